@@ -1,0 +1,112 @@
+"""Turn written times into local wall-clock times, without guessing."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_STAMP = (
+    r"(?i)^(?P<date>.*?)(?:[ T,]+(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[AP]M)?"
+    r"\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
+
+
+class TimeReader:
+    """Reads the times of one table; `starts` gives its start column anew, to settle day order."""
+
+    def __init__(
+        self,
+        starts: Callable[[], Iterable[pa.Array]],
+        timezone: str | None,
+        dayfirst: bool | None,
+        layout_dayfirst: bool | None,
+    ) -> None:
+        self.starts, self.timezone = starts, timezone
+        self.dayfirst, self.layout_dayfirst = dayfirst, layout_dayfirst
+
+    def read(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Local times, and times to take durations from. NaT where unreadable."""
+        with suppress(pa.ArrowInvalid):  # plain ISO times, which nearly every file has
+            times = text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            return times, times
+        parts = _split(text)
+        hour, minute, second = (_numbers(parts.field(n)) for n in ("hour", "minute", "second"))
+        half = pc.utf8_upper(parts.field("half")).to_numpy(zero_copy_only=False)
+        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "PM"))
+        clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
+        wall = _each_distinct(parts.field("date"), self._date, "M8[us]") + clock
+        wall[hour > 24] = np.datetime64("NaT")
+        offset = _each_distinct(parts.field("zone"), _offset, "m8[m]")
+        zoned = ~np.isnat(offset)
+        instant = np.where(zoned, wall - offset, wall)
+        if self.timezone and zoned.any():
+            utc = pd.DatetimeIndex(instant[zoned], tz="UTC")
+            wall[zoned] = utc.tz_convert(self.timezone).tz_localize(None)
+        elif (offset == np.timedelta64(0, "m")).any():
+            raise ValueError(
+                "its times are in UTC, and demand is counted in local hours. "
+                "Name the city's timezone, as in timezone='Europe/Oslo'."
+            )
+        return wall, instant
+
+    def _date(self, text: str) -> np.datetime64:
+        if found := _YEAR_FIRST.fullmatch(text):
+            year, month, day = map(int, found.groups())
+        elif found := _YEAR_LAST.fullmatch(text):
+            month, day, year = map(int, found.groups())
+            if day != month and self._day_comes_first(text):
+                day, month = month, day
+            year += 0 if year > 99 else 1900 if year > 68 else 2000
+        elif re.search(r"[A-Za-z]{3}", text) and len(re.findall(r"\d+", text)) == 2:
+            return pd.to_datetime(text, format="mixed", errors="coerce").to_datetime64()
+        else:
+            return np.datetime64("NaT")
+        try:
+            return np.datetime64(f"{year:04}-{month:02}-{day:02}")
+        except ValueError:
+            return np.datetime64("NaT")
+
+    def _day_comes_first(self, example: str) -> bool:
+        if self.dayfirst is not None:
+            return self.dayfirst
+        self.dayfirst = self.layout_dayfirst
+        for text in self.starts():
+            for date in pc.unique(_split(text).field("date")).to_pylist():
+                found = _YEAR_LAST.fullmatch(date)
+                if found and max(int(found[1]), int(found[2])) > 12:
+                    self.dayfirst = int(found[1]) > 12
+                    return self.dayfirst
+        if self.dayfirst is None:
+            raise ValueError(
+                f"the date {example!r} can be read day first or month first, and no other date "
+                "settles it. Pass dayfirst=True or dayfirst=False."
+            )
+        return self.dayfirst
+
+
+def _split(text: pa.Array) -> pa.StructArray:
+    return pc.extract_regex(pc.replace_substring_regex(text, r"[\s\p{Z}]+", " "), _STAMP)
+
+
+def _numbers(text: pa.Array) -> np.ndarray:
+    return pc.utf8_lpad(text, 1, "0").cast(pa.float64()).to_numpy()
+
+
+def _each_distinct(text: pa.Array, parse: Callable[[str], object], dtype: str) -> np.ndarray:
+    coded = text.dictionary_encode()
+    values = np.array([parse(value) for value in coded.dictionary.to_pylist()], dtype=dtype)
+    return values[coded.indices.to_numpy()]
+
+
+def _offset(zone: str) -> int | str:
+    if not zone[1:2].isdigit():
+        return 0 if zone else "NaT"
+    digits = zone[1:].replace(":", "").ljust(4, "0")
+    return int(zone[0] + "1") * (60 * int(digits[:2]) + int(digits[2:]))
