@@ -87,7 +87,9 @@ def _observed_hours(city: pd.Series, zones: list[str]) -> tuple[pd.DatetimeIndex
     # An export may begin or end in the middle of a day; the rest of that day is not zero.
     first, last = np.flatnonzero(counts[0])[0], np.flatnonzero(counts[-1])[-1]
     for day, silent in (0, slice(0, first)), (-1, slice(last + 1, 24)):
-        others = np.delete(counts, day, axis=0) if len(days) > 1 else np.full((1, 24), city.median())
+        others = (
+            np.delete(counts, day, axis=0) if len(days) > 1 else np.full((1, 24), city.median())
+        )
         if np.quantile(others[:, silent].sum(axis=1), 0.25) > _IMPLAUSIBLE_SILENCE:
             observed[day, silent] = False
     hours = hours[observed.ravel()]

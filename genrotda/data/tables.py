@@ -91,7 +91,9 @@ class TextTable:
                         column_names=names, skip_rows=self.skip, block_size=2**22, use_threads=False
                     ),
                     pyarrow.csv.ParseOptions(
-                        delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=self._skip
+                        delimiter=self.delimiter,
+                        newlines_in_values=True,
+                        invalid_row_handler=self._skip,
                     ),
                     pyarrow.csv.ConvertOptions(
                         include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())

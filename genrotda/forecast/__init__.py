@@ -1,0 +1,1 @@
+"""Beyond the paper: a count forecaster for operators."""

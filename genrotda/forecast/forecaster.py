@@ -1,0 +1,140 @@
+"""`DemandForecaster`: a profile, a residual learner and a count distribution."""
+
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from genrotda.data.grid import likely_zones, skipped_hours
+from genrotda.forecast.learner import Design, ResidualLearner
+from genrotda.forecast.panel import Panel
+from genrotda.forecast.profile import weekly_profile
+from genrotda.forecast.signals import signals
+
+MAX_TRAINING_ROWS = 400_000
+_COLUMNS = ["station_id", "hour", "trips", "lat", "lng"]
+
+
+class DemandForecaster(BaseEstimator):
+    """Forecast each station's trips per hour, with an interval. Ours, not the paper's.
+
+    All tables are as `read_demand` gives them: zeros included, and no row where nothing was
+    observed.
+
+    Parameters
+    ----------
+    horizon : int from 1 to 24
+        Each prediction uses only counts that are at least this many hours older.
+
+    Attributes
+    ----------
+    history_ : the counts given to `fit`; those before a table's first hour precede it
+    learner_ : the fitted `ResidualLearner`
+    """
+
+    def __init__(self, horizon: int = 1) -> None:
+        self.horizon = horizon
+
+    def fit(
+        self, last_year: pd.DataFrame | None, this_year_so_far: pd.DataFrame | None = None
+    ) -> Self:
+        """Learn from two spans of any length. Either may be None or empty."""
+        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= 24:
+            raise ValueError(f"horizon must be a whole number from 1 to 24, not {self.horizon!r}.")
+        spans = {"last_year": last_year, "this_year_so_far": this_year_so_far}
+        tables = [_checked(t, name) for name, t in spans.items() if t is not None and len(t)]
+        if not tables:
+            raise ValueError("Both tables are empty.")
+        history = pd.concat(tables, ignore_index=True).drop_duplicates(_COLUMNS[:3])
+        if history.duplicated(["station_id", "hour"]).any():
+            raise ValueError("The two tables give different counts for the same station and hour.")
+        history = history.sort_values(["hour", "station_id"], ignore_index=True)
+        self.learner_ = ResidualLearner().fit(self._design(history, _training_rows(history)))
+        self.history_ = history
+        return self
+
+    def design(self, demand: pd.DataFrame) -> Design:
+        """The profile and the signals behind each row of `demand`."""
+        return self._design_after_history(_checked(demand, "demand"))
+
+    def predict(self, demand: pd.DataFrame) -> pd.DataFrame:
+        """Each station-hour of `demand`, in its order, from counts `horizon` hours older.
+
+        Returns `station_id`, `hour`, `mean`, `median`, and a 90% interval from `low` to `high`.
+        """
+        return self._summarise(demand, self.design(demand))
+
+    def forecast(self, demand: pd.DataFrame) -> pd.DataFrame:
+        """The `horizon` hours after `demand` ends, for the stations listed in its last week."""
+        known = _checked(demand, "demand")
+        end = known.hour.max()
+        hours = pd.date_range(end, periods=self.horizon + 2, freq="h")[1:]
+        stated = demand.attrs.get("timezone")
+        lat, lng = known.lat.median(), known.lng.median()
+        for zone in [stated] if stated else likely_zones(lat, lng) if np.isfinite(lat) else []:
+            hours = hours[~skipped_hours(hours, zone)]
+        stations = demand.station_id[(known.hour > end - pd.Timedelta(days=7)).to_numpy()].unique()
+        ahead = pd.MultiIndex.from_product(
+            [stations, hours[: self.horizon]], names=["station_id", "hour"]
+        ).to_frame(index=False)
+        both = pd.concat([known, ahead.astype({"station_id": str})], ignore_index=True)
+        return self._summarise(ahead, self._design_after_history(both, len(known)))
+
+    def _design_after_history(self, table: pd.DataFrame, first: int = 0) -> Design:
+        check_is_fitted(self, "learner_")
+        past = self.history_[self.history_.hour < table.hour.min()]
+        both = pd.concat([past, table], ignore_index=True)
+        return self._design(both, np.arange(len(past) + first, len(both)))
+
+    def _design(self, table: pd.DataFrame, rows: np.ndarray) -> Design:
+        panel = Panel.of(table)
+        cell = panel.cell[0][rows], panel.cell[1][rows]
+        profile = weekly_profile(panel, self.horizon)
+        columns = [
+            np.broadcast_to(signal, profile.shape)[cell].astype(np.float32)
+            for signal in signals(panel, profile, self.horizon)
+        ]
+        return Design(
+            np.column_stack(columns), profile[cell].astype(float), panel.counts[cell], cell[0] // 24
+        )
+
+    def _summarise(self, rows: pd.DataFrame, design: Design) -> pd.DataFrame:
+        mean = self.learner_.mean(design)
+        counts = self.learner_.distribution(mean)
+        levels = {"median": 0.5, "low": 0.05, "high": 0.95}
+        quantiles = {name: counts.ppf(level).astype(int) for name, level in levels.items()}
+        return rows[["station_id", "hour"]].assign(mean=mean, **quantiles)
+
+
+def _training_rows(history: pd.DataFrame) -> np.ndarray:
+    """Leave out the first days, whose profile rests on next to nothing."""
+    day = pd.factorize(history.hour.dt.normalize())[0]
+    rows = np.flatnonzero(day >= np.clip(day[-1] - 5, 1, 3))
+    if len(rows) > MAX_TRAINING_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, MAX_TRAINING_ROWS, replace=False))
+    if not len(rows):
+        raise ValueError("The forecaster needs at least 4 days with trips.")
+    return rows
+
+
+def _checked(demand: pd.DataFrame, name: str) -> pd.DataFrame:
+    if not isinstance(demand, pd.DataFrame) or not set(_COLUMNS[:3]) <= set(demand):
+        raise ValueError(f"{name} must be a table of station_id, hour and trips; see read_demand.")
+    if demand.empty:
+        raise ValueError(f"{name} is empty.")
+    table = demand.reindex(columns=_COLUMNS).astype({"station_id": str, "trips": float})
+    table.attrs = {}
+    hour, trips = table.hour, table.trips
+    if not pd.api.types.is_datetime64_dtype(hour) or (hour != hour.dt.floor("h")).any():
+        raise ValueError(f"{name}.hour must hold whole local hours, without a time zone.")
+    if not (np.isfinite(trips) & (trips >= 0) & (trips == trips.round())).all():
+        raise ValueError(f"{name}.trips must be whole numbers from 0; leave out unobserved rows.")
+    if table.station_id.isna().any() or table.duplicated(["station_id", "hour"]).any():
+        raise ValueError(f"{name} must have one row for each station and hour, with an id.")
+    full = table.station_id.nunique() * hour.nunique()
+    if trips.all() and len(table) < 0.9 * full:
+        raise ValueError(f"{name} lists only hours with trips. read_demand adds the zeros.")
+    return table

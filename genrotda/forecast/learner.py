@@ -1,0 +1,100 @@
+"""The residual learner, and the count distribution around its mean."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import optimize, stats
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import PoissonRegressor
+
+from genrotda.forecast.signals import CITY_SIGNALS, CONTEXT_SIGNALS
+
+_FOLDS = 3
+
+
+@dataclass
+class Design:
+    """Station-hours as the learner sees them."""
+
+    signals: np.ndarray
+    profile: np.ndarray
+    trips: np.ndarray
+    day: np.ndarray
+
+
+class ResidualLearner:
+    """Poisson models of trips / profile: a log-linear one, then boosting on what it leaves.
+
+    One pair is fitted for each fold of days. Their mean predicts, and their errors on the days
+    that they left out set the width of a negative binomial.
+    """
+
+    def fit(self, rows: Design) -> Self:
+        fold = np.unique(rows.day, return_inverse=True)[1] % _FOLDS
+        held_out = np.empty(len(fold))
+        self.models_ = []
+        for left_out in range(_FOLDS):
+            used = fold != left_out
+            if not rows.trips[used].any() or used.all():
+                raise ValueError(f"The forecaster needs at least {_FOLDS + 1} days with trips.")
+            pair = _fit_pair(rows.signals[used], rows.profile[used], rows.trips[used])
+            held_out[~used] = _predict_pair(pair, rows.signals[~used], rows.profile[~used])
+            self.models_.append(pair)
+        self.spread_ = _fit_spread(held_out, rows.trips)
+        return self
+
+    def mean(self, rows: Design) -> np.ndarray:
+        return np.mean([_predict_pair(p, rows.signals, rows.profile) for p in self.models_], axis=0)
+
+    def distribution(self, mean: np.ndarray) -> stats.rv_discrete:
+        """The frozen negative binomial of the counts that have these means."""
+        return _negative_binomial(mean, self.spread_)
+
+
+_Pair = tuple[PoissonRegressor, HistGradientBoostingRegressor]
+
+
+def _fit_pair(signals: np.ndarray, profile: np.ndarray, trips: np.ndarray) -> _Pair:
+    # A Poisson fit of trips / offset, weighted by the offset, is a fit of trips with that offset.
+    linear = PoissonRegressor(alpha=1e-3, solver="newton-cholesky")
+    linear.fit(_for_line(signals), trips / profile, sample_weight=profile)
+    rate = profile * linear.predict(_for_line(signals))
+    trees = HistGradientBoostingRegressor(
+        loss="poisson", learning_rate=0.06, max_iter=60, max_leaf_nodes=10, min_samples_leaf=300,
+        max_features=0.3, early_stopping=False, random_state=0,
+    )  # fmt: skip
+    return linear, trees.fit(_for_trees(signals, rate), trips / rate, sample_weight=rate)
+
+
+def _predict_pair(pair: _Pair, signals: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    rate = profile * pair[0].predict(_for_line(signals))
+    return rate * pair[1].predict(_for_trees(signals, rate))
+
+
+def _for_line(signals: np.ndarray) -> np.ndarray:
+    # A month holds only some thirty days of weather. So the city's signals are penalised
+    # harder here, and the trees, which would learn the days by heart, do not see them.
+    features = signals[:, :-CONTEXT_SIGNALS].astype(float)
+    features[:, :CITY_SIGNALS] *= 0.3
+    return features
+
+
+def _for_trees(signals: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    # Under 255 values a column spare scikit-learn its weighted binning, the slowest part of a fit.
+    steps = np.round(20 * np.column_stack([signals[:, CITY_SIGNALS:], np.log(rate)]))
+    steps[:, :-3] = steps[:, :-3].clip(-125, 125)  # the hour and the day type have few values
+    return steps
+
+
+def _negative_binomial(mean: np.ndarray, spread: np.ndarray) -> stats.rv_discrete:
+    """Variance mean + mean² / size, where log(size) is a line in log(mean)."""
+    size = np.exp(spread[0]) * mean ** spread[1]
+    return stats.nbinom(size, size / (size + mean))
+
+
+def _fit_spread(mean: np.ndarray, trips: np.ndarray) -> np.ndarray:
+    def loss(spread: np.ndarray) -> float:
+        return -_negative_binomial(mean, spread).logpmf(trips).mean()
+
+    return optimize.minimize(loss, [1.0, 0.5], bounds=[(-3, 8), (0, 1)], tol=1e-6).x
