@@ -1,0 +1,1 @@
+"""How the notebooks show and save what they find."""

@@ -1,0 +1,108 @@
+"""One theme, one colour for each method, and the plots that several notebooks draw."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+SOURCE, TARGET, MOVED, ALARM, GREY = "#0072B2", "#E69F00", "#009E73", "#B2182B", "#666666"
+ARROWS = {"angles": "xy", "scale_units": "xy", "scale": 1, "color": "#cccccc", "width": 0.002}
+# Safe for colour-blind readers; markers differ too, since no palette keeps twelve apart.
+_STYLES = {
+    "Anchor-only": ("#999999", "X"),
+    "Source-only": ("#332288", "<"),
+    "Target-only": ("#999933", ">"),
+    "Fine-tuning": ("#000000", "s"),
+    "MMD adaptation": ("#882255", "p"),
+    "Sinkhorn OTDA": ("#56B4E9", "v"),
+    "ROTDA": ("#E69F00", "^"),
+    "Gen-OTDA": ("#0072B2", "D"),
+    "Gen-ROTDA": ("#D55E00", "o"),
+    "Gen-partial (ours)": ("#009E73", "P"),
+    "Gen-unbalanced (ours)": ("#CC79A7", "*"),
+    "Forecaster (ours)": ("#117733", "h"),
+}
+
+
+def use_theme() -> None:
+    style = {
+        "figure.constrained_layout.use": True,
+        "figure.dpi": 100,
+        "grid.color": "#e8e8e8",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": 10.5,
+        "axes.formatter.useoffset": False,
+        "font.sans-serif": ["DejaVu Sans"],
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+    }
+    sns.set_theme("notebook", "whitegrid", "colorblind", font_scale=0.85, rc=style)
+
+
+def style(method: str) -> dict[str, Any]:
+    """The method's colour and marker, as keywords for matplotlib."""
+    colour, marker = _STYLES.get(method, (GREY, "o"))
+    return {"color": colour, "marker": marker}
+
+
+def panels(
+    columns: int = 1, height: float = 3.4, rows: int = 1, **shared: Any
+) -> tuple[Figure, Any]:
+    """A figure as wide as the page."""
+    return plt.subplots(rows, columns, figsize=(9.5, height), **shared)
+
+
+def dots(ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = True) -> None:
+    """One dot a row, from the top. A table has `difference`, `low` and `high`."""
+    values = table if isinstance(table, pd.Series) else table.difference
+    for place, (name, value) in enumerate(values.items()):
+        look = style(str(name))
+        if isinstance(table, pd.DataFrame):
+            ax.hlines(place, table.low.iloc[place], table.high.iloc[place], look["color"], lw=2)
+        ax.plot(value, place, markersize=7, **look)
+    if zero and isinstance(table, pd.DataFrame):
+        ax.axvline(0, color="black", lw=0.8)
+    ax.set_yticks(range(len(values)), [str(name) for name in values.index])
+    ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
+    """One line for each column of methods."""
+    for method, values in table.items():
+        ax.plot(values.dropna(), label=method, markersize=5, lw=1.4, **style(str(method)))
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+
+
+def cloud(ax: Axes, rows: np.ndarray, colour: str, label: str, **look: Any) -> None:
+    """The first two columns of `rows`, as points."""
+    ax.scatter(*rows[:, :2].T, **{"color": colour, "label": label, "s": 14, "lw": 0} | look)
+
+
+def legend_below(figure: Figure, ax: Axes, columns: int = 4) -> None:
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=columns)
+
+
+def station_map(ax: Axes, stations: pd.DataFrame) -> None:
+    """Stations (`lat`, `lng`, `trips`, `status`), with an area in proportion to their trips."""
+    placed = stations.dropna(subset=["lat", "lng"])
+    if placed.empty:
+        ax.text(0.5, 0.5, "No station has a position", ha="center", transform=ax.transAxes)
+        ax.set_axis_off()
+        return
+    area = 4 + placed.trips / placed.trips.max() * min(220, 25_000 / len(placed))
+    looks = {"both periods": (SOURCE, "o"), "new": (TARGET, "^"), "gone": (ALARM, "X")}
+    for status, (colour, marker) in looks.items():
+        rows = placed[placed.status == status]
+        label = f"{status} ({len(rows):,})"
+        ax.scatter(rows.lng, rows.lat, area[rows.index], colour, marker=marker, alpha=0.7, lw=0)
+        ax.scatter([], [], 40, colour, marker=marker, label=label)
+    ax.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
+    ax.set_aspect(1 / np.cos(np.radians(placed.lat.median())), adjustable="datalim")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,1 @@
+"""What the notebooks share: the protocol, the experiment grid, scores and figures."""

@@ -1,0 +1,50 @@
+"""The stable features A and the transfer features T of each station-hour."""
+
+import numpy as np
+import pandas as pd
+
+CALENDAR = ["hour_sin", "hour_cos", "weekday_sin", "weekday_cos", "weekend"]
+TRANSFER = ["lag_1", "lag_2", "lag_24", "mean_3", "mean_24"]
+
+
+def add_features(demand: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `demand` from its second day on, with calendar and lag columns.
+
+    Lags look back in time only. Where an earlier hour is unobserved, the last observed one
+    stands in; for `lag_24`, the same hour of the last observed day.
+    """
+    counts = demand.pivot(index="hour", columns="station_id", values="trips")
+    counts = counts.reindex(pd.date_range(counts.index[0], counts.index[-1], freq="h"))
+    lags = {
+        "lag_1": counts.ffill().shift(1),
+        "lag_2": counts.ffill().shift(2),
+        "lag_24": counts.groupby(counts.index.hour).ffill().shift(24),
+        "mean_3": counts.rolling(3, min_periods=1).mean().ffill().shift(1),
+        "mean_24": counts.rolling(24, min_periods=1).mean().ffill().shift(1),
+    }
+    cell = counts.index.get_indexer(demand.hour), counts.columns.get_indexer(demand.station_id)
+    hour, weekday = demand.hour.dt.hour / 24, demand.hour.dt.day_of_week / 7
+    rows = demand.assign(
+        hour_sin=np.sin(2 * np.pi * hour),
+        hour_cos=np.cos(2 * np.pi * hour),
+        weekday_sin=np.sin(2 * np.pi * weekday),
+        weekday_cos=np.cos(2 * np.pi * weekday),
+        weekend=(demand.hour.dt.day_of_week >= 5).astype(float),
+        **{name: np.log1p(lag.to_numpy()[cell]) for name, lag in lags.items()},
+    )
+    rows.attrs = {}
+    return rows.dropna(subset=TRANSFER).reset_index(drop=True)
+
+
+def locate(source: pd.DataFrame, target: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Columns that tell the anchor where each station is, and a sentence on what they are."""
+    both = pd.concat([table.drop_duplicates("station_id") for table in (source, target)])
+    places = both.groupby("station_id")[["lat", "lng"]].first()
+    unknown = int(places.isna().any(axis=1).sum())
+    if unknown == len(places):
+        note = "No station has a position, so its rank among the sorted ids stands in."
+        return pd.DataFrame({"station_rank": np.arange(len(places))}, places.index), note
+    note = "Every station has a position."
+    if unknown:
+        note = f"{unknown} of {len(places)} stations have no position; the city's centre stands in."
+    return places.fillna(places.median()), note
