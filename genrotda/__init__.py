@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from genrotda.data.demand import read_demand
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.coupling import ConvergenceError
-    from genrotda.method.estimator import METHODS, GenROTDA
+    from genrotda.method.estimator import GenROTDA
+    from genrotda.method.presets import METHODS
     from genrotda.method.transport import robust_transport, target_trust
 
 __all__ = [
@@ -22,7 +23,7 @@ __all__ = [
 
 # Imported on first use, so that reading a file does not wait for torch.
 _HOMES = {
-    "METHODS": "method.estimator",
+    "METHODS": "method.presets",
     "ConvergenceError": "method.coupling",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from genrotda.method.anchor import default_anchor, fit_anchor
 from genrotda.method.checks import as_rows, check_positive
 from genrotda.method.generator import Labelled, LossWeights, fit_generator
-from genrotda.method.predictor import default_predictor, fit_predictor
+from genrotda.method.predictor import fit_predictor
 from genrotda.method.transport import check_transport, couple
 
 _Result = TypeVar("_Result")
@@ -151,9 +151,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             shares = self.train_on != "target", (self.train_on != "source") * self.target_weight
             weight = np.repeat(shares, [len(level), len(held_out)]).astype(float)
             residual, used = np.append(old.residual, new.residual), weight > 0
-            regressor = default_predictor() if self.predictor is None else self.predictor
             self.predictor_ = fit_predictor(
-                regressor, features[used], residual[used], weight[used], seed
+                self.predictor, features[used], residual[used], weight[used], seed
             )
         return self
 

@@ -1,0 +1,1 @@
+"""The batch run behind run_all.sh."""

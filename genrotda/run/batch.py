@@ -1,0 +1,89 @@
+"""Run notebooks into a staging folder, and stop them all at a failure or an interrupt."""
+
+import shutil
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from nbclient.exceptions import DeadKernelError
+from papermill.exceptions import PapermillExecutionError
+
+from genrotda.data.archives import list_files
+from genrotda.run.notebooks import LOCAL, defaults, execute
+from genrotda.study import cache
+
+_KEPT = "Earlier outputs are untouched, and the next run resumes from the cached fits."
+
+
+def run_in_order(
+    notebooks: list[Path], staging: Path, given: dict[str, Any], files: list[Path], simulated: bool
+) -> dict[str, dict[str, Any]]:
+    """Each notebook's entry in the manifest. Its outputs are in `staging`, under its name."""
+
+    def run(source: Path) -> dict[str, Any]:
+        print(f"[{notebooks.index(source) + 1}/{len(notebooks)}] {source.stem}", flush=True)
+        began = time.monotonic()
+        record = _run_one(source, staging / source.stem, given, files)
+        print(f"        {source.stem} took {time.monotonic() - began:.0f} s", flush=True)
+        return record | {"simulated": simulated}
+
+    records = {}
+    # A quick run is mostly start-up, which one core cannot share; so two notebooks overlap.
+    lanes = 2 if given.get("quick") else 1
+    with ThreadPoolExecutor(lanes) as pool:
+        running = {source.stem: pool.submit(run, source) for source in notebooks}
+        for name, future in running.items():
+            try:
+                records[name] = future.result()
+            except BaseException as error:
+                pool.shutdown(wait=False, cancel_futures=True)
+                while not all(other.done() for other in running.values()):
+                    _stop_kernels()
+                sys.exit(
+                    f"{_explain(error, staging / name / 'notebooks' / f'{name}.ipynb')} {_KEPT}"
+                )
+    return records
+
+
+def _stop_kernels() -> None:
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.terminate()
+    time.sleep(0.3)
+
+
+def _explain(error: BaseException, notebook: Path) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return f"Interrupted in {notebook.stem}."
+    if isinstance(error, DeadKernelError):
+        return f"{notebook.stem} failed: its kernel died, perhaps for lack of memory."
+    if not isinstance(error, PapermillExecutionError):
+        return f"{notebook.stem} failed: {type(error).__name__}: {error}."
+    failed = cache.project_root() / "runs" / "failed" / notebook.name
+    failed.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(notebook, failed)
+    return f"{notebook.stem} failed: {error.ename}: {error.evalue}\nIts traceback is in {failed}."
+
+
+def _run_one(
+    source: Path, folder: Path, given: dict[str, Any], files: list[Path]
+) -> dict[str, Any]:
+    usual = defaults(source)
+    parameters = {name: given[name] for name in usual if name in given} | {"out": str(folder)}
+    execute(source, folder / "notebooks" / f"{source.stem}.ipynb", parameters, sys.stderr.isatty())
+    if own := [parameters[n] for n in ("before", "after", "stations") if parameters.get(n)]:
+        files = list_files(own)
+    written = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+    return {
+        "inputs": [
+            {"name": f.name, "bytes": f.stat().st_size, "sha256": cache.file_hash(f)}
+            for f in (files if "data" in usual else [])
+        ],
+        "parameters": {k: v for k, v in (usual | parameters).items() if k not in LOCAL},
+        "versions": cache.versions() | {"genrotda code": cache.code_hash()[:12]},
+        "outputs": sorted(written),
+    }

@@ -1,0 +1,185 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 00 Gen-ROTDA in five minutes
+#
+# **A model learned last year's demand. This year is different, and only a few of its counts are
+# known. How can last year's data still help?**
+#
+# That is the question of Yiming Ma, *Robust OT-Guided Generative Residual Domain Adaptation for
+# Bike-Sharing Demand Prediction under Temporal Domain Shift* (arXiv:2605.23115, 2026). This
+# notebook shows the paper's answer on a toy. You need to know regression; optimal transport (OT) is
+# explained on the way.
+#
+# We worked from the paper's abstract and a summary, not from its full text or code. So throughout,
+# **Paper** marks what those state, and **Our choice** marks how we filled a gap.
+#
+# *Reads* nothing, and needs no network. *Writes* the figures `00_*`.
+
+# %% tags=["parameters"]
+out = ""  # empty writes to runs/interactive
+keep_mass = 0.8
+reg = 0.05
+
+# %%
+import pandas as pd
+
+from genrotda import METHODS, GenROTDA
+from genrotda.show import plots
+from genrotda.show.page import Page, say
+from genrotda.study.toys import drifting_sensor
+
+page = Page(out)
+
+# %% [markdown]
+# ## The four steps
+#
+# Last year is the *source*, and this year is the *target*. Each row is one station in one hour, and
+# $y$ is its number of departures. The idea is to **make last year's rows look like this year's, and
+# then learn from them**.
+
+# %%
+steps = {
+    "1. Anchor": "A small model of place\nand time. Keep only what\nit misses: the residual.",
+    "2. Generator": "A small network nudges\nthe source's features\ntowards the target's.",
+    "3. Robust transport": "Pair source with target\nrows, drop the dearest\npairs, move the source.",
+    "4. Predictor": "Learn the residual from\nthe moved source and\nthe few target labels.",
+}
+figure, ax = plots.panels(height=2.1)
+box = {"boxstyle": "round,pad=0.7", "fc": "#eef5fa", "ec": plots.SOURCE}
+for place, (name, what) in enumerate(steps.items()):
+    ax.text(place, 0.88, name, ha="center", weight="bold", size=11)
+    ax.text(place, 0.42, what, ha="center", va="center", size=9.5, bbox=box)
+    ax.text(place + 0.5, 0.42, "→" * (place < 3), ha="center", va="center", size=14)
+ax.set(xlim=(-0.5, 3.5), ylim=(0, 1))
+ax.set_axis_off()
+alt = "Four boxes from left to right: anchor, generator, robust transport, predictor."
+page.figure(
+    figure, "00_steps", "Gen-ROTDA", alt, label="from last year's rows to this year's forecast"
+)
+
+# %% [markdown]
+# Steps 2 and 3 move only the source's *features*. Each row keeps its own label. The final
+# prediction adds the two models and undoes a logarithm:
+#
+# $$\hat{y} = \exp\left(a(A) + \hat{r}\right) - 1$$
+#
+# Here $a(A)$ is the anchor's value and $\hat{r}$ is the predicted residual.
+#
+# ## The method on a toy
+#
+# In this made-up city, two sensors tell how busy an hour will be. Then both drift, and read too
+# high. Worse, some of the target's readings are plain wrong.
+
+# %%
+X, y, domain, test = drifting_sensor(outlier_share=0.15)
+sensors = ["sensor_1", "sensor_2"]
+model = GenROTDA(["hour"], sensors, keep_mass=keep_mass, reg=reg)
+model.fit(X, y, sample_domain=domain)
+moved = model.scaler_.inverse_transform(model.moved_)
+
+# %%
+figure, (left, right) = plots.panels(2, sharex=True, sharey=True)
+for ax in left, right:
+    plots.cloud(ax, X.loc[domain < 0, sensors].to_numpy(), plots.TARGET, "target")
+    ax.set(xlabel="sensor 1")
+plots.cloud(left, X.loc[domain > 0, sensors].to_numpy(), plots.SOURCE, "source", alpha=0.5)
+plots.cloud(right, moved, plots.MOVED, "source, moved", alpha=0.5)
+left.set(title="Before", ylabel="sensor 2")
+right.set(title="After steps 2 and 3")
+left.legend(), right.legend()
+alt = "Source and target readings as point clouds, before and after the source is moved."
+page.figure(figure, "00_toy", "The source is moved onto the target", alt)
+
+# %% [markdown]
+# On the left, the source cloud lies below the target's main cloud, and the wrong readings lie far
+# off. On the right, the source has moved onto the main cloud and has not followed the wrong
+# readings. Does that improve the predictions? The mean absolute error (MAE) on fresh target rows
+# tells.
+
+
+# %%
+def toy_error(settings: dict) -> float:
+    fitted = GenROTDA(["hour"], sensors, **settings)
+    return (fitted.fit(X, y, domain).predict(test) - test.trips).abs().mean()
+
+
+shown = ["Anchor-only", "Source-only", "Fine-tuning", "Gen-OTDA", "Gen-ROTDA"]
+chosen = {"keep_mass": keep_mass, "reg": reg}
+errors = pd.Series({name: toy_error(chosen | METHODS[name]) for name in shown})
+figure, ax = plots.panels(height=2.6)
+plots.dots(ax, errors, "MAE on fresh target rows (trips)")
+page.figure(figure, "00_toy_errors", "What adaptation gains", "The MAE of five methods as dots.")
+
+# %%
+say(f"""Using the source as it is (*Source-only*) gives an MAE of {errors["Source-only"]:.2f}, and
+adding the few target labels (*Fine-tuning*) gives {errors["Fine-tuning"]:.2f}. Moving the source
+without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole method gives
+**{errors["Gen-ROTDA"]:.2f}**.""")
+
+# %% [markdown]
+# This toy was built for the method: the features drifted, while the demand behind them did not.
+# Real demand need not shift in that way, and the other notebooks test whether it does.
+#
+# ## The notebooks
+#
+# | Notebook | Its question |
+# |---|---|
+# | [01 Data](01_data_prep.ipynb) | What is counted, and how do the years differ? |
+# | [02 Anchor](02_anchor_fit.ipynb) | What do place and time explain? |
+# | [03 Generator](03_generator.ipynb) | Can a small network close the gap between the years? |
+# | [04 Robust transport](04_robust_ot.ipynb) | What is optimal transport, and what does trimming do? |
+# | [05 Main results](05_main_results.ipynb) | Which of nine methods predicts best? |
+# | [06 Other years](06_multi_year.ipynb) | Is it the same on every pair of years? |
+# | [07 Robustness](07_robustness.ipynb) | What do abnormal rows do? |
+# | [08 Ablation](08_ablation.ipynb) | Which parts and settings matter? |
+# | [09 Claims](09_claims.ipynb) | Does the paper hold? |
+# | [10 Beyond the paper](10_beyond_the_paper.ipynb) | What should an operator use? |
+# | [11 Your own data](11_your_own_data.ipynb) | What happens on your files? |
+#
+# ## Notation
+#
+# | Symbol | Meaning |
+# |---|---|
+# | $y$, $z = \log(1 + y)$ | trips in one station-hour, and their logarithm |
+# | $A$ | stable features: position, hour, weekday |
+# | $T$ | transfer features: the station's recent counts |
+# | $a(A)$, $r = z - a(A)$ | the anchor and the residual |
+# | $G(T) = T + h(T)$ | the generator; $h$ is a small network |
+# | $C_{ij}$ | the cost of pairing source row $i$ with target row $j$ |
+# | $P_{ij}$ | the coupling: the mass that goes from $i$ to $j$ |
+# | $\varepsilon$ (`reg`) | how blurred the coupling is |
+# | $\rho$ (`keep_mass`) | the share of the mass that is kept |
+#
+# ## Glossary
+#
+# | Term | Meaning |
+# |---|---|
+# | Domain adaptation (DA) | Using data from one setting, the source, to predict in another, the target |
+# | Labelled, unlabelled | A target row whose $y$ the method may see, or may not |
+# | Mass | A row's share of its data set: each of $n$ rows has $1/n$ |
+# | Optimal transport (OT) | The cheapest way to move all of the source's mass onto the target's |
+# | Coupling, or plan | The table $P$ of how much goes where |
+# | Marginals | The row sums and column sums of $P$; they must equal the rows' masses |
+# | Sinkhorn | A fast algorithm for a slightly blurred coupling |
+# | Barycentre | The weighted mean of the target rows that one source row is coupled with |
+# | Trimming | Dropping the dearest entries of $P$; the R, for robust, in ROTDA |
+# | MMD | Maximum mean discrepancy: a distance between two clouds of points |
+# | MAE, RMSE, R² | Mean absolute error, root mean squared error, and the share of variance explained |
+#
+# ## The answer
+#
+# Last year's rows help if their features can be moved to where this year's are, without following
+# this year's bad rows. For whether that pays on real trips, go to [notebook 09](09_claims.ipynb).

@@ -1,0 +1,234 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 08 Which parts matter
+#
+# **If we take one part of Gen-ROTDA away, or turn one knob, what changes?**
+#
+# Everything here is scored on the test days, to *describe* the method. None of the defaults was
+# chosen from these curves; that would be tuning on the test.
+#
+# *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `sweeps`.
+
+# %% tags=["parameters"]
+# Data and outputs; docs/running.md describes each parameter.
+data = ""  # a folder of trip files; empty downloads them
+out = ""  # empty writes to runs/interactive
+simulated = False
+system = "jc"
+month = 3
+years = [2021, 2022, 2023, 2024, 2025, 2026]
+timezone = ""
+# The protocol
+min_seconds = 60
+min_trips = 10
+unlabelled_from = 8
+test_from = 15
+n_source = 4000
+n_labelled = 500
+n_unlabelled = 1000
+seeds = 10
+# The method
+keep_mass = 0.8
+reg = 0.05
+target_weight = 2.0
+# Workers
+n_jobs = -1
+scheduler = ""
+# This notebook
+stress_seeds = 5
+quick = False  # only the two ends of each sweep
+
+# %%
+import pandas as pd
+from matplotlib.axes import Axes
+
+from genrotda import METHODS
+from genrotda.show import plots
+from genrotda.show.page import Page, say
+from genrotda.study.context import Study
+from genrotda.study.experiments import Trial
+from genrotda.study.scores import against, scores
+
+study = Study.of(globals())
+page = Page(out, study.label, study.origin.simulated)
+task = study.main
+
+# %% [markdown]
+# ## Take a part away
+#
+# Each variant is the whole method with one change. Without an anchor, $a(A) = 0$, and the predictor
+# learns $z$ itself.
+
+# %%
+parts = {
+    "no trimming": {"keep_mass": 1.0},
+    "no generator": {"generator": False},
+    "no trimming, no generator": METHODS["Sinkhorn OTDA"],
+    "no transport": {"transport": None},
+    "no transport, no generator": METHODS["Fine-tuning"],
+    "no anchor": {"anchor": "none"},
+}
+terms = {
+    f"no {term} term": {f"{term}_weight": 0.0}
+    for term in ["mmd", "identity", "label", "supervised"]
+}
+results = study.run([Trial(task, {"Gen-ROTDA": {}} | parts | terms)], stress_seeds)
+changes = against(results, "Gen-ROTDA").rename_axis("variant")
+page.table(changes, "ablation")
+
+# %%
+figure, (left, right) = plots.panels(2, 3.4, sharex=True)
+unit = "change in MAE (trips)\n← better without | worse without →"
+plots.dots(left, changes.loc[list(parts)], unit)
+plots.dots(right, changes.loc[list(terms)], unit)
+left.set_title("Steps")
+right.set_title("The generator's loss terms")
+alt = "The change in MAE when each step or loss term is removed, with 95% intervals."
+page.figure(figure, "08_parts", "Gen-ROTDA with one part taken away, with 95% intervals", alt)
+
+# %%
+needed, harmful = changes.index[changes.low > 0], changes.index[changes.high < 0]
+say(f"""A part earns its place if its interval lies right of the line. Clearly worse than the whole
+method: **{"; ".join(needed) or "no variant"}**. Clearly better: **{"; ".join(harmful) or "no variant"}**.
+For the rest, these seeds and days cannot tell.""")
+
+# %% [markdown]
+# ## Turn a knob
+#
+# `sweep` changes one setting and leaves the others at their defaults. Fine-tuning runs beside
+# Gen-ROTDA, as the same pipeline with nothing moved.
+
+
+# %%
+def sweep(name: str, values: list) -> pd.DataFrame:
+    trials = []
+    for value in [values[0], values[-1]] if quick else values:
+        size = {name: value} if name in study.sizes else {}
+        moving = {} if size else {name: value}
+        fixed = moving if name == "target_weight" else {}
+        models = {"Fine-tuning": METHODS["Fine-tuning"] | fixed, "Gen-ROTDA": moving}
+        trials.append(Trial(task, models, size, tags={"value": value}))
+    return scores(study.run(trials, stress_seeds), ["value", "method"]).mae.unstack()
+
+
+def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
+    plots.lines(ax, curves[name], xlabel)
+    ax.axvline(getattr(study, name), color=plots.GREY, lw=0.8, ls=":")
+    ax.set_xscale(scale)
+    ax.set_xticks(curves[name].index, [f"{value:,.7g}" for value in curves[name].index])
+    ax.minorticks_off()
+
+
+# %%
+curves = {
+    "keep_mass": sweep("keep_mass", [0.5, 0.65, 0.8, 0.9, 1.0]),
+    "reg": sweep("reg", [0.02, 0.05, 0.15, 0.5]),
+    "target_weight": sweep("target_weight", [1.0, 2.0, 5.0, 10.0]),
+}
+figure, axes = plots.panels(3, sharey=True)
+draw_sweep(axes[0], "keep_mass", "kept mass", "linear")
+draw_sweep(axes[1], "reg", "reg: the plan's blur")
+draw_sweep(axes[2], "target_weight", "weight of a labelled target row")
+axes[0].set(ylabel="MAE (trips)")
+plots.legend_below(figure, axes[0])
+alt = "MAE against kept mass, reg and target weight, for Gen-ROTDA and Fine-tuning."
+page.figure(figure, "08_settings", "Three settings; the dotted line is the default", alt)
+
+
+# %%
+def span(name: str) -> float:
+    return curves[name]["Gen-ROTDA"].max() - curves[name]["Gen-ROTDA"].min()
+
+
+say(f"""Over these ranges, Gen-ROTDA's MAE varies by {span("keep_mass"):.3f} with the kept mass, by
+{span("reg"):.3f} with `reg`, and by {span("target_weight"):.3f} with the target weight. Fine-tuning
+has no transport, so its first two lines are flat.""")
+
+# %% [markdown]
+# A blurred plan moves each row to an average of many, which wipes out the differences between rows
+# that the predictor needs.
+#
+# ## More data
+#
+# The protocol samples the source because a dense plan for a whole month would not fit in memory.
+# `robust_transport` has no such limit, so the last point on the right is **every source row**.
+
+
+# %%
+def up_to(sizes: list[int], available: int) -> list[int]:
+    return [size for size in sizes if size < available] + [available]
+
+
+curves["n_labelled"] = sweep("n_labelled", up_to([100, 500], min(2500, len(task.labelled))))
+curves["n_source"] = sweep("n_source", up_to([250, 1000, 4000, 16000], len(task.source)))
+page.table(pd.concat(curves, names=["setting"]), "sweeps", show=False)
+figure, (left, right) = plots.panels(2, sharey=True)
+draw_sweep(left, "n_labelled", "labelled target rows")
+draw_sweep(right, "n_source", "source rows")
+left.set(ylabel="MAE (trips)")
+plots.legend_below(figure, left)
+alt = "MAE against the number of labels and of source rows, for Gen-ROTDA and Fine-tuning."
+page.figure(figure, "08_data", "More labels, and more of last year", alt)
+
+# %%
+whole = curves["n_source"].iloc[-1]
+say(f"""Compare each line's fall with the space between the two lines. With all {len(task.source):,}
+source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
+**{whole["Fine-tuning"]:.4f}**.""")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Is the generator trained for too short a time? Try four times as many steps.
+#
+# <details><summary>Solution</summary>
+#
+# ```python
+# longer = study.run([Trial(task, {"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})], 2)
+# print(against(longer, "Gen-ROTDA"))
+# ```
+#
+# If the interval holds zero, then the length of training is not what limits the method.
+#
+# </details>
+
+# %% [markdown]
+# **2.** Does trimming gain more with the generator than without it? That is a difference of
+# differences.
+#
+# <details><summary>Solution</summary>
+#
+# ```python
+# from genrotda.study.scores import daily, paired_interval
+#
+# with_it = daily(results, "no trimming") - daily(results, "Gen-ROTDA")
+# without = daily(results, "no trimming, no generator") - daily(results, "no generator")
+# print(paired_interval(with_it - without))
+# ```
+#
+# An interval around zero is no sign that the two parts depend on each other.
+#
+# </details>
+
+# %% [markdown]
+# ## The answer
+
+# %%
+change = changes.difference
+say(f"""Without trimming the MAE changes by {change["no trimming"]:+.4f}, without the generator by
+{change["no generator"]:+.4f}, and without the anchor by {change["no anchor"]:+.4f}. With nothing moved
+at all, it changes by {change["no transport, no generator"]:+.4f}. The number of source rows spans
+{span("n_source"):.3f}, and the number of labels {span("n_labelled"):.3f}.""")

@@ -1,0 +1,371 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 10 Beyond the paper
+#
+# **An operator has every past count, not a few hundred labels. What should they use?**
+#
+# Nothing here is the paper's. We climb from Gen-ROTDA to `DemandForecaster` one change at a time,
+# always on the same test rows. The forecaster was developed on 2021 → 2022, on 2022 → 2024, and on
+# the first 14 days of March 2025.
+#
+# *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,
+# `forecaster_transport` and `value_of_last_year`.
+
+# %% tags=["parameters"]
+# Data and outputs; docs/running.md describes each parameter.
+data = ""  # a folder of trip files; empty downloads them
+out = ""  # empty writes to runs/interactive
+simulated = False
+system = "jc"
+month = 3
+years = [2021, 2022, 2023, 2024, 2025, 2026]
+timezone = ""
+# The protocol
+min_seconds = 60
+min_trips = 10
+unlabelled_from = 8
+test_from = 15
+n_source = 4000
+n_labelled = 500
+n_unlabelled = 1000
+seeds = 10
+# The method
+keep_mass = 0.8
+reg = 0.05
+target_weight = 2.0
+# Workers
+n_jobs = -1
+scheduler = ""
+# This notebook
+quick = False  # the main task only, and fewer points on each curve
+
+# %%
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from genrotda import METHODS, DemandForecaster, robust_transport
+from genrotda.forecast.learner import ResidualLearner
+from genrotda.forecast.signals import CONTEXT_SIGNALS
+from genrotda.show import plots
+from genrotda.show.page import Page, say
+from genrotda.study.baselines import counting_noise, naive_forecasts
+from genrotda.study.context import Study
+from genrotda.study.experiments import Trial
+from genrotda.study.features import TRANSFER
+from genrotda.study.scores import paired_interval, scores
+from genrotda.study.tasks import active
+
+study = Study.of(globals())
+page = Page(out, study.label, study.origin.simulated)
+
+# %% [markdown]
+# ## The forecaster
+#
+# It keeps the paper's idea, an anchor and a residual, and rebuilds it for counts:
+#
+# $$\mu = \text{profile} \times \exp(\text{residual}), \qquad y \sim \text{NegativeBinomial}(\mu)$$
+#
+# - The **profile** is a station's usual demand at this hour of the week. It starts from last year,
+#   or from the neighbours for a new station, and moves towards this year as counts come in.
+# - The **residual** is learned from how the last hours compared with the profile: at this station,
+#   at its neighbours, and across the city. The city's level stands in for the weather.
+# - The **negative binomial** is a distribution of counts with the mean $\mu$. It is wider than a
+#   Poisson distribution, since people ride in groups. It gives the median and a 90% interval.
+#
+# It is fitted on the source month and the target's days before the test. Each prediction then uses
+# only counts that are at least `horizon` hours older.
+
+
+# %%
+def backtest(past: pd.DataFrame, current: pd.DataFrame, horizon: int) -> tuple:
+    model = DemandForecaster(horizon).fit(past, current[current.day < test_from])
+    rows = model.predict(current).assign(trips=current.trips, day=current.day)
+    return model, rows.join(naive_forecasts(past, current))[current.day >= test_from]
+
+
+periods = {
+    task.name: [active(study.demand[when], min_trips, test_from - 1) for when in pair]
+    for task, pair in list(zip(study.tasks, study.pairs, strict=True))[-1 if quick else 0 :]
+}
+cases = [(name, horizon) for name in periods for horizon in (1, 24)]
+parallel = Parallel(n_jobs)
+fits = dict(zip(cases, parallel(delayed(backtest)(*periods[n], h) for n, h in cases), strict=True))
+task = study.main
+forecaster, test = fits[task.name, 1]
+
+# %%
+week = test[(test.station_id == test.groupby("station_id").trips.sum().idxmax())].head(5 * 24)
+hours = (week.hour - week.hour.min()) / pd.Timedelta(hours=1)
+figure, ax = plots.panels(height=3.2)
+colour = plots.style("Forecaster (ours)")["color"]
+ax.fill_between(hours, week.low, week.high, color=colour, alpha=0.2, lw=0, label="90% interval")
+ax.plot(hours, week["mean"], color=colour, label="mean")
+ax.plot(hours, week.trips, ".", color="black", label="observed")
+ax.set(xlabel="hours from the start of the test", ylabel="trips per hour")
+plots.legend_below(figure, ax)
+alt = "Observed counts at the busiest station over five days, with the forecast mean and interval."
+page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station", alt)
+
+# %% [markdown]
+# The band widens with the mean, as the scatter of counts does. About one dot in ten may fall
+# outside it.
+#
+# ## The ladder
+#
+# Each rung makes one change, of one of three kinds: more **information**, another **model**, or
+# predicting the **median**, which is what the MAE rewards. The first rungs stay within the paper's
+# pipeline.
+
+
+# %%
+def pipeline_error(trial: Trial, seeds: int = 1) -> float:
+    return scores(study.run([trial], seeds), ["method"]).mae.item()
+
+
+gen_rotda, fine_tuning = ({name: METHODS[name]} for name in ("Gen-ROTDA", "Fine-tuning"))
+open_book = replace(task, labelled=pd.concat([task.labelled, task.unlabelled]))
+all_source = {"n_source": len(task.source)}
+all_rows = all_source | {"n_labelled": len(open_book.labelled), "n_unlabelled": 0}
+rungs = [
+    ("Gen-ROTDA", "start", pipeline_error(Trial(task, gen_rotda), seeds)),
+    ("the whole source month", "information", pipeline_error(Trial(task, gen_rotda, all_source))),
+    (
+        "every label before the test",
+        "information",
+        pipeline_error(Trial(open_book, gen_rotda, all_rows)),
+    ),
+    (
+        "no generator, no transport",
+        "model",
+        pipeline_error(Trial(open_book, fine_tuning, all_rows)),
+    ),
+]
+
+# %% [markdown]
+# Next, we model the counts themselves rather than their logarithm. That gives a true mean, and from
+# it a median. Then the same boosting model gets the forecaster's profile and signals as more
+# columns, and last the forecaster takes its place.
+
+
+# %%
+def poisson_rates(training: np.ndarray, testing: np.ndarray) -> np.ndarray:
+    model = HistGradientBoostingRegressor(loss="poisson", early_stopping=False, random_state=0)
+    return model.fit(training, known.trips).predict(testing)
+
+
+def error(predicted: np.ndarray) -> float:
+    return np.abs(predicted - task.test.trips.to_numpy()).mean()
+
+
+known = pd.concat([task.source, open_book.labelled])
+plain = [rows[task.stable + TRANSFER].to_numpy() for rows in (known, task.test)]
+everything = pd.concat(periods[task.name]).set_index(["station_id", "hour"])
+signals = pd.DataFrame(forecaster.design(everything.reset_index()).signals, everything.index)
+richer = [
+    np.hstack([columns, signals.reindex([rows.station_id, rows.hour])])
+    for columns, rows in zip(plain, (known, task.test), strict=True)
+]
+rates = poisson_rates(*plain)
+rungs += [
+    ("Poisson boosting, its mean", "model", error(rates)),
+    ("its median", "median", error(stats.poisson.median(rates))),
+    (
+        "profile, city, neighbours",
+        "information",
+        error(stats.poisson.median(poisson_rates(*richer))),
+    ),
+    ("Forecaster (ours)", "model", (test["median"] - test.trips).abs().mean()),
+]
+
+# %% [markdown]
+# For scale, we add forecasts that need no model, and the *counting noise*: the MAE that would
+# remain if the forecaster's means were the exact rates of Poisson counts. It is an estimate of the
+# floor, not a proven bound.
+
+# %%
+ladder = pd.DataFrame(rungs, columns=["step", "kind", "mae"]).set_index("step")
+ladder["change"] = ladder.mae.diff()
+naive = ["Always zero", "Same hour yesterday", "Same hour last week", "Profile mean"]
+yardsticks = test[naive].sub(test.trips, axis=0).abs().mean()
+yardsticks["Counting noise"] = counting_noise(test["mean"].to_numpy())
+both = pd.concat([ladder, yardsticks.to_frame("mae").assign(kind="yardstick")])
+page.table(both.rename_axis("step"), "ladder")
+
+# %%
+figure, ax = plots.panels(height=4.4)
+plots.dots(ax, both.mae, "MAE one hour ahead (trips)")
+kinds = {"information": plots.SOURCE, "model": plots.TARGET, "median": plots.MOVED}
+for kind, colour in kinds.items():
+    places = np.flatnonzero(ladder.kind == kind)
+    ax.hlines(
+        places, ladder.mae.iloc[places - 1], ladder.mae.iloc[places], colour, lw=5, label=kind
+    )
+ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
+ax.legend(title="kind of change", loc="upper right")
+alt = "MAE after each change from Gen-ROTDA to the forecaster, above the naive baselines."
+page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change at a time", alt)
+
+# %%
+by_kind = ladder.groupby("kind").change.sum()
+say(f"""Each bar runs from the rung above to the dot. In all, information changes the MAE by
+**{by_kind["information"]:+.3f}**, the median by **{by_kind["median"]:+.3f}**, and the model by
+**{by_kind["model"]:+.3f}**. The split depends on the order: a back-transformed logarithm already lies
+below the mean, so moving to a true mean gives up some of what the median then wins. The plain mean so
+far of each station, hour and type of day (*Profile mean*) scores {yardsticks["Profile mean"]:.3f},
+against Gen-ROTDA's {ladder.mae.iloc[0]:.3f}.""")
+
+# %% [markdown]
+# ## Every task, and a day ahead
+#
+# `mae` scores the median. `rmse` and `bias` score the mean. `covered` is the share of counts inside
+# the interval, and `covered_busy` is the same at the busiest tenth of the stations. The last two
+# columns are the MAE of baselines.
+
+
+# %%
+def summary(rows: pd.DataFrame) -> dict[str, float]:
+    inside = rows.trips.between(rows.low, rows.high)
+    size = rows.groupby("station_id").trips.transform("sum")
+    return {
+        "mae": (rows["median"] - rows.trips).abs().mean(),
+        "rmse": np.sqrt(((rows["mean"] - rows.trips) ** 2).mean()),
+        "bias": rows["mean"].sum() / rows.trips.sum() - 1,
+        "covered": inside.mean(),
+        "covered_busy": inside[size >= size.quantile(0.9)].mean(),
+        "last_week": (rows["Same hour last week"] - rows.trips).abs().mean(),
+        "profile_mean": (rows["Profile mean"] - rows.trips).abs().mean(),
+    }
+
+
+table = pd.DataFrame(
+    [{"task": n, "horizon": h, **summary(rows)} for (n, h), (_, rows) in fits.items()]
+)
+page.table(table, "forecaster", digits=3)
+
+# %% [markdown]
+# Coverage runs above 90% because counts are whole numbers: an interval from 0 to 1 cannot be
+# trimmed to fit. A sharper check is the *probability integral transform* (PIT). For each count,
+# take the forecast's probability of a smaller count, plus a random part of the probability of that
+# count itself. If the distributions are right, these values are uniform.
+
+# %%
+counts = forecaster.learner_.distribution(test["mean"].to_numpy())
+pit = counts.cdf(test.trips - 1) + np.random.default_rng(0).random(len(test)) * counts.pmf(
+    test.trips
+)
+busy = test["mean"] >= test["mean"].quantile(0.9)
+figure, axes = plots.panels(2, 2.9, sharey=True)
+for ax, values, name in (axes[0], pit, "All hours"), (axes[1], pit[busy], "The busiest tenth"):
+    ax.hist(values, bins=10, range=(0, 1), density=True, color=plots.SOURCE)
+    ax.axhline(1, color="black", lw=0.8)
+    ax.set(title=name, xlabel="randomised PIT")
+axes[0].set(ylabel="density")
+page.figure(figure, "10_calibration", "Calibration", "Histograms of the PIT, beside a flat line.")
+heights = np.histogram(pit, 10, (0, 1), density=True)[0]
+say(f"""Flat is right, a U is overconfident, and a slope is bias. On the left, the bars lie between
+{heights.min():.2f} and {heights.max():.2f}.""")
+
+# %% [markdown]
+# ## Would transport help the forecaster?
+#
+# We move last year's signals onto this year's by trimmed transport, and fit the same learner on
+# them. A negative difference is a gain.
+
+
+# %%
+def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd.DataFrame) -> dict:
+    rows = model.history_[model.history_.hour >= past.hour.min() + pd.Timedelta(days=3)]
+    training, old = model.design(rows), (rows.hour <= past.hour.max()).to_numpy()
+    moved, levels = training.signals.copy(), slice(None, -CONTEXT_SIGNALS)
+    spread = moved[old, levels].std(axis=0)
+    new = np.random.default_rng(0).permutation(moved[~old, levels])[:n_unlabelled]
+    moved[old, levels] = spread * robust_transport(
+        moved[old, levels] / spread, new / spread, keep_mass, reg
+    )
+    learner = ResidualLearner().fit(replace(training, signals=moved))
+    medians = learner.distribution(learner.mean(model.design(current))).median()
+    gap = (current.trips - medians).abs() - (current.trips - model.predict(current)["median"]).abs()
+    per_day = gap[current.day >= test_from].groupby(current.day).mean()
+    return paired_interval(per_day.to_frame(), len(periods))._asdict()
+
+
+tried = parallel(delayed(gain_from_transport)(fits[name, 1][0], *periods[name]) for name in periods)
+transport = pd.DataFrame(tried, pd.Index(periods, name="task"))
+page.table(transport, "forecaster_transport")
+say(f"""Transport clearly lowers the MAE on **{(transport.high < 0).sum()} of {len(transport)}** tasks,
+and clearly raises it on {(transport.low > 0).sum()}. `DemandForecaster` does not use it.""")
+
+# %% [markdown]
+# ## When does last year stop helping?
+#
+# We fit on the first days of the new year, once with last year's month and once without, and score
+# the four days that follow.
+
+
+# %%
+def saving(past: pd.DataFrame, current: pd.DataFrame, days: int) -> float:
+    rows = current[current.day <= days + 4]
+    errors = []
+    for history in past, None:
+        model = DemandForecaster().fit(history, rows[rows.day <= days])
+        errors.append((model.predict(rows)["median"] - rows.trips)[rows.day > days].abs().mean())
+    return 100 * (1 - errors[0] / errors[1])
+
+
+def usable(name: str, days: int) -> bool:
+    observed = periods[name][1].day.unique()
+    return (observed <= days).sum() >= 4 and ((observed > days) & (observed <= days + 4)).any()
+
+
+points = [(n, d) for n in periods for d in ([7] if quick else [4, 7, 14, 21, 27]) if usable(n, d)]
+saved = parallel(delayed(saving)(*periods[name], days) for name, days in points)
+saved = pd.Series(saved, pd.MultiIndex.from_tuples(points, names=["task", "days"])).unstack("task")
+page.table(saved, "value_of_last_year", digits=2, show=False)
+
+# %%
+figure, ax = plots.panels(height=3.2)
+ax.plot(saved, "o--", lw=1, markersize=4, label=list(saved.columns))
+ax.plot(saved.mean(axis=1), "s-", color="black", label="mean")
+ax.axhspan(-1, 1, color="#eeeeee", zorder=0)
+ax.set(
+    xlabel="days of the new year in the fit",
+    ylabel="MAE saved by last year (%)",
+    xticks=saved.index,
+)
+plots.legend_below(figure, ax, 5)
+alt = "The share of MAE that last year's data saves, against the days of the new year at hand."
+page.figure(figure, "10_value_of_last_year", "What last year's data is worth", alt, study.place)
+
+# %%
+still_helps = saved.mean(axis=1)[::-1].cummax()[::-1] >= 1
+fades = f"still saves more at {saved.index[-1]} days"
+if not still_helps.all():
+    fades = f"stays below that from **{still_helps.idxmin()} days** on"
+say(f"The grey band is a saving of under 1%. On average over the tasks, last year's data {fades}.")
+
+# %% [markdown]
+# ## The answer
+
+# %%
+say(f"""Use every count, and a model made for counts. On {study.label}, that takes the MAE from
+{ladder.mae.iloc[0]:.3f} to **{ladder.mae.iloc[-1]:.3f}**, where counting noise alone would leave about
+{yardsticks["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
+so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files.""")
