@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -133,17 +134,18 @@ for (when, demand), dashes in zip(study.demand.items(), ["-", "--", "-.", ":"] *
     per_day = demand.groupby(demand.hour.dt.day).trips.sum()
     by_day.plot(per_day.reindex(range(1, per_day.index.max() + 1)), dashes, label=when)
     weekdays = demand[demand.hour.dt.day_of_week < 5]
-    by_hour.plot(weekdays.groupby(weekdays.hour.dt.hour).trips.mean(), dashes)
+    by_hour.plot(weekdays.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), dashes)
 by_day.set(xlabel="day of the month", ylabel="trips per day", ylim=0)
-by_hour.set(xlabel="hour of a weekday", ylabel="trips per station-hour", ylim=0)
+by_hour.set(xlabel="hour of a weekday", ylabel="trips per hour", ylim=0)
 plots.legend_below(figure, by_day, 6)
 alt = "Trips per day, and mean trips by hour of a weekday, with one line for each year."
 page.figure(figure, "01_shift", "Demand in each year", alt, label=study.place)
 
 # %%
 per_day = after.groupby(after.hour.dt.day).trips.sum()
-say(f"""On the main task, trips per station-hour change by
-**{after.trips.mean() / before.trips.mean() - 1:+.0%}** from source to target. Set that against the
+growth = per_day.mean() / before.groupby(before.hour.dt.day).trips.sum().mean() - 1
+say(f"""On the main task, trips per day change by
+**{growth:+.0%}** from source to target. Set that against the
 jumps on the left: within the target month alone, days range from {per_day.min():,} to
 {per_day.max():,} trips.""")
 
@@ -158,13 +160,18 @@ jumps on the left: within the target month alone, days range from {per_day.min()
 # > 2 and 24 hours earlier, and the means of the last 3 and 24 hours. So the task is to predict
 # > **one hour ahead**.
 
+
 # %%
+def share_up_to(values: pd.Series) -> pd.Series:
+    return values.round(2).value_counts(normalize=True).sort_index().cumsum()
+
+
 task = study.main
 known = pd.concat([task.labelled, task.unlabelled])
 figure, axes = plots.panels(len(TRANSFER), 2.9, sharey=True)
 for ax, name in zip(axes, TRANSFER, strict=True):
-    ax.ecdf(task.source[name].round(2), color=plots.SOURCE, label="source", compress=True)
-    ax.ecdf(known[name].round(2), color=plots.TARGET, ls="--", label="target", compress=True)
+    ax.plot(share_up_to(task.source[name]), color=plots.SOURCE, label="source", ds="steps-post")
+    ax.plot(share_up_to(known[name]), "--", color=plots.TARGET, label="target", ds="steps-post")
     ax.set(title=name, xlabel="log(1 + trips)", ylim=(0, 1.02))
 axes[0].set(ylabel="share of rows up to here")
 plots.legend_below(figure, axes[0])

@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -180,7 +181,8 @@ page.figure(figure, "03_losses", "The four losses during training", alt)
 
 # %% [markdown]
 # Grey is each step's small batch of rows, and blue is a running mean. `identity` starts at zero,
-# because $G$ starts by changing nothing. `label` and `supervised` fall as $f$ learns. `mmd` cannot
+# because $G$ starts by changing nothing. `label` and `supervised` fall only as far as $f$ can explain
+# the residual, much of which is chance. `mmd` cannot
 # reach zero here: two small batches differ by chance, even from one distribution. So we measure it
 # again below, on larger samples.
 
@@ -201,6 +203,13 @@ page.figure(figure, "03_features", "Features before and after the generator", al
 # smooth network can slide the steps of a count sideways, but it cannot change how many rows stand
 # on each.
 #
+# The means are easier to compare:
+
+# %%
+clouds = {"source": source, "G(source)": generated, "target": target}
+pd.DataFrame({name: rows.mean(axis=0) for name, rows in clouds.items()}, TRANSFER).T.round(2) + 0
+
+# %% [markdown]
 # Is what remains more than chance? For a yardstick, we draw as many rows again from the source.
 
 # %%

@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -54,6 +55,7 @@ import numpy as np
 import ot
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from genrotda import robust_transport
@@ -130,7 +132,7 @@ plots.cloud(axes[0], target, plots.TARGET, "target")
 axes[0].set(title="The rows", xlabel="feature 1", ylabel="feature 2")
 axes[0].legend()
 for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
-    figure.colorbar(ax.imshow(table[rows][:, columns], "Blues", aspect="auto"))
+    figure.colorbar(ax.imshow(table[rows][:, columns], "Blues", norm=PowerNorm(0.4), aspect="auto"))
     ax.set(title=name, xlabel="target row j", ylabel="source row i")
     ax.grid(False)
 alt = "Two toy clouds with outliers, their cost matrix, and their coupling."
@@ -237,8 +239,9 @@ page.explore(
 )
 
 # %% [markdown]
-# Once the outliers' share exceeds $1 - \rho$, some of them survive the cut. Lower `keep_mass` to be
-# rid of them. Raise `reg`, and each row averages over more of the target, so the moved cloud
+# Once the outliers' share exceeds $1 - \rho$, some of those pairs survive the cut. A row that
+# keeps even a little of such a pair goes all the way, because its mass is renormalised. Lower
+# `keep_mass` to be rid of them. Raise `reg`, and each row averages over more of the target, so the moved cloud
 # shrinks.
 #
 # ## On the real features

@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -232,8 +233,9 @@ planted = pd.DataFrame(planted).T.rename_axis("method")
 page.table(planted.assign(data="simulated toy"), "planted_shift", digits=2)
 
 # %% [markdown]
-# Every row that is below Fine-tuning has adapted. Robustness has a price on clean data: partial and
-# unbalanced transport prefer the rows that already overlap, so they undo only part of a true shift.
+# A method with a lower MAE than Fine-tuning's has adapted. Robustness has a price on clean data: partial and
+# unbalanced transport prefer the rows that already overlap, so they undo only part of a true shift. With
+# outliers they can do *better*, because the mass that they drop is then spent on those.
 #
 # ## Exercises
 #

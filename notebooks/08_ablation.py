@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -126,7 +127,7 @@ def sweep(name: str, values: list) -> pd.DataFrame:
 
 def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
     plots.lines(ax, curves[name], xlabel)
-    ax.axvline(getattr(study, name), color=plots.GREY, lw=0.8, ls=":")
+    ax.axvline(getattr(study, name), color="black", lw=1.3, ls=":")
     ax.set_xscale(scale)
     ax.set_xticks(curves[name].index, [f"{value:,.7g}" for value in curves[name].index])
     ax.minorticks_off()
@@ -158,8 +159,9 @@ say(f"""Over these ranges, Gen-ROTDA's MAE varies by {span("keep_mass"):.3f} wit
 has no transport, so its first two lines are flat.""")
 
 # %% [markdown]
-# A blurred plan moves each row to an average of many, which wipes out the differences between rows
-# that the predictor needs.
+# Read the left panel with care. The lower the kept mass, the more rows keep only near partners or
+# stay in place, so the closer Gen-ROTDA comes to moving nothing. A gain there is not a gain from
+# transport unless the line drops below Fine-tuning's.
 #
 # ## More data
 #

@@ -1,6 +1,7 @@
 # ---
 # jupyter:
 #   jupytext:
+#     formats: ipynb,py:percent
 #     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
@@ -133,9 +134,11 @@ figure, (by_day, by_hour) = plots.panels(2)
 for (name, demand), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
     per_day = demand.resample("D", on="hour").trips.sum(min_count=1)
     by_day.plot(range(1, len(per_day) + 1), per_day, color=colour, label=name)
-    by_hour.plot(demand.groupby(demand.hour.dt.hour).trips.mean(), color=colour)
+    by_hour.plot(
+        demand.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), color=colour
+    )
 by_day.set(xlabel="day of the period", ylabel="trips per day", ylim=0)
-by_hour.set(xlabel="hour of the day", ylabel="trips per station-hour", ylim=0)
+by_hour.set(xlabel="hour of the day", ylabel="trips per hour", ylim=0)
 plots.legend_below(figure, by_day)
 alt = "Trips per day, and mean trips by hour of the day, in both periods."
 page.figure(figure, "11_shift", "Demand in both periods", alt)

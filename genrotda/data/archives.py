@@ -32,6 +32,10 @@ _SURELY_PART = re.compile(r"tripdata|[-_ ]part[-_ ]?\d", re.I)
 _OPERATOR_MONTH = re.compile(r"(?:JC-)?(20\d\d)(0[1-9]|1[0-2])[- ]citi?bike", re.I)
 
 
+class NoTripsError(ValueError):
+    """The files are readable, but hold no trip to count."""
+
+
 @dataclass
 class Table:
     """One table, wherever it lies. The parts of one export share a `source` number."""
@@ -89,9 +93,12 @@ def find_tables(paths: Paths, month: pd.Period | None, stack: ExitStack) -> list
     """Every table under `paths`. They can be opened for as long as `stack` is."""
     walk = _Walk(month, stack)
     for file in list_files(paths):
-        walk.visit(Table(file.name, file.name, partial(file.open, "rb")), depth=0)
+        walk.visit(Table(file.name, file.name, _opener(file)), depth=0)
+    if not walk.tables and walk.other_months:
+        held = ", ".join(sorted(walk.other_months))
+        raise NoTripsError(f"No trip to count in {month}. The files hold {held}.")
     if not walk.tables:
-        raise ValueError(f"No table{f' for {month}' if month else ''} in {paths}.")
+        raise ValueError(f"No table in {paths}.")
     _join_parts(walk.tables)
     return walk.tables
 
@@ -108,6 +115,7 @@ class _Walk:
     def __init__(self, month: pd.Period | None, stack: ExitStack) -> None:
         self.month, self.stack = month, stack
         self.tables: list[Table] = []
+        self.other_months: set[str] = set()
         self.unpacked = self.visited = 0
 
     def visit(self, table: Table, depth: int) -> None:
@@ -134,7 +142,7 @@ class _Walk:
             scratch = self._scratch()
             with table.open() as inner, scratch.open("wb") as copy:
                 shutil.copyfileobj(inner, copy)
-            opener = partial(scratch.open, "rb")
+            opener = _opener(scratch)
         archive = self.stack.enter_context(zipfile.ZipFile(self.stack.enter_context(opener())))
         members = []
         for info in sorted(archive.infolist(), key=lambda info: info.filename):
@@ -147,6 +155,8 @@ class _Walk:
             if named_month(table.name) or may_hold(name, self.month):
                 label = f"{table.label}/{info.filename}"
                 members.append(Table(label, name, partial(archive.open, info)))
+            else:
+                self.other_months.add(str(named_month(name)))
         return members
 
     def _gunzip(self, table: Table) -> Table:
@@ -156,7 +166,11 @@ class _Walk:
                 copy.write(block)
                 check_unpacked(copy.tell(), packed.tell(), self.unpacked)
             self.unpacked += copy.tell()
-        return Table(table.label, table.name[:-3], partial(scratch.open, "rb"))
+        return Table(table.label, table.name[:-3], _opener(scratch))
+
+
+def _opener(path: Path) -> Opener:
+    return lambda: path.open("rb")
 
 
 def _is_data(relative: str) -> bool:

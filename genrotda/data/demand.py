@@ -15,21 +15,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from genrotda.data.archives import Paths, Table, find_tables, naming
+from genrotda.data.archives import NoTripsError, Paths, Table, find_tables, naming
 from genrotda.data.duplicates import find_repeats
 from genrotda.data.grid import build_grid
 from genrotda.data.layouts import check_columns
-from genrotda.data.records import Reading, Records, read_positions, read_records, station_id
+from genrotda.data.records import Reading, Records, join, read_positions, read_records, station_id
 from genrotda.data.tables import sheets
 
 DROP_REASONS = (
     "malformed", "no start time", "another month", "no start station", "depot", "duplicate",
     "too short",
 )  # fmt: skip
-
-
-class NoTripsError(ValueError):
-    """The files are readable, but hold no trip to count."""
 
 
 def read_demand(
@@ -128,18 +124,14 @@ def _read_table(
             if "start" not in sheet.roles:
                 found.append(read_positions(sheet))
                 continue
-            found.append(records := read_records(sheet, reading))
-            for batch in records.batches:
-                batch["source"] = np.full(len(batch["start"]), table.source, np.int16)
+            found.append(read_records(sheet, reading))
     return found
 
 
 def _count_once(read: list[Records], account: Counter[str]) -> dict[str, np.ndarray]:
-    batches = [batch for item in read for batch in item.batches]
-    if not batches:
+    if not read:
         return {}
-    # Column by column, so that the rows are never in memory twice.
-    records = {name: np.concatenate([b.pop(name) for b in batches]) for name in list(batches[0])}
+    records = join([item.columns for item in read])
     pa.default_memory_pool().release_unused()
     repeat = find_repeats(records)
     short = records["short"] & ~repeat

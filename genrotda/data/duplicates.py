@@ -18,7 +18,7 @@ _NUMBER_LIKE = r"^(\d+([.,]\d+)?[Ee][+-]?\d+|\d{16})$"
 def identify(
     batch: Batch, columns: dict[str, np.ndarray], ends: np.ndarray | None, seconds: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """A 64-bit `key` for each row, whether it rests on a ride id, and whether on an hour's total."""
+    """Each row's 64-bit `key`, and whether it stands for a ride id or for an hour's total."""
     station, start = columns["station"], columns["start"]
     if "ride_id" in batch and "trips" not in batch:
         ids = batch["ride_id"]

@@ -42,7 +42,7 @@ def build_grid(
     seen = pd.DatetimeIndex(distinct.astype("M8[h]").astype("M8[us]"))
     if timezone:  # a clock that was set forward late
         seen += pd.to_timedelta(skipped_hours(seen, timezone).astype(int), "h")
-    city = pd.Series(np.bincount(slot, records["trips"]), seen).groupby(level=0).sum()
+    city = pd.Series(_totals(slot, records["trips"], len(seen)), seen).groupby(level=0).sum()
     zones = [timezone] if timezone else likely_zones(*stations[["lat", "lng"]].median())
     hours, strays = _observed_hours(city[city > 0], zones)
 
@@ -59,20 +59,28 @@ def build_grid(
             f"{MAX_GRID_ROWS:,} rows. Read one month at a time, and check the station column."
         )
     cell = row * np.int32(len(hours)) + column
-    counts = np.bincount(cell, trips, len(stations) * len(hours)).reshape(len(stations), -1)
+    counts = _totals(cell, trips, len(stations) * len(hours)).reshape(len(stations), -1)
     present = np.zeros((len(stations), len(months)), bool)
     present[row, month.astype(np.int16)[column]] = True
     present[:, months.astype(str).isin(strays)] = False
     has_row = present[:, month] | (counts > 0)
-    at_station, at_hour = np.nonzero(has_row)
+    at_station = np.arange(len(stations), dtype=np.int32).repeat(has_row.sum(axis=1))
     demand = {
         "station_id": stations.station_id.array.take(at_station),
-        "hour": hours.to_numpy()[at_hour],
-        "trips": counts[has_row].astype(np.int64),
+        "hour": np.broadcast_to(hours.to_numpy(), has_row.shape)[has_row],
+        "trips": counts[has_row],
         "lat": stations.lat.to_numpy()[at_station],
         "lng": stations.lng.to_numpy()[at_station],
     }
     return pd.DataFrame(demand, copy=False), strays
+
+
+def _totals(places: np.ndarray, trips: np.ndarray, size: int) -> np.ndarray:
+    totals = np.zeros(size, np.int64)
+    for first in range(0, len(trips), 2**20):  # in blocks, so that no wide copy is made of all
+        block = slice(first, first + 2**20)
+        np.add.at(totals, places[block], trips[block].astype(np.int64))
+    return totals
 
 
 def _observed_hours(city: pd.Series, zones: list[str]) -> tuple[pd.DatetimeIndex, list[str]]:
@@ -86,11 +94,10 @@ def _observed_hours(city: pd.Series, zones: list[str]) -> tuple[pd.DatetimeIndex
     observed = np.ones(counts.shape, bool)
     # An export may begin or end in the middle of a day; the rest of that day is not zero.
     first, last = np.flatnonzero(counts[0])[0], np.flatnonzero(counts[-1])[-1]
-    for day, silent in (0, slice(0, first)), (-1, slice(last + 1, 24)):
-        others = (
-            np.delete(counts, day, axis=0) if len(days) > 1 else np.full((1, 24), city.median())
-        )
-        if np.quantile(others[:, silent].sum(axis=1), 0.25) > _IMPLAUSIBLE_SILENCE:
+    for day, edge, silent in (0, first, slice(0, first)), (-1, last, slice(last + 1, 24)):
+        usual = np.delete(counts, day, axis=0)[:, silent].sum(axis=1)
+        # With no other day to go by, only a busy last hour shows that the export was cut.
+        if (np.quantile(usual, 0.25) if len(usual) else counts[day, edge]) > _IMPLAUSIBLE_SILENCE:
             observed[day, silent] = False
     hours = hours[observed.ravel()]
     for zone in zones:

@@ -25,10 +25,11 @@ class Layout:
     columns: Mapping[str, str]
     dayfirst: bool | None = None
     needs: tuple[str, ...] = ("start", "station_id")
+    generic: bool = False  # its names mean the same anywhere, so they complete a `columns=`
 
 
-def _layout(dayfirst: bool | None = None, **columns: str) -> Layout:
-    return Layout(columns, dayfirst)
+def _layout(dayfirst: bool | None = None, generic: bool = False, **columns: str) -> Layout:
+    return Layout(columns, dayfirst, generic=generic)
 
 
 _POSITION = {
@@ -37,7 +38,7 @@ _POSITION = {
 }
 LAYOUTS = {
     "Citi Bike, Divvy, Capital Bikeshare, Oslo": _layout(
-        None, start="started at", end="ended at", station_id="start station id",
+        generic=True, start="started at", end="ended at", station_id="start station id",
         ride_id="ride id", end_station_id="end station id", **_POSITION,
     ),
     "Citi Bike before 2021": _layout(
@@ -45,7 +46,7 @@ LAYOUTS = {
         station_id="start station id", end_station_id="end station id", **_POSITION,
     ),
     "Toronto, Divvy before 2020": _layout(
-        None, start="start time", end="end time", ride_id="trip id", bike_id="bike id",
+        start="start time", end="end time", ride_id="trip id", bike_id="bike id",
         station_id="start station id|from station id", seconds="trip duration",
         end_station_id="end station id|to station id", **_POSITION,
     ),
@@ -65,9 +66,10 @@ LAYOUTS = {
         {"start": "hour", "station_id": "station id|start station id|station",
          "trips": "trips|trip count|count|departures", "end_station_id": "end station id",
          **_POSITION},
-        needs=("start", "station_id", "trips"),
+        needs=("start", "station_id", "trips"), generic=True,
     ),
 }  # fmt: skip
+_COUNT = Layout({"trips": "trips|trip count"})  # makes a table of counts of any layout
 STATIONS = Layout(
     {"station_id": "station id|start station id|station|id", **_POSITION},
     needs=("station_id", "lat", "lng"),
@@ -100,14 +102,10 @@ def match_layout(
     for layout in LAYOUTS.values() if len(given) == len(columns) else ():
         found = _find(layout, names)
         known = all(role in found for role in layout.needs)
-        if known and "trips" not in found:  # a count beside a trip layout's names is a count
-            found |= _find(Layout({"trips": "trips|trip count"}), names)
-        # A layout that the file is not in lends only what no one would name otherwise.
-        found = (found if known else _find(Layout(_POSITION), names)) | given
-        if layout is LAYOUTS["Counts per hour"] and "trips" not in given:
-            found = _find(layout, names) | given
-        if all(role in found for role in layout.needs):
-            fits.append((found, layout.dayfirst if known else None))
+        if known or layout.generic:
+            found = _find(_COUNT, names) | found | given
+            if all(role in found for role in layout.needs):
+                fits.append((found, layout.dayfirst))
     if fits:
         most = max(len(found) for found, _ in fits)
         best = [fit for fit in fits if len(fit[0]) == most]
@@ -121,8 +119,6 @@ def match_layout(
 
 def unknown_layout(header: Sequence[str], columns: Mapping[str, str]) -> ValueError:
     """The error for a header that fits no layout."""
-    if any("\0" in name for name in header):
-        return ValueError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
     shown = [name[:40] for name in header[:40]]
     absent = [name for name in columns.values() if plain(name) not in map(plain, header)]
     cause = f"has no column {absent}" if absent else "is in no known layout"

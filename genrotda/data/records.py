@@ -60,9 +60,9 @@ class Reading:
 
 @dataclass
 class Records:
-    """What one table gave: batches of equally long arrays, and its rows by fate."""
+    """What one table gave: equally long arrays, and its rows by fate."""
 
-    batches: list[dict[str, np.ndarray]] = field(default_factory=list)
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
     account: Counter[str] = field(default_factory=Counter)
     months: set[np.datetime64] = field(default_factory=set)
 
@@ -76,14 +76,20 @@ def read_records(table: TextTable, reading: Reading) -> Records:
         reading.dayfirst,
         table.dayfirst,
     )
-    for batch in table:
-        records.batches.append(_convert(batch, table, clock, reading, records))
+    batches = [_convert(batch, table, clock, reading, records) for batch in table]
     if table.malformed > records.account["rows read"]:
         raise ValueError(f"most rows do not have the header's {len(table.header)} fields.")
     if not records.account["rows read"]:
         raise ValueError("has a header but no rows.")
     records.account.update({"rows read": table.malformed, "malformed": table.malformed})
+    records.columns = join(batches)
+    records.columns["source"] = np.full(len(records.columns["start"]), table.table.source, np.int16)
     return records
+
+
+def join(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Empty the batches into one, column by column, so that no row is in memory twice."""
+    return {name: np.concatenate([b.pop(name) for b in batches]) for name in list(batches[0])}
 
 
 def read_positions(table: TextTable) -> pd.DataFrame:
@@ -166,13 +172,16 @@ def _numbers(text: pa.Array) -> np.ndarray:
 
 def _counts(text: pa.Array, keep: np.ndarray) -> np.ndarray:
     # "1,200" and "1.000" are ambiguous, and an empty count is not a zero.
-    whole = pc.match_substring_regex(text, r"^\d{1,9}([.,]0{1,2}|[.,]0{4,})?$")
-    if len(wrong := text.filter(pc.and_(pc.invert(whole), pa.array(keep)))):
+    whole = pc.match_substring_regex(
+        text, r"^(\d{1,9}([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?[eE]\+?0?[0-8])$"
+    )
+    counts = _numbers(pc.if_else(whole, text, "nan"))
+    if len(wrong := text.filter(pa.array(keep & (counts != counts.round())))):
         raise ValueError(
             f"cannot read the count {wrong[0].as_py()[:60]!r}. "
             "Counts are whole numbers from 0 up, without thousands separators."
         )
-    return _numbers(pc.if_else(whole, text, "0")).astype(np.int32)
+    return np.nan_to_num(counts).astype(np.int32)
 
 
 def _position(batch: Batch) -> dict[str, np.ndarray]:

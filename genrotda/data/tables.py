@@ -72,6 +72,8 @@ class TextTable:
                 yield 0, "", pyarrow.parquet.read_schema(file).names
                 return
             lines = file.read(2**16).splitlines()[:_HEADER_LINES]
+        if lines and b"\0" in lines[0]:
+            raise ValueError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
         for number, line in enumerate(lines):
             if text := line.decode("utf-8-sig", errors="replace").strip("\r\n"):
                 for delimiter in ",;\t|":

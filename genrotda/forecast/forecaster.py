@@ -35,6 +35,9 @@ class DemandForecaster(BaseEstimator):
     learner_ : the fitted `ResidualLearner`
     """
 
+    history_: pd.DataFrame
+    learner_: ResidualLearner
+
     def __init__(self, horizon: int = 1) -> None:
         self.horizon = horizon
 

@@ -16,14 +16,15 @@ AROUND_THE_HOUR, AT_THE_HOUR, ON_THE_WEEKDAY = 5, 30, 80
 
 
 def weekly_profile(panel: Panel, horizon: int) -> np.ndarray:
-    """Expected trips in each station-hour, on a day of ordinary weather."""
+    """Expected trips in each station-hour, at the level of the last week or so."""
     seen = ~np.isnan(panel.counts)
     counts = np.nan_to_num(panel.counts)
     rough = _profile(panel, counts, seen.astype(np.float32), horizon) * seen
+    city, usual = citywide(counts), citywide(rough)
     # A rainy hour tells little about a station's habits, so it counts as less exposure.
-    weather = shrunk(*(remembered(citywide(x), 4) for x in (counts, rough)), 20)
+    weather = shrunk(remembered(city, 4), remembered(usual, 4), 20)
     profile = _profile(panel, counts, weather.clip(0.05, 4) * seen, horizon)
-    season = shrunk(*(remembered(citywide(x), WEEK) for x in (counts, rough)), 50)
+    season = shrunk(remembered(city, WEEK), remembered(usual, WEEK), 50)
     return np.maximum(profile * np.exp(earlier(np.log(season), horizon)), 1e-3)
 
 
@@ -58,9 +59,8 @@ def _profile(panel: Panel, counts: np.ndarray, exposure: np.ndarray, horizon: in
         shape = city * shrunk(citywide(trips), citywide(hours * size) * city, 1)
         around.append((trips, hours, size * shape))
     trips, hours, profile = around[0]
-    profile = profile * shrunk(
-        sum(n for n, _, _ in around), sum(w * prior for _, w, prior in around), AROUND_THE_HOUR
-    )
+    counted, expected = np.sum([(n, w * prior) for n, w, prior in around], axis=0)
+    profile = profile * shrunk(counted, expected, AROUND_THE_HOUR)
     profile *= shrunk(trips, hours * profile, AT_THE_HOUR)
     trips, hours = (earlier(remembered(x, 2 * MEMORY, WEEK), WEEK) for x in (counts, exposure))
     profile *= shrunk(trips, hours * profile, ON_THE_WEEKDAY)

@@ -18,8 +18,8 @@ def signals(panel: Panel, profile: np.ndarray, horizon: int) -> Iterator[np.ndar
     def surprise(
         counted: np.ndarray, foreseen: np.ndarray, half_life: float, trips: float, period: int = 1
     ) -> np.ndarray:
-        sums = (remembered(x, half_life, period) for x in (counted, foreseen))
-        return earlier(np.log(shrunk(*sums, trips)), max(horizon, period))
+        counted, foreseen = (remembered(x, half_life, period) for x in (counted, foreseen))
+        return earlier(np.log(shrunk(counted, foreseen, trips)), max(horizon, period))
 
     city = citywide(counts), citywide(expected)
     for half_life in 0.3, 1.5, 6, 48:
@@ -38,6 +38,6 @@ def signals(panel: Panel, profile: np.ndarray, horizon: int) -> Iterator[np.ndar
         missed[hour] = (missed[hour - 1] + expected[hour]) * (counts[hour] == 0)
     yield earlier(np.log1p(missed / 5), horizon)
     yield np.log(profile)
-    hour = np.arange(len(counts))[:, None]
-    yield hour % 24
-    yield hour % WEEK >= 120
+    hours = np.arange(len(counts))[:, None]
+    yield hours % 24
+    yield hours % WEEK >= 120

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 def as_rows(values: ArrayLike, name: str) -> np.ndarray:
     """A non-empty, finite 2-D float array."""
     try:
-        rows = np.asarray(values, dtype=float)
+        # One memory layout, since it decides the order of sums and so the last digits.
+        rows = np.require(np.asarray(values, dtype=float), requirements=["C", "A"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers only: {error}") from error
     if rows.size == 0:

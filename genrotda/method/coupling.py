@@ -1,6 +1,6 @@
 """Solve entropic transport problems with POT, and accept only plans that meet their marginals.
 
-A solution is a pair of potentials (f, g), for the plan P_ij = a_i b_j exp((f_i + g_j - C_ij) / reg).
+A solution is two potentials (f, g), for the plan P_ij = a_i b_j exp((f_i + g_j - C_ij) / reg).
 """
 
 import warnings
@@ -11,7 +11,7 @@ import ot
 Potentials = tuple[np.ndarray, np.ndarray]
 
 TOLERANCE = 1e-3  # the share of the mass that may be misplaced, on either marginal
-_SMALL = 300_000  # entries up to which float64 and a tighter aim cost next to nothing
+_SMALL = 100_000  # entries up to which float64 and a tighter aim cost next to nothing
 _FLOOR = 45.0  # kernel entries stop at exp(-45): smaller ones make float32 crawl
 
 
@@ -75,7 +75,7 @@ def _solve(
         f = cost.min(axis=1)
         start = f, (cost - f[:, None]).min(axis=0)
     potentials, error = _refine(a, b, cost, reg, penalty, start, rounds=2)
-    if not error <= TOLERANCE:
+    if not error <= _aim(cost):
         # Repair: solve a blurred problem first, and sharpen it step by step.
         spread = np.ptp(cost[np.isfinite(cost)] - np.add.outer(*start)[np.isfinite(cost)])
         potentials = start
@@ -102,10 +102,10 @@ def _refine(
 ) -> tuple[Potentials, float]:
     """Run Sinkhorn on the costs less the potentials, where float32 cannot underflow."""
     small = cost.size <= _SMALL
-    dtype, aim = (np.float64, 1e-7) if small else (np.float32, TOLERANCE / 2)
+    dtype, aim = np.float64 if small else np.float32, _aim(cost) / 2
     f, g = potentials
     error = np.inf
-    for _ in range(rounds):
+    for attempt in range(rounds):
         reduced = cost - f[:, None]
         reduced -= g
         reduced /= reg
@@ -131,9 +131,13 @@ def _refine(
             rows, columns = _wanted(a, f, penalty), _wanted(b, g, penalty)
             off = np.abs(plan.sum(axis=1) - rows).sum(), np.abs(plan.sum(axis=0) - columns).sum()
             error = float(np.max(off) / min(rows.sum(), 1))
-        if error <= TOLERANCE or np.isnan(error):
+        if error <= (_aim(cost) if attempt < 4 else TOLERANCE) or np.isnan(error):
             break
     return (f, g), error
+
+
+def _aim(cost: np.ndarray) -> float:
+    return 1e-6 if cost.size <= _SMALL else TOLERANCE
 
 
 def _wanted(weights: np.ndarray, potential: np.ndarray, penalty: float) -> np.ndarray:

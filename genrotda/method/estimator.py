@@ -218,7 +218,7 @@ def _check_labels(
     """log(1 + y), and which rows are source, target, and labelled target."""
     if sample_domain is None:
         raise ValueError("Pass sample_domain: above 0 for source rows, below 0 for target rows.")
-    labels, domain = np.asarray(y, dtype=float), np.asarray(sample_domain, dtype=float)
+    labels, domain = np.array(y, dtype=float), np.array(sample_domain, dtype=float)
     if labels.shape != (rows,) or domain.shape != (rows,):
         raise ValueError(f"y and sample_domain must each have one value for X's {rows} rows.")
     source, target, known = domain > 0, domain < 0, ~np.isnan(labels)

@@ -66,6 +66,7 @@ def _tidy(notebook: NotebookNode, changed: dict[str, Any]) -> NotebookNode:
                 if "execution_count" in output:
                     output.execution_count = count
     notebook.metadata = {
+        "jupytext": notebook.metadata.jupytext,
         "kernelspec": notebook.metadata.kernelspec,
         "language_info": {"name": "python", "pygments_lexer": "ipython3"},
         "genrotda": {"source_hash": source_hash(notebook)},

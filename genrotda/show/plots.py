@@ -82,7 +82,8 @@ def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
 
 def cloud(ax: Axes, rows: np.ndarray, colour: str, label: str, **look: Any) -> None:
     """The first two columns of `rows`, as points."""
-    ax.scatter(*rows[:, :2].T, **{"color": colour, "label": label, "s": 14, "lw": 0} | look)
+    look = {"s": 14, "lw": 0} | look
+    ax.scatter(rows[:, 0], rows[:, 1], color=colour, label=label, **look)
 
 
 def legend_below(figure: Figure, ax: Axes, columns: int = 4) -> None:

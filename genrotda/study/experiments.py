@@ -60,7 +60,8 @@ def run_trials(
 
     if jobs:
         with _backend(scheduler):
-            finished = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(calls())
+            workers = -1 if scheduler else n_jobs  # joblib would keep n_jobs=1 off the cluster
+            finished = joblib.Parallel(workers, return_as="generator", batch_size=1)(calls())
             for scored, (number, seed, names) in zip(finished, jobs, strict=True):
                 for name, table in zip(names, scored, strict=True):
                     place = places[number, seed, name]

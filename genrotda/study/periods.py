@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from genrotda.data import simulate
-from genrotda.data.archives import list_files, may_hold
-from genrotda.data.demand import NoTripsError, read_demand
+from genrotda.data.archives import NoTripsError, list_files, may_hold
+from genrotda.data.demand import read_demand
 from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
 from genrotda.study import cache
 
