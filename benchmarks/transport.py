@@ -1,0 +1,92 @@
+"""robust_transport on real lag features, beside plain POT.
+
+    python benchmarks/transport.py TRIPS CITY
+
+TRIPS holds March 2024 and 2025. CITY holds one month of a large system.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+import ot
+from measure import measure
+
+from genrotda import read_demand, robust_transport
+from genrotda.method import transport
+from genrotda.study.features import TRANSFER, add_features
+
+
+def plain(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    cost = ot.dist(source, target) / (2 * source.var(axis=0).sum())
+    plan = ot.sinkhorn(ot.unif(len(source)), ot.unif(len(target)), cost, 0.05)
+    order = np.argsort(cost, axis=None)
+    threshold = cost.ravel()[order[np.searchsorted(plan.ravel()[order].cumsum(), 0.8)]]
+    plan[cost > threshold] = 0
+    mass = plan.sum(axis=1, keepdims=True)
+    return np.where(mass > 1e-6 / len(source), plan @ target / np.maximum(mass, 1e-300), source)
+
+
+def pot_da(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    mapping = ot.da.SinkhornTransport(reg_e=0.05 * 2 * source.var(axis=0).sum())
+    return mapping.fit(Xs=source, Xt=target).transform(Xs=source)
+
+
+def best_of(runs: int, move: Callable, *rows: np.ndarray) -> tuple[float, np.ndarray]:
+    seconds = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        moved = move(*rows)
+        seconds.append(time.perf_counter() - began)
+    return min(seconds), moved
+
+
+def mean_move(source: np.ndarray, target: np.ndarray, method: str) -> float:
+    return np.abs(robust_transport(source, target, method=method) - source).mean()
+
+
+def lags(path: str, month: str | None = None) -> np.ndarray:
+    rows = add_features(read_demand(path, month))[TRANSFER].to_numpy()
+    return np.random.default_rng(0).permutation(rows)
+
+
+def main(trips: str, city: str) -> None:
+    old, new = lags(trips, "2024-03"), lags(trips, "2025-03")
+    old, new = ((rows - old.mean(axis=0)) / old.std(axis=0) for rows in (old, new))
+    ours, moved = best_of(3, robust_transport, old[:4000], new[:4000])
+    theirs, expected = best_of(3, plain, old[:4000], new[:4000])
+    print(f"4,000 x 4,000: {ours:.2f} s, {theirs / ours:.1f} times as fast as plain POT")
+    print(f"  moved rows differ by {np.abs(moved - expected).mean():.5f} sd on average")
+    untrimmed = best_of(1, pot_da, old[:4000], new[:4000])[0]
+    print(f"  {untrimmed / ours:.0f} times as fast as ot.da.SinkhornTransport ({untrimmed:.1f} s)")
+
+    large = lags(city)
+    large = (large - large.mean(axis=0)) / large.std(axis=0)
+    target = large[-2000:] + 0.25  # the city's own rows, shifted as by a year's growth
+    distinct = large + np.random.default_rng(0).normal(0, 1e-3, large.shape)
+    for name, rows in {"as they are": large, "jittered, so that none merge": distinct}.items():
+        tenth = measure(mean_move, rows[: len(rows) // 10], target, "trim")[0]
+        seconds, megabytes, _ = measure(mean_move, rows, target, "trim")
+        print(
+            f"{len(rows):,} x 2,000, {name}: {seconds:.1f} s, {megabytes:,.0f} MB, "
+            f"{seconds / tenth:.1f} times a tenth"
+        )
+    for method in "partial", "unbalanced":
+        seconds, megabytes, _ = measure(mean_move, large, target, method)
+        print(f"  {method}, as they are: {seconds:.1f} s, {megabytes:,.0f} MB")
+
+    for method in transport.TRANSPORTS:
+        limit = transport.MAX_ENTRIES
+        sampled = robust_transport(large[:200_000], target, method=method)
+        transport.MAX_ENTRIES = 2**40
+        gap = np.abs(sampled - robust_transport(large[:200_000], target, method=method))
+        transport.MAX_ENTRIES = limit
+        print(
+            f"200,000 rows, {method}, sampled against whole: {gap.mean():.4f} sd on average, "
+            f"99% within {np.quantile(gap, 0.99):.3f}"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

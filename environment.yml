@@ -1,0 +1,32 @@
+name: genrotda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - ipywidgets>=8.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - jupytext>=1.16
+  - latex2mathml>=3.77
+  - matplotlib-base>=3.9
+  - nbconvert-core>=7.16
+  - numpy>=2.0
+  - pandas>=3.0
+  - papermill>=2.6
+  - pot>=0.9.6
+  - psutil>=5.9
+  - pyarrow>=21
+  - pydantic>=2.8
+  - python-calamine>=0.3
+  - pytorch-cpu>=2.4
+  - requests>=2.32
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - seaborn-base>=0.13
+  - tenacity>=9
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .

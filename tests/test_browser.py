@@ -1,0 +1,95 @@
+"""The report and JupyterLab, as a reader meets them in Chromium."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import pytest
+import requests
+from conftest import ROOT
+from playwright.sync_api import expect, sync_playwright
+
+
+@pytest.fixture
+def tab():
+    names = "chromium", "chromium-browser", "google-chrome"
+    browser_path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not browser_path:
+        pytest.skip("no Chromium on PATH; CHROMIUM can name one")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=browser_path)
+        yield browser.new_page(viewport={"width": 1300, "height": 1000})
+        browser.close()
+
+
+def test_the_report_is_whole_without_a_network(tab, simulated_run):
+    asked = []
+    tab.context.set_offline(True)
+    tab.on("request", lambda request: asked.append(request.url))
+    tab.goto((simulated_run[0] / "report/index.html").as_uri())
+    assert all(url.startswith(("file:", "data:")) for url in asked)
+    first = tab.locator("section").first
+    expect(first).to_contain_text("These results are simulated")
+    expect(first.locator("tr")).to_have_count(8)
+    pictures = tab.eval_on_selector_all(
+        "img", "all => all.map(i => [i.naturalWidth, i.alt.length])"
+    )
+    assert len(pictures) == len(list(simulated_run[0].glob("figures/*.png")))
+    assert all(width > 500 and alt > 20 for width, alt in pictures)
+    assert tab.locator("math mfrac").first.bounding_box()["height"] > 20
+    prose = "".join(tab.locator(".text_cell_render p").all_inner_texts())
+    assert "$" not in prose
+    assert "\\" not in prose
+    links = tab.eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))")
+    assert all(tab.locator(f"[id='{link[1:]}']").count() == 1 for link in set(links))
+    tab.locator("nav").get_by_text("07 Abnormal rows").click()
+    expect(tab.get_by_role("heading", name="07 Abnormal rows")).to_be_in_viewport()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    for name in "notebooks/04_robust_ot.ipynb", "notebooks/04_robust_ot.py":
+        shutil.copy(ROOT / name, tmp_path / name)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port, token = free.getsockname()[1], secrets.token_hex(8)
+    command = [
+        sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
+        f"--port={port}", f"--IdentityProvider.token={token}", "--expose-app-in-browser",
+        "--LabApp.news_url=None", "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]  # fmt: skip
+    homes = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(tmp_path / "home"))
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as server:
+        for _ in range(120):
+            with suppress(requests.ConnectionError):
+                requests.get(f"http://127.0.0.1:{port}/api", timeout=30)
+                break
+            time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}/lab/tree/notebooks/04_robust_ot.ipynb?token={token}"
+        server.terminate()
+
+
+def test_run_all_in_jupyterlab_and_move_a_slider(lab, tab, tmp_path):
+    tab.goto(lab)
+    expect(tab.get_by_text("| Idle")).to_be_visible(timeout=120_000)
+    tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    assert (tmp_path / "runs/interactive-simulated/figures/tables/transport_agreement.csv").exists()
+    tab.evaluate(
+        """() => {
+            const notebook = jupyterapp.shell.currentWidget.content;
+            const isSliders = cell => cell.model.sharedModel.source.includes('page.explore');
+            return notebook.scrollToItem(notebook.widgets.findIndex(isSliders), 'end');
+        }"""
+    )
+    picture = tab.locator("img.widget-image")
+    before = picture.get_attribute("src")
+    tab.locator(".noUi-handle").first.press("ArrowRight")
+    expect(tab.locator(".widget-readout").first).to_have_text("0.9")
+    expect(picture).not_to_have_attribute("src", before, timeout=30_000)
+    tab.screenshot(path=tmp_path / "lab.png")

@@ -1,0 +1,147 @@
+"""Against a loopback server with the bucket's layout."""
+
+import io
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlparse
+
+import pytest
+
+from genrotda.data.download import BucketUnreachableError, download
+from genrotda.study.periods import find_origin, read_months, year_pairs
+
+
+def archive(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    return buffer.getvalue()
+
+
+def month_zip(month, repeats=1):
+    rows = "".join(f"{month}-{day:02} 08:00:00,A\n" for day in range(1, 29)) * repeats
+    return archive({"trips.csv": "started_at,start_station_id\n" + rows})
+
+
+class Bucket(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, address = self.server, urlparse(self.path)
+        key, status, cut = unquote(address.path.lstrip("/")), 200, None
+        server.requests.append((key, self.headers.get("Range")))
+        if not key:
+            rest = [
+                k
+                for k in sorted(server.files)
+                if k > parse_qs(address.query).get("marker", [""])[0]
+            ]
+            items = "".join(
+                f"<Contents><Key>{k}</Key><Size>{len(server.files[k])}</Size></Contents>"
+                for k in rest[:2]
+            )
+            body = (
+                '<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">'
+                f"<IsTruncated>{str(len(rest) > 2).lower()}</IsTruncated>{items}</ListBucketResult>"
+            ).encode()
+        else:
+            body, fault = server.files[key], server.faults.pop() if server.faults else None
+            if wanted := self.headers.get("Range"):
+                status, body = 206, body[int(wanted[6:-1]) :]
+            status = 503 if fault == "busy" else status
+            body = bytes(len(body)) if fault == "garbage" else body
+            cut = len(body) // 2 if fault == "cut" else None
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[:cut])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def bucket(monkeypatch, tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Bucket)
+    inner = {
+        f"2023-citibike-tripdata/2023{m}-citibike-tripdata.zip": month_zip(f"2023-{m}")
+        for m in ("03", "10")
+    }
+    server.files = {
+        "JC-202207-citbike-tripdata.csv.zip": month_zip("2022-07"),
+        "JC-201707 citibike-tripdata.csv.zip": month_zip("2017-07"),
+        "JC-202607-citibike-tripdata.zip": month_zip("2026-07", repeats=500),
+        "2023-citibike-tripdata.zip": archive(inner),
+        "202410-citibike-tripdata.csv.zip": month_zip("2024-10"),
+        "JC-202507-citibike/../../escape.zip": month_zip("2025-07"),
+    }
+    server.requests, server.faults = [], []
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("GENROTDA_BUCKET_URL", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("GENROTDA_CACHE", str(tmp_path / "cache"))
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_odd_names_come_from_the_listing_and_are_fetched_once(bucket, tmp_path, capsys):
+    months = ["2017-07", "2022-07", "2026-07"]
+    assert download("jc", months, tmp_path) == {}
+    assert "3 files, 0.3 MB" in capsys.readouterr().out
+    assert all(file.read_bytes() == bucket.files[file.name] for file in tmp_path.iterdir())
+    bucket.requests.clear()
+    assert download("jc", months, tmp_path) == {}
+    assert bucket.requests == []
+
+
+def test_new_york_in_october_is_found_inside_a_bundle(bucket):
+    months = ["2023-10", "2024-10", "2025-10"]
+    origin = find_origin("", False, "nyc", months)
+    found, missing = read_months(origin, "nyc", months, 60, "", 15)
+    assert {month: demand.trips.sum() for month, demand in found.items()} == {
+        "2023-10": 28,
+        "2024-10": 28,
+    }
+    assert "not in the bucket" in missing["2025-10"]
+    assert not origin.simulated
+
+
+@pytest.mark.parametrize("fault", ["cut", "busy", "garbage"])
+def test_a_failed_download_is_retried(bucket, tmp_path, fault):
+    bucket.faults = [fault]
+    assert download("jc", ["2026-07"], tmp_path) == {}
+    (file,) = tmp_path.iterdir()
+    assert file.read_bytes() == bucket.files[file.name]
+    assert (bucket.requests[-1][1] is not None) == (fault == "cut")
+
+
+def test_a_download_that_keeps_failing_is_not_cached(bucket, tmp_path):
+    bucket.faults = ["garbage"] * 10
+    with pytest.raises(ValueError, match="damaged"):
+        download("jc", ["2022-07"], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_month_that_does_not_exist_names_those_on_offer(bucket, tmp_path):
+    with pytest.raises(ValueError, match="has 2017-07, 2022-07, 2026-07"):
+        download("jc", ["2025-07"], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_offline_only_an_empty_cache_leads_to_simulation(bucket, tmp_path, monkeypatch):
+    find_origin("", False, "jc", ["2022-07"])
+    monkeypatch.setenv("GENROTDA_BUCKET_URL", "http://127.0.0.1:9")
+    partly = find_origin("", False, "jc", ["2022-07", "2026-07"])
+    assert not partly.simulated
+    assert "cannot be reached" in partly.missing["2026-07"]
+    with pytest.raises(BucketUnreachableError):
+        download("jc", ["2022-07"], tmp_path / "empty")
+    assert find_origin("", False, "jc", ["2022-03"]).simulated
+
+
+def test_the_main_task_is_the_latest_adjacent_pair():
+    six = year_pairs([f"{year}-03" for year in range(2021, 2027)])
+    assert (len(six), six[-1]) == (9, ("2025-03", "2026-03"))
+    assert year_pairs(["2021-03", "2022-03", "2024-03"])[-1] == ("2021-03", "2022-03")
+    with pytest.raises(ValueError, match="2021-03, 2025-03"):
+        year_pairs(["2021-03", "2025-03"])

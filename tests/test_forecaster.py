@@ -1,0 +1,119 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from genrotda import DemandForecaster
+from genrotda.data.simulate import simulate_demand
+from genrotda.study.baselines import counting_noise, naive_forecasts
+
+HOUR = pd.Timedelta(hours=1)
+
+
+@pytest.fixture(scope="module")
+def fitted(two_marches):
+    past, current = two_marches
+    return {h: DemandForecaster(h).fit(past, current[current.hour.dt.day < 15]) for h in (1, 5, 24)}
+
+
+@pytest.mark.parametrize("horizon", [1, 5, 24])
+@pytest.mark.parametrize("when", ["2025-03-10 00:00", "2025-03-21 23:00", "2025-03-25 08:00"])
+def test_counts_younger_than_the_horizon_change_no_prediction(fitted, two_marches, horizon, when):
+    current, when = two_marches[1], pd.Timestamp(when)
+    changed = current.assign(trips=current.trips + 7 * (current.hour >= when))
+    before, after = (fitted[horizon].predict(table) for table in (current, changed))
+    safe = current.hour < when + horizon * HOUR
+    pd.testing.assert_frame_equal(before[safe], after[safe], check_exact=True)
+    first = current.hour == when + horizon * HOUR
+    assert (before["mean"][first] != after["mean"][first]).all()
+
+
+@pytest.mark.parametrize("horizon", [1, 24])
+def test_beats_the_baselines_and_covers(fitted, two_marches, horizon):
+    current = two_marches[1]
+    test = current.hour.dt.day >= 15
+    predicted, trips = fitted[horizon].predict(current)[test], current.trips[test]
+    naive = naive_forecasts(*two_marches)[test].sub(trips, axis=0).abs().mean()
+    assert (predicted["median"] - trips).abs().mean() < naive.min()
+    assert trips.between(predicted.low, predicted.high).mean() >= 0.88
+    assert predicted["median"].between(predicted.low, predicted.high).all()
+
+
+@pytest.mark.parametrize("horizon", [1, 24])
+def test_forecast_is_what_predict_will_say(fitted, two_marches, horizon):
+    current, end = two_marches[1], pd.Timestamp("2025-03-23 13:00")
+    ahead = fitted[horizon].forecast(current[current.hour <= end])
+    later = fitted[horizon].predict(current)[current.hour.between(end + HOUR, end + horizon * HOUR)]
+    assert list(ahead) == ["station_id", "hour", "mean", "median", "low", "high"]
+    pd.testing.assert_frame_equal(ahead, later.reset_index(drop=True))
+
+
+def test_forecast_leaves_out_the_hour_that_does_not_exist(fitted, two_marches):
+    current = two_marches[1]
+    hours = fitted[5].forecast(current[current.hour < "2025-03-09"]).hour.dt.hour
+    assert list(hours.unique()) == [0, 1, 3, 4, 5]
+
+
+def test_history_precedes_a_table_that_starts_later(fitted, two_marches):
+    current = two_marches[1]
+    late = current[current.hour.dt.day >= 15].sample(frac=1, random_state=0)
+    copy = pickle.loads(pickle.dumps(fitted[1]))
+    pd.testing.assert_frame_equal(copy.predict(late), fitted[1].predict(current).loc[late.index])
+    assert clone(fitted[5]).horizon == 5
+
+
+def test_a_new_station_borrows_from_its_neighbours():
+    hours = pd.date_range("2025-06-02", periods=24 * 12, freq="h")
+    rng = np.random.default_rng(0)
+
+    def station(name, lat, rate, hours=hours):
+        trips = rng.poisson(rate, len(hours))
+        return pd.DataFrame(
+            {"station_id": name, "hour": hours, "trips": trips, "lat": lat, "lng": 0.0}
+        )
+
+    old = pd.concat([station(f"s{n}", n // 8 + n / 1000, [0.5, 6][n // 8]) for n in range(16)])
+    new = pd.concat([station("quiet", 0, 0, hours[-1:]), station("busy", 1, 0, hours[-1:])])
+    first = DemandForecaster().fit(old).predict(pd.concat([old, new]))["mean"].iloc[-2:]
+    assert first.iloc[0] < 1.5 < 4 < first.iloc[1]
+
+
+def test_any_span_with_closed_days_and_no_positions():
+    autumn = pd.concat(
+        [simulate_demand(month, 8, 6000) for month in ("2025-11", "2025-12", "2026-01")]
+    )
+    autumn = autumn[autumn.hour.dt.day != 25].drop(columns=["lat", "lng"])
+    predicted = DemandForecaster(3).fit(None, autumn[autumn.hour < "2026-01-10"]).predict(autumn)
+    assert len(predicted) == len(autumn)
+    assert predicted["mean"].sum() == pytest.approx(autumn.trips.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda d: d[d.trips > 0], "zeros"),
+        (lambda d: pd.concat([d, d]), "one row"),
+        (lambda d: d.assign(trips=-1), "whole numbers"),
+        (lambda d: d.assign(hour=d.hour.astype(str)), "whole local hours"),
+        (lambda d: d.drop(columns="trips"), "read_demand"),
+        (lambda d: d[d.hour.dt.day < 3], "4 days"),
+    ],
+)
+def test_bad_tables(two_marches, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        DemandForecaster().fit(spoil(two_marches[0]))
+
+
+@pytest.mark.parametrize("horizon", [0, 25, 1.5])
+def test_bad_horizon(two_marches, horizon):
+    with pytest.raises(ValueError, match="horizon"):
+        DemandForecaster(horizon).fit(*two_marches)
+
+
+def test_counting_noise_against_draws():
+    draws = np.random.default_rng(0).poisson([0.2, 3.3], (200_000, 2))
+    assert counting_noise(np.array([0.2, 3.3])) == pytest.approx(
+        np.abs(draws - [0, 3]).mean(), abs=0.005
+    )

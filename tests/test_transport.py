@@ -1,0 +1,182 @@
+import numpy as np
+import ot
+import pytest
+
+from genrotda import ConvergenceError, robust_transport, target_trust
+from genrotda.method import coupling, transport
+from genrotda.method.transport import TRANSPORTS, cost_threshold
+
+every_method = pytest.mark.parametrize("method", TRANSPORTS)
+
+
+def clouds(seed=0, outliers=0, far=20.0, rows=(150, 100)):
+    rng = np.random.default_rng(seed)
+    source, target = rng.normal(size=(rows[0], 3)), rng.normal(size=(rows[1], 3)) + 1
+    target[:outliers] += far
+    return source, target
+
+
+def cost_of(source, target):
+    return ot.dist(source, target) / (2 * source.var(axis=0).sum())
+
+
+def plain(source, target, keep_mass, reg):
+    cost = cost_of(source, target)
+    plan = ot.sinkhorn([], [], cost, reg, "sinkhorn_log", numItermax=30_000, stopThr=1e-8)
+    order = np.argsort(cost, axis=None)
+    held = plan.ravel()[order].cumsum()
+    plan[cost > cost.ravel()[order[np.searchsorted(held, keep_mass * held[-1])]]] = 0
+    mass = plan.sum(axis=1, keepdims=True)
+    return np.where(mass > 1e-6 / len(source), plan @ target / np.maximum(mass, 1e-300), source)
+
+
+def test_threshold_by_hand():
+    plan, cost = np.array([[0.4, 0.1], [0.1, 0.4]]), np.array([[1.0, 9.0], [4.0, 2.0]])
+    found = [cost_threshold(plan, cost, mass) for mass in (0.4, 0.41, 0.8, 0.85, 0.95)]
+    assert found == pytest.approx([1, 2, 2, 4, 9])
+
+
+def test_barycentres_by_hand():
+    # So blurred a plan gives each pair 1/6. The squared distances are 1, 4, 81 from the first
+    # row and 81, 64, 1 from the second; half of the mass is the pairs at 1, 1 and 4.
+    moved = robust_transport([[0], [10]], [[1], [2], [9]], keep_mass=0.45, reg=1e6)
+    np.testing.assert_allclose(moved, [[1.5], [9]], atol=1e-4)
+
+
+def test_a_row_left_without_mass_stays():
+    moved = robust_transport([[0], [1], [2], [3]], [[0.1], [1.1], [2.1], [50]], 0.7, reg=0.005)
+    np.testing.assert_allclose(moved.ravel(), [0.1, 1.1, 2.1, 3], atol=1e-3)
+
+
+@pytest.mark.parametrize("keep_mass", [0.5, 0.8, 1.0])
+def test_agrees_with_plain_pot(keep_mass):
+    source, target = clouds(outliers=10, far=4)
+    expected = plain(source, target, keep_mass, 0.1)
+    np.testing.assert_allclose(
+        robust_transport(source, target, keep_mass, 0.1), expected, atol=1e-4
+    )
+
+
+@every_method
+def test_all_the_mass_is_untrimmed_transport(method):
+    source, target = clouds()
+    moved = robust_transport(source, target, 1, 0.1, method)
+    np.testing.assert_allclose(moved, plain(source, target, 1, 0.1), atol=1e-4)
+
+
+def test_partial_approaches_pots_exact_solver():
+    source, target = clouds(outliers=15)
+    plan = ot.partial.partial_wasserstein(
+        ot.unif(150), ot.unif(100), cost_of(source, target), m=0.8
+    )
+    trust = target_trust(source, target, 0.8, 0.005, "partial")
+    assert np.abs(trust - 100 * plan.sum(axis=0)).mean() < 0.02
+
+
+def test_unbalanced_agrees_with_pot():
+    source, target = clouds(outliers=15, far=4)
+    solved = transport.couple(source, target, 0.8, 0.1, "unbalanced")
+    plan = ot.sinkhorn_unbalanced(
+        [], [], cost_of(source, target), 0.1, solved.penalty, stopThr=1e-10
+    )
+    np.testing.assert_allclose(
+        solved.move(source)[0], plan @ target / plan.sum(1)[:, None], atol=1e-4
+    )
+    assert plan.sum() == pytest.approx(0.8, abs=0.005)
+
+
+@pytest.mark.parametrize("rows", [(150, 100), (900, 500)])
+@pytest.mark.parametrize(("far", "reg"), [(20, 0.05), (1000, 0.05), (20, 0.01)])
+def test_marginals_hold_with_outliers(rows, far, reg):
+    cost = cost_of(*clouds(outliers=rows[1] // 5, far=far, rows=rows))
+    a, b = ot.unif(rows[0]), ot.unif(rows[1])
+    plan = coupling.plan_of(a, b, cost, reg, coupling.balanced(a, b, cost, reg))
+    assert np.abs(plan.sum(axis=1) - a).sum() <= 1e-3
+    assert np.abs(plan.sum(axis=0) - b).sum() <= 1e-3
+
+
+def test_a_plan_that_cannot_converge_is_refused():
+    with pytest.raises(ConvergenceError, match="Raise reg"):
+        robust_transport(*clouds(outliers=20, far=1e14))
+
+
+@every_method
+def test_outliers_are_distrusted_and_the_shift_is_followed(method):
+    source, target = clouds(outliers=15)
+    moved = robust_transport(source, target, method=method)
+    assert moved.max() < target[15:].max() + 1e-9
+    assert (moved - source).mean() > 0.5
+    assert target_trust(source, target, method=method)[:15].max() < 0.01
+
+
+@every_method
+@pytest.mark.parametrize("seed", range(3))
+def test_order_repeats_and_units_do_not_matter(method, seed):
+    source, target = (rows.round() for rows in clouds(seed, outliers=5))
+    order = np.random.default_rng(seed).permutation(len(source))
+    moved = robust_transport(source, target, method=method)
+    again = robust_transport(source[order], np.tile(target[::-1], (2, 1)), method=method)
+    np.testing.assert_allclose(again, moved[order], atol=1e-9)
+    rescaled = robust_transport(7.3 * source + 1e4, 7.3 * target + 1e4, method=method)
+    np.testing.assert_allclose((rescaled - 1e4) / 7.3, moved, atol=1e-4)
+
+
+@every_method
+def test_a_sampled_plan_is_close_to_the_exact_one(method, monkeypatch):
+    source, target = clouds(outliers=20, rows=(5000, 200))
+    exact = robust_transport(source, target, method=method)
+    monkeypatch.setattr(transport, "MAX_ENTRIES", 200 * 1500)
+    assert 0 < np.abs(robust_transport(source, target, method=method) - exact).mean() < 0.03
+
+
+@every_method
+def test_degenerate_rows(method):
+    source, target = clouds()
+    np.testing.assert_allclose(robust_transport([[1, 2]], [[3, 5]], method=method), [[3, 5]])
+    np.testing.assert_allclose(robust_transport(np.ones((9, 2)), np.ones((4, 2)), method=method), 1)
+    assert robust_transport(np.zeros((7, 3)), target, 1, method=method)[0] == pytest.approx(
+        target.mean(0)
+    )
+    assert np.isfinite(robust_transport(source[:1], target, method=method)).all()
+    padded = robust_transport(
+        *(np.c_[rows, np.full(len(rows), 5)] for rows in (source, target)), method=method
+    )
+    np.testing.assert_allclose(
+        padded, np.c_[robust_transport(source, target, method=method), [5] * 150], atol=1e-6
+    )
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("keep_mass", "reg"), [(1e-6, 0.05), (0.999999, 0.05), (0.8, 1e-9), (0.8, 1e9)]
+)
+def test_extreme_settings_give_a_sane_result_or_a_clear_error(method, keep_mass, reg):
+    source, target = clouds(rows=(30, 20))
+    try:
+        moved = robust_transport(source, target, keep_mass, reg, method)
+    except ConvergenceError as error:
+        assert "reg" in str(error) or "keep_mass" in str(error)
+    else:
+        inside = ((moved >= target.min(0) - 1e-9) & (moved <= target.max(0) + 1e-9)).all(axis=1)
+        assert (inside | (moved == source).all(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"source": [[np.nan]]}, "source holds NaN"),
+        ({"target": [[np.inf]]}, "target holds NaN or infinity"),
+        ({"source": np.empty((0, 1))}, "empty"),
+        ({"source": [1.0, 2.0]}, "2-D"),
+        ({"target": [[1.0, 2.0]]}, "columns"),
+        ({"target": [["a"]]}, "numbers"),
+        ({"keep_mass": 0}, "keep_mass"),
+        ({"keep_mass": 80}, "keep_mass"),
+        ({"reg": 0}, "reg"),
+        ({"reg": np.nan}, "reg"),
+        ({"method": "emd"}, "method"),
+    ],
+)
+def test_bad_input(changes, message):
+    with pytest.raises(ValueError, match=message):
+        robust_transport(**{"source": [[0.0], [1.0]], "target": [[2.0]]} | changes)
