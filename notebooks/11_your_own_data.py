@@ -169,7 +169,7 @@ say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
 # %%
 old, new = (active(demand, min_trips, test_from - 1) for demand in (past, current))
 predicted = DemandForecaster().fit(old, new[new.day < test_from]).predict(new)
-rivals = naive_forecasts(old, new)[["Same hour last week", "Profile mean"]]
+rivals = naive_forecasts(old, new)[["Always zero", "Same hour last week", "Profile mean"]]
 rivals["Forecaster (ours), mean"] = predicted["mean"]
 rivals["Forecaster (ours)"] = predicted["median"]
 tested = new.set_index(["station_id", "hour"]).index.isin(
@@ -196,7 +196,8 @@ page.figure(figure, "11_backtest", "The backtest against Gen-ROTDA, with 95% int
 covered = new.trips.between(predicted.low, predicted.high)[tested].mean()
 bias = predicted["mean"][tested].sum() / new.trips[tested].sum() - 1
 say(f"""An interval that misses the vertical line is a clear difference. The forecaster appears twice:
-its median is made for the MAE, and its mean for the RMSE. Its 90% interval covered {covered:.1%} of
+its median is made for the MAE, and its mean for the RMSE. Where nearly all counts are zero,
+"Always zero" is hard to beat on the MAE, and the RMSE says more. The forecaster's 90% interval covered {covered:.1%} of
 {tested.sum():,} counts, and its total was off by {bias:+.1%}.""")
 
 # %% [markdown]

@@ -28,45 +28,48 @@ class Layout:
     generic: bool = False  # its names mean the same anywhere, so they complete a `columns=`
 
 
-def _layout(dayfirst: bool | None = None, generic: bool = False, **columns: str) -> Layout:
-    return Layout(columns, dayfirst, generic=generic)
-
-
 _POSITION = {
     "lat": "lat|latitude|start lat|start station latitude",
     "lng": "lng|lon|long|longitude|start lng|start lon|start station longitude",
 }
 LAYOUTS = {
-    "Citi Bike, Divvy, Capital Bikeshare, Oslo": _layout(
-        generic=True, start="started at", end="ended at", station_id="start station id",
-        ride_id="ride id", end_station_id="end station id", **_POSITION,
+    "Citi Bike, Divvy, Capital Bikeshare, Oslo": Layout(
+        {"start": "started at", "end": "ended at", "station_id": "start station id",
+         "ride_id": "ride id", "end_station_id": "end station id", **_POSITION},
+        generic=True,
     ),
-    "Citi Bike before 2021": _layout(
-        False, start="start time", end="stop time", seconds="trip duration", bike_id="bike id",
-        station_id="start station id", end_station_id="end station id", **_POSITION,
+    "Citi Bike before 2021": Layout(
+        {"start": "start time", "end": "stop time", "seconds": "trip duration",
+         "station_id": "start station id", "end_station_id": "end station id",
+         "bike_id": "bike id", **_POSITION},
+        dayfirst=False,
     ),
-    "Toronto, Divvy before 2020": _layout(
-        start="start time", end="end time", ride_id="trip id", bike_id="bike id",
-        station_id="start station id|from station id", seconds="trip duration",
-        end_station_id="end station id|to station id", **_POSITION,
+    "Toronto, Divvy before 2020": Layout(
+        {"start": "start time", "end": "end time", "seconds": "trip duration",
+         "station_id": "start station id|from station id", "ride_id": "trip id",
+         "end_station_id": "end station id|to station id", "bike_id": "bike id", **_POSITION},
     ),
-    "Capital Bikeshare before 2020, London": _layout(
-        start="start date", end="end date", station_id="start station number", ride_id="number",
-        bike_id="bike number", end_station_id="end station number",
+    "Capital Bikeshare before 2020, London": Layout(
+        {"start": "start date", "end": "end date", "station_id": "start station number",
+         "ride_id": "number", "bike_id": "bike number", "end_station_id": "end station number"},
     ),
-    "London before 2022": _layout(
-        True, start="start date", end="end date", seconds="duration", ride_id="rental id",
-        station_id="start station id", bike_id="bike id", end_station_id="end station id",
+    "London before 2022": Layout(
+        {"start": "start date", "end": "end date", "seconds": "duration", "ride_id": "rental id",
+         "station_id": "start station id", "end_station_id": "end station id",
+         "bike_id": "bike id"},
+        dayfirst=True,
+        needs=("start", "station_id", "ride_id"),
     ),
-    "Helsinki": _layout(
-        start="departure", end="return", station_id="departure station id",
-        seconds="duration (sec.)", end_station_id="return station id",
+    "Helsinki": Layout(
+        {"start": "departure", "end": "return", "seconds": "duration (sec.)",
+         "station_id": "departure station id", "end_station_id": "return station id"},
     ),
     "Counts per hour": Layout(
         {"start": "hour", "station_id": "station id|start station id|station",
          "trips": "trips|trip count|count|departures", "end_station_id": "end station id",
          **_POSITION},
-        needs=("start", "station_id", "trips"), generic=True,
+        needs=("start", "station_id", "trips"),
+        generic=True,
     ),
 }  # fmt: skip
 _COUNT = Layout({"trips": "trips|trip count"})  # makes a table of counts of any layout

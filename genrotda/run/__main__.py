@@ -69,7 +69,7 @@ def prepare(notebooks: list[Path], given: dict[str, Any]) -> Study | None:
     study = Study.of(defaults(next(notebooks[0].parent.glob("01_*.py"))) | given)
     for month, reason in study.missing.items():
         print(f"Missing {month}: {reason}.")
-    print(f"Main task: {study.label}. Tasks in all: {len(study.tasks)}.", flush=True)
+    print(f"Main task: {study.label}. Tasks in all: {len(study.pairs)}.", flush=True)
     return study
 
 
@@ -96,6 +96,7 @@ def run(arguments: list[str] | None) -> None:
         files = sorted({f for month in study.demand for f in origin.files(study.system, month)})
         if not given.get("data"):  # so that no notebook asks the bucket again
             given |= {"simulated": True} if simulated else {"data": str(origin.path)}
+    del study  # its tables would hold a large city's worth of memory all through the run
     out = choose_out(root, given, simulated)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".staging-", dir=out) as staging:

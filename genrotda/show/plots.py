@@ -101,7 +101,8 @@ def station_map(ax: Axes, stations: pd.DataFrame) -> None:
     looks = {"both periods": (SOURCE, "o"), "new": (TARGET, "^"), "gone": (ALARM, "X")}
     for status, (colour, marker) in looks.items():
         rows = placed[placed.status == status]
-        label = f"{status} ({len(rows):,})"
+        total = (stations.status == status).sum()
+        label = f"{status} ({total:,}{f', {len(rows):,} drawn' if len(rows) < total else ''})"
         ax.scatter(rows.lng, rows.lat, area[rows.index], colour, marker=marker, alpha=0.7, lw=0)
         ax.scatter([], [], 40, colour, marker=marker, label=label)
     ax.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
