@@ -54,7 +54,7 @@ def test_the_report_is_whole_without_a_network(tab, simulated_run):
 @pytest.fixture
 def lab(tmp_path):
     (tmp_path / "notebooks").mkdir()
-    for name in "notebooks/04_robust_ot.ipynb", "notebooks/04_robust_ot.py":
+    for name in "notebooks/04_robust_ot.ipynb", "notebooks/04_robust_ot.py", "run_all.sh":
         shutil.copy(ROOT / name, tmp_path / name)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port, token = free.getsockname()[1], secrets.token_hex(8)

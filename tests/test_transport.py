@@ -95,6 +95,19 @@ def test_marginals_hold_with_outliers(rows, far, reg):
     assert np.abs(plan.sum(axis=0) - b).sum() <= 1e-3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_as_many_outliers_as_the_dropped_mass_are_all_dropped(seed):
+    source, target = clouds(seed, outliers=100, rows=(600, 500))
+    assert robust_transport(source, target, keep_mass=0.8).max() < 6
+
+
+@every_method
+@pytest.mark.parametrize("shift", [10, 100])
+def test_a_far_shift_is_followed(method, shift):
+    source, target = clouds()
+    assert np.median(robust_transport(source, target + shift, method=method)) > shift
+
+
 def test_a_plan_that_cannot_converge_is_refused():
     with pytest.raises(ConvergenceError, match="Raise reg"):
         robust_transport(*clouds(outliers=20, far=1e14))

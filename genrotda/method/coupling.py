@@ -49,7 +49,8 @@ def unbalanced(
     a: np.ndarray, b: np.ndarray, cost: np.ndarray, reg: float, mass: float
 ) -> tuple[Potentials, float]:
     """Marginals are a KL penalty, as strong as moves `mass` in all. Returns that strength too."""
-    penalty, potentials = 0.5, None
+    # Sets that lie far apart need a stronger penalty before any mass moves.
+    penalty, potentials = max(0.5, np.median(cost.min(axis=1)) / (-2 * np.log(mass))), None
     for _ in range(40):
         potentials = _solve(a, b, cost, reg, penalty, potentials)
         moved = a @ np.exp(-potentials[0] / penalty)
@@ -110,6 +111,11 @@ def _refine(
         reduced -= g
         reduced /= reg
         reduced = np.clip(reduced, -_FLOOR, _FLOOR, out=reduced).astype(dtype, copy=False)
+        if penalty < np.inf:  # even out both sides' mass, which Sinkhorn does only slowly
+            level = (
+                penalty / 2 * np.log(_wanted(a, f, penalty).sum() / _wanted(b, g, penalty).sum())
+            )
+            f, g = f + level, g - level
         rows, columns = _wanted(a, f, penalty), _wanted(b, g, penalty)
         options = {"numItermax": 1000 if small else 400, "log": True}
         with warnings.catch_warnings(), np.errstate(all="ignore"):

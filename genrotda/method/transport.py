@@ -159,7 +159,9 @@ def couple(
         (f, g), penalty = coupling.unbalanced(a, b, cost, reg, keep_mass)
         return Coupling(Side(x, a, f), Side(y, b, g), scale, reg, penalty=penalty)
     f, g = coupling.balanced(a, b, cost, reg)
-    threshold = cost_threshold(coupling.plan_of(a, b, cost, reg, (f, g)), cost, keep_mass)
+    plan = coupling.plan_of(a, b, cost, reg, (f, g))
+    plan *= b / plan.sum(axis=0)  # exact columns: 20% outliers then hold 20%, and all are dropped
+    threshold = cost_threshold(plan, cost, keep_mass)
     return Coupling(Side(x, a, f), Side(y, b, g), scale, reg, threshold)
 
 

@@ -40,7 +40,7 @@ def execute(source: Path, result: Path, parameters: dict[str, Any], progress: bo
     papermill.execute_notebook(
         result, result, parameters, progress_bar=bar,
         request_save_on_cell_execute=False,
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
     )  # fmt: skip
     usual = defaults(source)
     changed = {k: v for k, v in parameters.items() if k not in LOCAL and v != usual[k]}
