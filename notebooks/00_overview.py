@@ -77,7 +77,9 @@ page.figure(
 #
 # $$\hat{y} = \exp\left(a(A) + \hat{r}\right) - 1$$
 #
-# Here $a(A)$ is the anchor's value and $\hat{r}$ is the predicted residual.
+# The models work on $z = \log(1 + y)$. $A$ holds a row's place and time, $a(A)$ is the anchor's
+# prediction of $z$, and $\hat{r}$ predicts the rest. In step 3, a pair is *dear* if its two rows'
+# features are far apart.
 #
 # ## The method on a toy
 #
@@ -125,8 +127,10 @@ plots.dots(ax, errors, "MAE on fresh target rows (trips)")
 page.figure(figure, "00_toy_errors", "What adaptation gains", "The MAE of five methods as dots.")
 
 # %%
-say(f"""Using the source as it is (*Source-only*) gives an MAE of {errors["Source-only"]:.2f}, and
-adding the few target labels (*Fine-tuning*) gives {errors["Fine-tuning"]:.2f}. Moving the source
+say(f"""Every method fits the anchor on the few target labels, and *Anchor-only* stops there.
+Learning the residual from the unmoved source (*Source-only*) gives an MAE of
+{errors["Source-only"]:.2f}, and from the labelled target rows too (*Fine-tuning*)
+{errors["Fine-tuning"]:.2f}. Moving the source
 without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole method gives
 **{errors["Gen-ROTDA"]:.2f}**.""")
 

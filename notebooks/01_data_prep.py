@@ -67,7 +67,7 @@ page = Page(out, study.label, study.origin.simulated)
 # ## Which months are at hand
 #
 # The paper uses Citi Bike's trips of each March from 2021 to 2026. Our main task is the latest pair
-# of adjacent years that the data holds.
+# of adjacent years that the data holds or, if there is none, the latest pair two years apart.
 
 # %%
 missing = "; ".join(f"{when} ({as_text(why)})" for when, why in study.missing.items())
@@ -156,9 +156,10 @@ jumps on the left: within the target month alone, days range from {per_day.min()
 # > same in every year. *Transfer* features $T$ are the ones to adapt.
 #
 # > **Our choice.** $A$ puts hour and weekday on a circle, with a sine and a cosine, so that 23:00
-# > lies next to 00:00, and it marks weekends. $T$ is $\log(1 + x)$ of five counts $x$: those of 1,
-# > 2 and 24 hours earlier, and the means of the last 3 and 24 hours. So the task is to predict
-# > **one hour ahead**.
+# > lies next to 00:00, and it marks weekends. $T$ is $\log(1 + x)$ of five counts $x$: the
+# > station's counts 1, 2 and 24 hours earlier (the *lags* `lag_1`, `lag_2`, `lag_24`), and its
+# > means over the last 3 and 24 hours (`mean_3`, `mean_24`). So the task is to predict **one hour
+# > ahead**.
 
 
 # %%

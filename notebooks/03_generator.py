@@ -85,8 +85,8 @@ def distance(u: np.ndarray, v: np.ndarray) -> float:
 
 
 toy_source, toy_target, _ = shifted_clouds(outlier_share=0, rows=300)
-say(f"""Two halves of one toy cloud are {distance(toy_source[:150], toy_source[150:]):.3f} apart. The
-cloud and a shifted one are {distance(toy_source, toy_target):.3f} apart.""")
+say(f"""Two halves of one toy cloud have an MMD² of {distance(toy_source[:150], toy_source[150:]):.3f}. The
+cloud and a shifted one have {distance(toy_source, toy_target):.3f}.""")
 
 # %% [markdown]
 # ## Four terms
@@ -181,10 +181,9 @@ page.figure(figure, "03_losses", "The four losses during training", alt)
 
 # %% [markdown]
 # Grey is each step's small batch of rows, and blue is a running mean. `identity` starts at zero,
-# because $G$ starts by changing nothing. `label` and `supervised` fall only as far as $f$ can explain
-# the residual, much of which is chance. `mmd` cannot
-# reach zero here: two small batches differ by chance, even from one distribution. So we measure it
-# again below, on larger samples.
+# because $G$ starts by changing nothing. `label` and `supervised` fall only as far as $f$ can
+# explain the residual, much of which is chance. `mmd` cannot reach zero here: two small batches
+# differ by chance, even from one distribution. So we measure it again below, on larger samples.
 
 # %%
 figure, axes = plots.panels(len(TRANSFER), 2.9, sharey=True)
@@ -229,7 +228,7 @@ alt = "MMD to the target before and after the generator, beside the MMD due to c
 page.figure(figure, "03_mmd", "The gap between the years", alt)
 
 # %% [markdown]
-# The lowest dot is what chance alone gives. The distance from the top dot to the middle one is the
+# The bottom dot is what chance alone gives. The distance from the top dot to the middle one is the
 # generator's work.
 #
 # ## Exercises

@@ -98,13 +98,15 @@ cost = cost_of(source, target)
 #
 # $$\min_P \; \sum_{ij} P_{ij} C_{ij} + \varepsilon \sum_{ij} P_{ij} \log P_{ij}$$
 #
-# The first sum is the total cost. The second rewards spreading each heap over several holes, by a
-# strength $\varepsilon$ (`reg`). It lets the *Sinkhorn* algorithm solve the problem: start from
-# $\exp(-C/\varepsilon)$, then rescale the rows and the columns in turn until both marginals fit.
+# The first sum is the total cost. The second is lowest when the sand is spread evenly, so it blurs
+# the plan, by a strength $\varepsilon$ (`reg`). It lets the *Sinkhorn* algorithm solve the problem:
+# start from $\exp(-C/\varepsilon)$, then rescale the rows and the columns in turn until both
+# marginals fit.
 #
 # There is a trap. For a far outlier, $\exp(-C/\varepsilon)$ rounds to zero, and the solver returns
-# a broken plan with no more than a warning. Taking a constant off a row or a column of $C$ does not
-# change the best plan, so we take off their minima. And we check the marginals.
+# a broken plan with no more than a warning. Each row and column carries a fixed mass, so taking a
+# constant off its costs lowers every plan's total equally, and the best plan stays the best. So we
+# take off their minima. And we check the marginals.
 
 
 # %%
@@ -239,10 +241,10 @@ page.explore(
 )
 
 # %% [markdown]
-# Once the outliers' share exceeds $1 - \rho$, some of those pairs survive the cut. A row that
-# keeps even a little of such a pair goes all the way, because its mass is renormalised. Lower
-# `keep_mass` to be rid of them. Raise `reg`, and each row averages over more of the target, so the moved cloud
-# shrinks.
+# Once the outliers' share exceeds $1 - \rho$, some of those pairs survive the cut. A row left with
+# only such pairs goes all the way, however little mass they hold; one that also keeps clean
+# partners lands in between. Lower `keep_mass` to be rid of those pairs. Raise `reg`, and each row
+# averages over more of the target, so the moved cloud shrinks.
 #
 # ## On the real features
 #
@@ -304,6 +306,10 @@ agreement = pd.DataFrame(
 page.table(agreement, "transport_agreement", digits=6)
 
 # %% [markdown]
+# The gaps are in standard deviations. The largest can be far above the mean: the two solvers stop
+# at slightly different plans, and an entry right at $\tau$ may then be kept by one and dropped by
+# the other.
+#
 # ## Exercises
 #
 # **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 4 on a line, and targets at 0.5, 1.5,
@@ -314,14 +320,13 @@ page.table(agreement, "transport_agreement", digits=6)
 # ```python
 # line = np.arange(5.0)[:, None]
 # holes = np.array([0.5, 1.5, 2.5, 3.5, 30])[:, None]
-# moved = robust_transport(line, holes, keep_mass=0.79, reg=0.002)
-# assert np.allclose(moved[:4].ravel(), [0.5, 1.5, 2.5, 3.5], atol=0.05)
+# moved = robust_transport(line, holes, keep_mass=0.8, reg=0.002)
+# assert np.allclose(moved.ravel(), [0.5, 1.5, 2.5, 3.5, 4], atol=0.05)
 # print(moved.ravel())
 # ```
 #
 # On a line the cheapest plan keeps the order, so the first four move by 0.5. The pair of 4 and 30
-# is the dearest fifth, and is dropped. The code asks for just under 0.8, since a blurred plan never
-# holds exactly four fifths in those pairs.
+# is the dearest fifth, and is dropped. Source 4 then has no mass left, and stays at 4.
 #
 # </details>
 

@@ -83,7 +83,7 @@ page = Page(out, study.label, study.origin.simulated)
 #
 # > **Our choice.** Gradient boosting, which sees $T$, $A$ and the anchor's value. A labelled target
 # > row counts `target_weight` times. All nine share the rows, the anchor and the predictor's
-# > settings, which were chosen on the pairs 2021 → 2022 and 2022 → 2024.
+# > settings, which were chosen on Jersey City's pairs 2021 → 2022 and 2022 → 2024.
 #
 # Each seed draws new samples, fits `GenROTDA(A, T, **settings)` for every method, and scores it on
 # all test rows.

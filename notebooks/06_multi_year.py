@@ -97,7 +97,8 @@ say(f"The paper's six Marches give 9 such tasks; the data at hand gives **{len(t
 # ## Scores per task
 #
 # The protocol is that of [notebook 05](05_main_results.ipynb). The average gives each task the same
-# weight.
+# weight. The settings that all methods share were chosen on Jersey City's 2021 → 2022 and 2022 →
+# 2024, so scores on those two pairs are not fully held out.
 
 # %%
 results = study.run([Trial(task, METHODS) for task in study.tasks])
@@ -109,9 +110,9 @@ mae["average"] = mae.mean(axis=1)
 page.table(mae, "multi_year")
 
 # %% [markdown]
-# Tasks differ far more than methods do, since busier months have larger errors. To see the methods,
-# we take off each task's Fine-tuning score: that method uses the same rows as those that adapt, and
-# moves none of them.
+# A busier month has larger errors, which can hide the small gaps between methods. To see the
+# methods, we take off each task's Fine-tuning score: that method uses the same rows as those that
+# adapt, and moves none of them.
 
 # %%
 relative = mae - mae.loc["Fine-tuning"]
@@ -207,8 +208,8 @@ A gain that grew with the shift would show as lines that fall to the right.""")
 # print(per_task.rmse.unstack().mean(axis=1).sort_values())
 # ```
 #
-# It need not be. RMSE rewards a good mean, and MAE a good median; for small counts the median is
-# the lower of the two.
+# It need not be. RMSE rewards a good mean, and MAE a good median; for small counts the two differ,
+# and the median is often zero.
 #
 # </details>
 

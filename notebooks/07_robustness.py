@@ -107,7 +107,8 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 # - **Unbalanced transport** (ours) may miss the marginals, but pays a penalty for it. We set the
 #   penalty's strength so that a mass of $\rho$ moves in all.
 #
-# A target row's *trust* is the share of its mass that the plan uses.
+# A target row's *trust* is the share of its mass that the plan uses; below 0.5 we call the row
+# *distrusted*. With the generator in front, our two methods are *Gen-partial* and *Gen-unbalanced*.
 
 # %%
 source, target, outlier = shifted_clouds(outlier_share=0.18)
@@ -131,14 +132,18 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 # All three distrust the far cluster. They differ in what happens to the *source*. Trimming's plan
 # had set aside the source rows nearest to the outliers, and stretched the others over the whole
 # clean target; dropping pairs afterwards undoes neither. On real data, the rows nearest to spikes
-# are the busy hours, which matter most. The other two never make that promise.
+# are the busy hours, which matter most. The other two set no rows aside for the outliers, but have
+# faults of their own. Partial transport leaves the rows farthest from the target in place.
+# Unbalanced transport drops no pair outright, so a row with very little mass can still land on an
+# outlier.
 #
 # The generator's MMD term sees the bad rows too. So our two variants first couple the unmoved
 # source with the target, and weigh each row in that term by its trust.
 #
 # ## The stress test
 #
-# Fine-tuning never looks at unlabelled rows, so it is the flat line that ignores them.
+# Fine-tuning never looks at unlabelled rows, so it is the flat line that ignores them. These runs
+# use `stress_seeds` seeds, so their clean scores differ a little from those of notebook 05.
 
 # %%
 models = {name: METHODS[name] for name in ["Fine-tuning", *OT_METHODS]} | OUR_METHODS
@@ -198,9 +203,9 @@ for Gen-ROTDA. {study.beside_the_paper}""")
 # %% [markdown]
 # ## Which rows were distrusted?
 #
-# After a fit, `model.target_trust_` has one value for each target row. We call a row distrusted
-# below 0.5. *Precision* is the share of the distrusted unlabelled rows that we had spoiled, and
-# *recall* is the share of the spoiled rows that were distrusted.
+# After a fit, `model.target_trust_` has one value for each target row. *Precision* is the share of
+# the distrusted unlabelled rows that we had spoiled, and *recall* is the share of the spoiled rows
+# that were distrusted.
 
 # %%
 robust = ["Gen-ROTDA", *OUR_METHODS]
@@ -233,9 +238,10 @@ planted = pd.DataFrame(planted).T.rename_axis("method")
 page.table(planted.assign(data="simulated toy"), "planted_shift", digits=2)
 
 # %% [markdown]
-# A method with a lower MAE than Fine-tuning's has adapted. Robustness has a price on clean data: partial and
-# unbalanced transport prefer the rows that already overlap, so they undo only part of a true shift. With
-# outliers they can do *better*, because the mass that they drop is then spent on those.
+# A method with a lower MAE than Fine-tuning's has adapted. Our two variants pay a price on clean
+# data: they prefer the rows that already overlap, so they undo only part of a true shift. With
+# outliers they can beat their own clean score, because the mass that they drop is then spent on
+# those.
 #
 # ## Exercises
 #

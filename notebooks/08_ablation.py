@@ -70,8 +70,9 @@ task = study.main
 # %% [markdown]
 # ## Take a part away
 #
-# Each variant is the whole method with one change. Without an anchor, $a(A) = 0$, and the predictor
-# learns $z$ itself.
+# Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. This notebook
+# uses `stress_seeds` seeds and corrects for ten comparisons, so it can leave open what notebook 05
+# decides. Without an anchor, $a(A) = 0$, and the predictor learns $z$ itself.
 
 # %%
 parts = {
@@ -160,13 +161,14 @@ has no transport, so its first two lines are flat.""")
 
 # %% [markdown]
 # Read the left panel with care. The lower the kept mass, the more rows keep only near partners or
-# stay in place, so the closer Gen-ROTDA comes to moving nothing. A gain there is not a gain from
-# transport unless the line drops below Fine-tuning's.
+# stay in place, so the less the transport adds to the generator's move. A gain there is not a gain
+# from transport unless the line drops below Fine-tuning's.
 #
 # ## More data
 #
-# The protocol samples the source because a dense plan for a whole month would not fit in memory.
-# `robust_transport` has no such limit, so the last point on the right is **every source row**.
+# The protocol samples the source, which keeps each fit quick; for a large city, a dense plan would
+# not even fit in memory. `robust_transport` has no such limit, so the last point on the right is
+# **every source row**.
 
 
 # %%
@@ -203,7 +205,8 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 # print(against(longer, "Gen-ROTDA"))
 # ```
 #
-# If the interval holds zero, then the length of training is not what limits the method.
+# If the interval holds zero, these two seeds show no gain from longer training. Its lower end is
+# the largest gain that they leave open.
 #
 # </details>
 

@@ -91,9 +91,10 @@ say(f"**{study.beside_the_paper}**")
 # | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` |
 # | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something |
 #
-# We do not know the paper's kind of abnormal row, so claims 5 and 6 average over our three. The
-# default margin is about twelve times the rise that the paper reports. In claim 7, each part's gain
-# is averaged over having the other part and not.
+# We read claim 4 strictly, as "is worse than both": a tie fits the paper's words, but counts here
+# as too close to call. We do not know the paper's kind of abnormal row, so claims 5 and 6 average
+# over our three. The default margin is about twelve times the rise that the paper reports. In claim
+# 7, each part's gain is averaged over having the other part and not.
 #
 # ## The measurements
 #
@@ -201,10 +202,11 @@ sensitivity = pd.DataFrame(
 page.table(sensitivity.add_prefix("claim "), "claim_sensitivity")
 
 # %% [markdown]
-# Read down each column. The other choices use fewer seeds (`variant_seeds`), so their intervals are
-# wider, and a slide to "too close to call" says little. A flip between "supported" and
-# "contradicted" says a lot. The choice of the main task cannot touch claims 3 and 4, and the kind
-# of abnormal row touches only 5 and 6.
+# Read down each column. The rows that change a sample size or the predictor use fewer seeds
+# (`variant_seeds`), as do claims 5 and 6 on the other main tasks. Their intervals are wider, so a
+# slide to "too close to call" says little. A flip between "supported" and "contradicted" says a
+# lot. The choice of the main task cannot touch claims 3 and 4, and the kind of abnormal row touches
+# only 5 and 6.
 #
 # ## What this cannot show
 #

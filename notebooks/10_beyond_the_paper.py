@@ -86,8 +86,9 @@ page = Page(out, study.label, study.origin.simulated)
 #
 # - The **profile** is a station's usual demand at this hour of the week. It starts from last year,
 #   or from the neighbours for a new station, and moves towards this year as counts come in.
-# - The **residual** is learned from how the last hours compared with the profile: at this station,
-#   at its neighbours, and across the city. The city's level stands in for the weather.
+# - The **residual** is learned from *signals* of how the last hours compared with the profile: at
+#   this station, at its neighbours, and across the city. The city's level stands in for the
+#   weather.
 # - The **negative binomial** is a distribution of counts with the mean $\mu$. It is wider than a
 #   Poisson distribution, since people ride in groups. It gives the median and a 90% interval.
 #
@@ -126,14 +127,14 @@ alt = "Observed counts at the busiest station over five days, with the forecast 
 page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station", alt)
 
 # %% [markdown]
-# The band widens with the mean, as the scatter of counts does. About one dot in ten may fall
-# outside it.
+# The band widens with the mean, as the scatter of counts does. At most about one dot in ten should
+# fall outside it.
 #
 # ## The ladder
 #
 # Each rung makes one change, of one of three kinds: more **information**, another **model**, or
-# predicting the **median**, which is what the MAE rewards. The first rungs stay within the paper's
-# pipeline.
+# predicting the **median**, which is what the MAE rewards. The first four stay within the paper's
+# pipeline; the first averages all seeds, and the next three, which leave little to sample, use one.
 
 
 # %%
@@ -161,9 +162,10 @@ rungs = [
 ]
 
 # %% [markdown]
-# Next, we model the counts themselves rather than their logarithm. That gives a true mean, and from
-# it a median. Then the same boosting model gets the forecaster's profile and signals as more
-# columns, and last the forecaster takes its place.
+# Next, we model the counts themselves rather than their logarithm. This is plain boosting, with no
+# anchor and all rows weighted alike. It gives a true mean, and from it a median. Then the same
+# boosting model gets the forecaster's profile and signals as more columns, and last the forecaster
+# takes its place.
 
 
 # %%
@@ -236,9 +238,10 @@ against Gen-ROTDA's {ladder.mae.iloc[0]:.3f}.""")
 # %% [markdown]
 # ## Every task, and a day ahead
 #
-# `mae` scores the median. `rmse` and `bias` score the mean. `covered` is the share of counts inside
-# the interval, and `covered_busy` is the same at the busiest tenth of the stations. The last two
-# columns are the MAE of baselines.
+# `mae` scores the median. `horizon` is how many hours ahead we predict. `rmse` scores the mean, and
+# `bias` is the predicted total over the observed total, minus 1. `covered` is the share of counts
+# inside the interval, and `covered_busy` is the same at the busiest tenth of the stations. The last
+# two columns are the MAE of baselines.
 
 
 # %%
@@ -274,7 +277,10 @@ pit = counts.cdf(test.trips - 1) + np.random.default_rng(0).random(len(test)) * 
 )
 busy = test["mean"] >= test["mean"].quantile(0.9)
 figure, axes = plots.panels(2, 2.9, sharey=True)
-for ax, values, name in (axes[0], pit, "All hours"), (axes[1], pit[busy], "The busiest tenth"):
+for ax, values, name in (
+    (axes[0], pit, "All hours"),
+    (axes[1], pit[busy], "The tenth with the highest forecast"),
+):
     ax.hist(values, bins=10, range=(0, 1), density=True, color=plots.SOURCE)
     ax.axhline(1, color="black", lw=0.8)
     ax.set(title=name, xlabel="randomised PIT")
