@@ -50,7 +50,8 @@ target_weight = 2.0
 n_jobs = -1
 scheduler = ""
 # This notebook
-stress_seeds = 5
+stress_seeds = 5  # at 0% and 20%
+variant_seeds = 3  # along the curves
 abnormal_shares = [0.05, 0.1, 0.15, 0.2, 0.3, 0.4]
 
 # %%
@@ -142,15 +143,15 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 #
 # ## The stress test
 #
-# Fine-tuning never looks at unlabelled rows, so it is the flat line that ignores them. These runs
-# use `stress_seeds` seeds, so their clean scores differ a little from those of notebook 05.
+# Fine-tuning never looks at unlabelled rows, so it is the flat line that ignores them. The curves use
+# `variant_seeds` seeds, so their clean scores differ a little from those of notebook 05.
 
 # %%
 models = {name: METHODS[name] for name in ["Fine-tuning", *OT_METHODS]} | OUR_METHODS
 shares = sorted({0.0, 0.2, *abnormal_shares})
 spoilings = [{"kind": kind, "share": share} for kind in ABNORMAL_KINDS for share in shares]
-results = study.run([Trial(study.main, models, how, tags=how) for how in spoilings], stress_seeds)
-mae = scores(results, ["kind", "share", "method"]).mae
+trials = [Trial(study.main, models, how, tags=how) for how in spoilings]
+mae = scores(study.run(trials, variant_seeds), ["kind", "share", "method"]).mae
 page.table(mae.unstack()[list(models)], "robustness", show=False)
 
 # %%
@@ -175,7 +176,8 @@ must be matched.""")
 # %% [markdown]
 # ## The rise at 20%
 #
-# Each method is compared with itself on clean data, on the same seeds and days.
+# Each method is compared with itself on clean data, on the same days and the same `stress_seeds`
+# seeds.
 
 
 # %%
@@ -185,6 +187,7 @@ def rise(method: str, kind: str) -> dict:
     return {"kind": kind, "method": method, **interval._asdict()}
 
 
+results = study.run([trial for trial in trials if trial.tags["share"] in (0, 0.2)], stress_seeds)
 rises = pd.DataFrame([rise(method, kind) for kind in ABNORMAL_KINDS for method in list(models)[1:]])
 page.table(rises, "robustness_rise", show=False)
 figure, axes = plots.panels(3, 3.2, sharey=True, sharex=True)
