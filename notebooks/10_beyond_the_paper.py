@@ -314,7 +314,7 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     return paired_interval(per_day.to_frame(), len(periods))._asdict()
 
 
-tried = parallel(delayed(gain_from_transport)(fits[name, 1][0], *periods[name]) for name in periods)
+tried = [gain_from_transport(fits[name, 1][0], *periods[name]) for name in periods]
 transport = pd.DataFrame(tried, pd.Index(periods, name="task"))
 page.table(transport, "forecaster_transport")
 say(f"""Transport clearly lowers the MAE on **{(transport.high < 0).sum()} of {len(transport)}** tasks,
