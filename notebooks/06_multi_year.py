@@ -128,7 +128,7 @@ sns.heatmap(
     cbar=False,
     ax=ax,
 )
-ax.set(xlabel="", ylabel="")
+ax.set(xlabel="", ylabel="", xticklabels=[name.replace(" →", "\n→") for name in relative])
 alt = "A table of methods by tasks, coloured by their MAE minus that of Fine-tuning."
 page.figure(figure, "06_per_task", "MAE minus Fine-tuning's, in trips: blue is better", alt)
 
@@ -159,7 +159,8 @@ page.figure(figure, "06_average", "Against Gen-ROTDA on average, with 95% interv
 #
 # ## Does a larger shift make adaptation pay?
 #
-# If moving the source helps, it should help most where the years differ most.
+# If moving the source helps, it should help most where the years differ most. Each column of
+# points is one task, at its feature shift in the first table.
 
 # %%
 adapting = ["MMD adaptation", *OT_METHODS]
@@ -167,8 +168,6 @@ by_shift = relative.loc[adapting, tasks.index].T.set_axis(tasks["feature shift"]
 figure, ax = plots.panels()
 plots.lines(ax, by_shift, "feature shift (standard deviations)", "MAE minus Fine-tuning's (trips)")
 ax.axhline(0, color="black", lw=0.8)
-names = ax.secondary_xaxis("top")
-names.set_xticks(tasks["feature shift"], tasks.index, rotation=30, ha="left", size=8)
 plots.legend_below(figure, ax, 5)
 alt = "Each adapting method's MAE minus Fine-tuning's, against the size of the task's shift."
 page.figure(figure, "06_gain_by_shift", "The gain from adapting, by the size of the shift", alt)
