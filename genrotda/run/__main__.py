@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from genrotda.run.batch import run_in_order
-from genrotda.run.notebooks import defaults
+from genrotda.run.notebooks import PATHS, defaults
 from genrotda.run.publish import publish
 from genrotda.run.report import write_report
 from genrotda.study import cache
@@ -22,7 +22,6 @@ QUICK = {
     "seeds": 2, "stress_seeds": 2, "variant_seeds": 1, "n_source": 600, "n_labelled": 300,
     "n_unlabelled": 300, "abnormal_shares": [0.2], "n_jobs": 1,
 }  # fmt: skip
-_PATHS = ("data", "out", "before", "after", "stations")
 
 
 def parse(arguments: list[str] | None, sources: Path) -> tuple[list[Path], dict[str, Any]]:
@@ -46,7 +45,7 @@ def parse(arguments: list[str] | None, sources: Path) -> tuple[list[Path], dict[
         if getattr(options, flag) == "":
             raise ValueError(f"--{flag} is empty.")
         given |= {flag: value} if (value := getattr(options, flag)) else {}
-    for name in _PATHS:
+    for name in PATHS:
         if given.get(name):
             given[name] = str(Path(given[name]).expanduser().resolve())
             if name != "out" and not Path(given[name]).exists():

@@ -24,10 +24,12 @@ def run_in_order(
 ) -> dict[str, dict[str, Any]]:
     """Each notebook's entry in the manifest. Its outputs are in `staging`, under its name."""
 
+    inputs = _describe(files)
+
     def run(source: Path) -> dict[str, Any]:
         print(f"[{notebooks.index(source) + 1}/{len(notebooks)}] {source.stem}", flush=True)
         began = time.monotonic()
-        record = _run_one(source, staging / source.stem, given, files)
+        record = _run_one(source, staging / source.stem, given, inputs)
         print(f"        {source.stem} took {time.monotonic() - began:.0f} s", flush=True)
         return record | {"simulated": simulated}
 
@@ -69,20 +71,23 @@ def _explain(error: BaseException, notebook: Path) -> str:
     return f"{notebook.stem} failed: {error.ename}: {error.evalue}\nIts traceback is in {failed}."
 
 
+def _describe(files: list[Path]) -> list[dict[str, Any]]:
+    return [
+        {"name": f.name, "bytes": f.stat().st_size, "sha256": cache.file_hash(f)} for f in files
+    ]
+
+
 def _run_one(
-    source: Path, folder: Path, given: dict[str, Any], files: list[Path]
+    source: Path, folder: Path, given: dict[str, Any], inputs: list[dict[str, Any]]
 ) -> dict[str, Any]:
     usual = defaults(source)
     parameters = {name: given[name] for name in usual if name in given} | {"out": str(folder)}
     execute(source, folder / "notebooks" / f"{source.stem}.ipynb", parameters, sys.stderr.isatty())
     if own := [parameters[n] for n in ("before", "after", "stations") if parameters.get(n)]:
-        files = list_files(own)
+        inputs = _describe(list_files(own))
     written = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
     return {
-        "inputs": [
-            {"name": f.name, "bytes": f.stat().st_size, "sha256": cache.file_hash(f)}
-            for f in (files if "data" in usual else [])
-        ],
+        "inputs": inputs if "data" in usual else [],
         "parameters": {k: v for k, v in (usual | parameters).items() if k not in LOCAL},
         "versions": cache.versions() | {"genrotda code": cache.code_hash()[:12]},
         "outputs": sorted(written),

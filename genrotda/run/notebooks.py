@@ -11,8 +11,9 @@ import papermill
 from nbformat import NotebookNode
 from papermill.translators import PythonTranslator
 
+PATHS = ("data", "out", "before", "after", "stations")
 # Parameters that say where things lie on this machine, not what is computed.
-LOCAL = {"data", "out", "before", "after", "stations", "scheduler", "n_jobs"}
+LOCAL = {*PATHS, "scheduler", "n_jobs"}
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
