@@ -106,7 +106,8 @@ def _score(
     shared: dict[str, Any] = {}
     anchors: dict[int, np.ndarray] = {}
     data, tables = sample.for_fit(), []
-    with threadpool_limits(1):
+    # On a Dask worker a forest would inherit joblib's threads, and sum its trees in any order.
+    with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1):
         for settings in models:
             model = GenROTDA(stable, TRANSFER, random_state=seed, **settings).fit(*data, shared)
             if id(model.anchor_) not in anchors:
