@@ -1,12 +1,18 @@
 import numpy as np
 import ot
+import pandas as pd
 import pytest
 
 from genrotda import ConvergenceError, robust_transport, target_trust
-from genrotda.method import coupling, transport
-from genrotda.method.transport import TRANSPORTS, cost_threshold
+from genrotda.method.fast import coupling, sinkhorn
+from genrotda.method.fast.rows import merge_equal
+from genrotda.method.fast.threshold import cost_threshold
+from genrotda.method.scaling import cost_unit
+from genrotda.method.transport import trim, trimmed_transport
+from genrotda.study.features import TRANSFER
 
-every_method = pytest.mark.parametrize("method", TRANSPORTS)
+every_method = pytest.mark.parametrize("method", ["trim", "partial", "unbalanced"])
+both_forms = pytest.mark.parametrize("move", [trimmed_transport, robust_transport])
 
 
 def clouds(seed=0, outliers=0, far=20.0, rows=(150, 100)):
@@ -20,48 +26,75 @@ def cost_of(source, target):
     return ot.dist(source, target) / (2 * source.var(axis=0).sum())
 
 
-def plain(source, target, keep_mass, reg):
-    cost = cost_of(source, target)
-    plan = ot.sinkhorn([], [], cost, reg, "sinkhorn_log", numItermax=30_000, stopThr=1e-8)
-    order = np.argsort(cost, axis=None)
-    held = plan.ravel()[order].cumsum()
-    plan[cost > cost.ravel()[order[np.searchsorted(held, keep_mass * held[-1])]]] = 0
-    mass = plan.sum(axis=1, keepdims=True)
-    return np.where(mass > 1e-6 / len(source), plan @ target / np.maximum(mass, 1e-300), source)
-
-
 def test_threshold_by_hand():
     plan, cost = np.array([[0.4, 0.1], [0.1, 0.4]]), np.array([[1.0, 9.0], [4.0, 2.0]])
     found = [cost_threshold(plan, cost, mass) for mass in (0.4, 0.41, 0.8, 0.85, 0.95)]
     assert found == pytest.approx([1, 2, 2, 4, 9])
 
 
-def test_barycentres_by_hand():
+@pytest.mark.parametrize("seed", range(5))
+def test_the_fast_threshold_keeps_what_the_weighted_quantile_keeps(seed):
+    rng = np.random.default_rng(seed)
+    plan, cost = rng.random((60, 50)) ** 8, rng.lognormal(0, 3, (60, 50)).round(seed)
+    keep_mass = rng.uniform(0.05, 0.99)
+    kept = cost <= cost_threshold(plan, cost, keep_mass)
+    np.testing.assert_array_equal(kept, trim(plan, cost, keep_mass) > 0)
+
+
+def test_merging_is_numpys_unique():
+    rows = np.random.default_rng(0).poisson(1, (500, 3)).astype(float)
+    merged, place = merge_equal(rows)
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    np.testing.assert_array_equal(merged.rows, distinct)
+    np.testing.assert_array_equal(merged.shares, counts / 500)
+    np.testing.assert_array_equal(merged.rows[place], rows)
+
+
+@both_forms
+def test_barycentres_by_hand(move):
     # So blurred a plan gives each pair 1/6. The squared distances are 1, 4, 81 from the first
     # row and 81, 64, 1 from the second; half of the mass is the pairs at 1, 1 and 4.
-    moved = robust_transport([[0], [10]], [[1], [2], [9]], keep_mass=0.45, reg=1e6)
+    moved = move(np.c_[[0.0, 10]], np.c_[[1.0, 2, 9]], keep_mass=0.45, reg=1e6)
     np.testing.assert_allclose(moved, [[1.5], [9]], atol=1e-4)
 
 
-def test_a_row_left_without_mass_stays():
+@both_forms
+def test_a_row_left_without_mass_stays(move):
+    moved = move(np.c_[[0.0, 1, 2, 9]], np.c_[[0.1, 1.1, 2.1, 20]], 0.7, reg=0.05)
+    assert moved[3] == 9
+    assert moved[:3].mean() == pytest.approx(1.1, abs=0.2)
+
+
+def test_a_sharp_plan_on_a_line_keeps_the_order():
     moved = robust_transport([[0], [1], [2], [3]], [[0.1], [1.1], [2.1], [50]], 0.7, reg=0.005)
     np.testing.assert_allclose(moved.ravel(), [0.1, 1.1, 2.1, 3], atol=1e-3)
+    moved = robust_transport(np.c_[:5], np.c_[[0.5, 1.5, 2.5, 3.5, 30]], 0.8, reg=0.002)
+    np.testing.assert_allclose(moved.ravel(), [0.5, 1.5, 2.5, 3.5, 4], atol=0.05)
 
 
 @pytest.mark.parametrize("keep_mass", [0.5, 0.8, 1.0])
-def test_agrees_with_plain_pot(keep_mass):
+def test_agrees_with_the_textbook_form(keep_mass):
     source, target = clouds(outliers=10, far=4)
-    expected = plain(source, target, keep_mass, 0.1)
+    expected = trimmed_transport(source, target, keep_mass, 0.1)
     np.testing.assert_allclose(
         robust_transport(source, target, keep_mass, 0.1), expected, atol=1e-4
     )
+
+
+def test_merged_rows_in_float32_and_blocks_agree_with_the_textbook_form(task):
+    source, target = (rows[TRANSFER].to_numpy()[::9][:600] for rows in (task.source, task.test))
+    distinct = [len(np.unique(rows, axis=0)) for rows in (source, target)]
+    assert distinct[0] < len(source)
+    assert np.prod(distinct) > 2**17
+    gap = robust_transport(source, target, reg=0.1) - trimmed_transport(source, target, reg=0.1)
+    assert np.abs(gap / source.std(axis=0)).mean() < 1e-3
 
 
 @every_method
 def test_all_the_mass_is_untrimmed_transport(method):
     source, target = clouds()
     moved = robust_transport(source, target, 1, 0.1, method)
-    np.testing.assert_allclose(moved, plain(source, target, 1, 0.1), atol=1e-4)
+    np.testing.assert_allclose(moved, trimmed_transport(source, target, 1, 0.1), atol=1e-4)
 
 
 def test_partial_approaches_pots_exact_solver():
@@ -75,12 +108,12 @@ def test_partial_approaches_pots_exact_solver():
 
 def test_unbalanced_agrees_with_pot():
     source, target = clouds(outliers=15, far=4)
-    solved = transport.couple(source, target, 0.8, 0.1, "unbalanced")
+    solved = coupling.couple(source, target, 0.8, 0.1, "unbalanced")
     plan = ot.sinkhorn_unbalanced(
         [], [], cost_of(source, target), 0.1, solved.penalty, stopThr=1e-10
     )
     np.testing.assert_allclose(
-        solved.move(source)[0], plan @ target / plan.sum(1)[:, None], atol=1e-4
+        solved.move(source).rows, plan @ target / plan.sum(1)[:, None], atol=1e-4
     )
     assert plan.sum() == pytest.approx(0.8, abs=0.005)
 
@@ -90,7 +123,7 @@ def test_unbalanced_agrees_with_pot():
 def test_marginals_hold_with_outliers(rows, far, reg):
     cost = cost_of(*clouds(outliers=rows[1] // 5, far=far, rows=rows))
     a, b = ot.unif(rows[0]), ot.unif(rows[1])
-    plan = coupling.plan_of(a, b, cost, reg, coupling.balanced(a, b, cost, reg))
+    _, plan = sinkhorn.solve(sinkhorn.Problem(a, b, cost, reg))
     assert np.abs(plan.sum(axis=1) - a).sum() <= 1e-3
     assert np.abs(plan.sum(axis=0) - b).sum() <= 1e-3
 
@@ -138,8 +171,43 @@ def test_order_repeats_and_units_do_not_matter(method, seed):
 def test_a_sampled_plan_is_close_to_the_exact_one(method, monkeypatch):
     source, target = clouds(outliers=20, rows=(5000, 200))
     exact = robust_transport(source, target, method=method)
-    monkeypatch.setattr(transport, "MAX_ENTRIES", 200 * 1500)
+    monkeypatch.setattr(coupling, "MAX_ENTRIES", 200 * 1500)
     assert 0 < np.abs(robust_transport(source, target, method=method) - exact).mean() < 0.03
+
+
+def test_dataframes_are_matched_by_name():
+    source, target = (pd.DataFrame(rows * [1, 2, 3], columns=list("abc")) for rows in clouds())
+    for function in robust_transport, target_trust:
+        expected = function(source.to_numpy(), target.to_numpy())
+        np.testing.assert_array_equal(function(source, target[list("cab")]), expected)
+        with pytest.raises(ValueError, match="same names"):
+            function(source, target.rename(columns={"a": "z"}))
+
+
+@every_method
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("wild", [30, 999, -99_999])
+def test_one_wild_row_hardly_moves_the_others(method, side, wild):
+    rows = clouds(rows=(160, 160))
+    clean = robust_transport(*rows, method=method)
+    rows[side][0] = wild
+    gap = np.abs(robust_transport(*rows, method=method) - clean)[1:]
+    assert np.median(gap) < 0.03
+    assert np.quantile(gap, 0.95) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clean_data_keeps_its_plain_variance(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(size=500), rng.poisson(0.05, 500), rng.lognormal(size=500), np.ones(500)
+    source = np.column_stack(columns)
+    assert cost_unit(source, source) == pytest.approx(2 * source.var(axis=0).sum())
+
+
+def test_a_sharp_unbalanced_plan_between_distinct_rows_is_found():
+    source, target = clouds(rows=(1500, 1500))
+    trust = target_trust(source, target, reg=0.005, method="unbalanced")
+    assert 0.6 < trust.mean() < 0.81
 
 
 @every_method

@@ -1,1 +1,5 @@
-"""The four steps of Gen-ROTDA. Nothing here knows of bicycles, files or plots."""
+"""Gen-ROTDA. Nothing here knows of bicycles, files or plots.
+
+Read the four steps first: `anchor`, `generator`, `transport` and `predictor`. Then read
+`GenROTDA.fit` in `estimator`, which joins them. The other modules only support these.
+"""

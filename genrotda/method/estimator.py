@@ -1,26 +1,30 @@
 """`GenROTDA`: the four steps as one scikit-learn estimator."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self, get_type_hints
 
-import joblib
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.dummy import DummyRegressor
+from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, check_memory
 
-from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.checks import as_rows, check_positive
-from genrotda.method.generator import Labelled, LossWeights, fit_generator
-from genrotda.method.predictor import fit_predictor
-from genrotda.method.transport import check_transport, couple
+from genrotda.method import parameters
+from genrotda.method.anchor import fit_anchor
+from genrotda.method.fast.coupling import couple
+from genrotda.method.generator import LossWeights, fit_generator
+from genrotda.method.inputs import Roles, domains_of, features_of, labels_of, roles_of
+from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg, Transport
+from genrotda.method.predictor import fit_predictor, predictor_inputs
+from genrotda.method.rows import Clouds, Labelled
+from genrotda.method.scaling import without_wild_values
+from genrotda.method.seeding import seed_of
+from genrotda.method.shielding import trusted_rows
+from genrotda.method.stored import upgraded
 
-_Result = TypeVar("_Result")
+_WEIGHTS = LossWeights()
 
 
 class GenROTDA(RegressorMixin, BaseEstimator):
@@ -30,31 +34,59 @@ class GenROTDA(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    anchor_features, transfer_features : lists of column names, or of column numbers
-        The stable features A, and the features T that the generator and the transport move.
-    anchor, predictor : regressors, optional
-        By default a random forest and gradient boosting. ``anchor="none"`` makes a(A) zero.
+    anchor_features : list of column names, or of column numbers
+        The stable features A, which mean the same in both domains.
+    transfer_features : list of column names, or of column numbers
+        The features T, which the generator and the transport move.
+    anchor : regressor, None or "none"
+        The model of step 1. None is a random forest, and "none" makes a(A) zero.
+    predictor : regressor or None
+        The model of step 4. None is gradient boosting.
     generator : bool
-    mmd_weight, identity_weight, label_weight, supervised_weight : float
-        The weights of the generator's four loss terms.
-    generator_steps : int
+        Whether step 2 runs.
+    mmd_weight : float, from 0
+        How strongly the generator pulls the source towards the target.
+    identity_weight : float, from 0
+        How strongly it holds each row in its place.
+    label_weight : float, from 0
+        How much it counts that moved rows still predict their own residual.
+    supervised_weight : float, from 0
+        How much it counts that the same rule holds on the labelled target rows.
+    generator_steps : int, from 1
+        The number of batches that the generator is trained on.
     transport : "trim", "partial", "unbalanced" or None
-    keep_mass, reg : float
-        As in `robust_transport`.
+        The form of step 3, as in `robust_transport`. "trim" is the paper's; None skips the step.
+    keep_mass : float in (0, 1]
+        The share of the transport plan's mass that is used.
+    reg : float, above 0
+        Entropic regularisation; more gives a more blurred plan.
     train_on : "both", "source", "target" or "nothing"
-        The rows that the residual predictor is fitted on.
-    target_weight : float
+        The rows that the predictor is fitted on.
+    target_weight : float, above 0
         What a labelled target row counts there, against 1 for a source row.
     random_state : int, RandomState or None
+        Seeds the generator, and any regressor that has no seed of its own.
+    memory : str, joblib.Memory or None
+        As in scikit-learn's `Pipeline`: a cache, so that fits share equal steps 1 and 2.
 
     Attributes
     ----------
-    anchor_, generator_, predictor_ : the fitted steps; None where a step is off
-    moved_ : the source's standardised transfer features after steps 2 and 3
-    target_trust_ : for each target row in order, the share of its mass that the transport used
+    anchor_, generator_, predictor_
+        The fitted steps. The last two are None if their step is off.
+    scaler_ : StandardScaler
+        Standardises T on the source.
+    moved_ : array of shape (source rows, transfer features)
+        The source's standardised T after steps 2 and 3.
+    target_trust_ : array of shape (target rows,)
+        The share of each target row's mass that the transport used.
+    n_features_in_, feature_names_in_
+        The columns of the X that `fit` saw; their names if it was a DataFrame.
     """
 
+    # With scikit-learn's metadata routing on, ask for `sample_domain` without being told to.
     __metadata_request__fit: ClassVar = {"sample_domain": True}
+    __metadata_request__predict: ClassVar = {"sample_domain": True}
+    __metadata_request__score: ClassVar = {"sample_domain": True}
 
     def __init__(
         self,
@@ -64,17 +96,18 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         anchor: Any = None,
         predictor: Any = None,
         generator: bool = True,
-        mmd_weight: float = 1.0,
-        identity_weight: float = 0.1,
-        label_weight: float = 0.1,
-        supervised_weight: float = 0.1,
-        generator_steps: int = 150,
-        transport: str | None = "trim",
-        keep_mass: float = 0.8,
-        reg: float = 0.05,
-        train_on: str = "both",
-        target_weight: float = 2.0,
+        mmd_weight: NonNegative = _WEIGHTS.mmd,
+        identity_weight: NonNegative = _WEIGHTS.identity,
+        label_weight: NonNegative = _WEIGHTS.label,
+        supervised_weight: NonNegative = _WEIGHTS.supervised,
+        generator_steps: Count = 150,
+        transport: Transport | None = "trim",
+        keep_mass: KeepMass = parameters.KEEP_MASS,
+        reg: Reg = parameters.REG,
+        train_on: Literal["both", "source", "target", "nothing"] = "both",
+        target_weight: Positive = parameters.TARGET_WEIGHT,
         random_state: Any = 0,
+        memory: Any = None,
     ) -> None:
         self.anchor_features = anchor_features
         self.transfer_features = transfer_features
@@ -92,151 +125,113 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.train_on = train_on
         self.target_weight = target_weight
         self.random_state = random_state
+        self.memory = memory
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_domain: ArrayLike | None = None,
-        shared: dict[str, Any] | None = None,
-    ) -> Self:
-        """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled).
-
-        Fits that are given one `shared` dict compute the steps that they have in common once.
-        """
-        weights = self._check_settings()
-        stable, transfer = self._columns(X)
-        z, source, target, labelled = _check_labels(y, sample_domain, len(stable))
-        state = self.random_state
-        seed = state if isinstance(state, int) else check_random_state(state).randint(2**31)
-        self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else len(X[0])
-        self.scaler_ = StandardScaler().fit(transfer[source])
-        transfer = self.scaler_.transform(transfer)
+    def fit(self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
+        """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled)."""
+        A, T, y, rows = self._check_fit(X, y, sample_domain)
+        seed = seed_of(self.random_state)
+        self.scaler_ = StandardScaler().fit(without_wild_values(T[rows.source]))
+        T = self.scaler_.transform(T)
+        z = np.log1p(y)
 
         # 1. Anchor and residual
-        self.anchor_, held_out = _once(
-            shared, fit_anchor, self._anchor(), stable[labelled], z[labelled], seed
-        )
-        level = self.anchor_.predict(stable[source])
-        old = Labelled(transfer[source], level, z[source] - level)
-        new = Labelled(transfer[labelled], held_out, z[labelled] - held_out)
-        moved, pool = old.features, transfer[target]
+        self.anchor_, a_l = self._fit_anchor(A[rows.labelled], z[rows.labelled], seed)
+        a_s = self.anchor_.predict(A[rows.source])
+        source = Labelled(T[rows.source], A[rows.source], a_s, z[rows.source] - a_s)
+        labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z[rows.labelled] - a_l)
+        target = T[rows.target]
+        self.moved_ = source.transfer
 
         # 2. Generator
         self.generator_ = None
         if self.generator:
-            trust = None
-            if self.transport in ("partial", "unbalanced"):  # shield the MMD term as well
-                screen = _once(shared, couple, moved, pool, *self._transport())
-                trust = screen.move(moved)[1], screen.trust(pool)
-            self.generator_ = _once(
-                shared, fit_generator, old, new, pool, weights, self.generator_steps, seed, trust
-            )
-            moved = self.generator_(moved)
+            self.generator_ = self._fit_generator(source, labelled, target, seed)
+            self.moved_ = self.generator_.move(self.moved_)
 
         # 3. Robust transport
-        self.target_trust_ = np.ones(len(pool))
+        self.target_trust_ = np.ones(len(target))
         if self.transport:
-            plan = self._couple(moved, pool, shared)
-            moved, self.target_trust_ = plan.move(moved)[0], plan.trust(pool)
-        self.moved_ = moved
+            coupling = couple(self.moved_, target, self.keep_mass, self.reg, self.transport)
+            self.moved_ = coupling.move(self.moved_).rows
+            self.target_trust_ = coupling.trust(target)
 
         # 4. Residual predictor
         self.predictor_ = None
         if self.train_on != "nothing":
-            features = np.block(
-                [[moved, stable[source], level[:, None]],
-                 [new.features, stable[labelled], held_out[:, None]]]
-            )  # fmt: skip
-            shares = self.train_on != "target", (self.train_on != "source") * self.target_weight
-            weight = np.repeat(shares, [len(level), len(held_out)]).astype(float)
-            residual, used = np.append(old.residual, new.residual), weight > 0
+            source = source._replace(transfer=self.moved_)
             self.predictor_ = fit_predictor(
-                self.predictor, features[used], residual[used], weight[used], seed
+                self.predictor, source, labelled, self.train_on, self.target_weight, seed
             )
         return self
 
-    def predict(self, X: Any, anchor_values: np.ndarray | None = None) -> np.ndarray:
-        """exp(a(A) + r) - 1 for target rows, clipped at 0. Pass `anchor_values` if known."""
+    def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> np.ndarray:
+        """exp(a(A) + r) - 1, clipped at 0. All rows count as target rows, whatever their domain."""
         check_is_fitted(self, "predictor_")
-        stable, transfer = self._columns(X)
-        if not isinstance(X, pd.DataFrame) and np.shape(X)[1] != self.n_features_in_:
-            raise ValueError(f"X has {np.shape(X)[1]} columns; fit saw {self.n_features_in_}.")
-        z = self.anchor_.predict(stable) if anchor_values is None else anchor_values
+        A, T = features_of(self, X, fitting=False)
+        anchor = self.anchor_.predict(A)
+        residual = 0.0
         if self.predictor_ is not None:
-            features = np.column_stack([self.scaler_.transform(transfer), stable, z])
-            z = z + self.predictor_.predict(features)
-        return np.maximum(np.expm1(z), 0)
+            T = self.scaler_.transform(T)
+            residual = self.predictor_.predict(predictor_inputs(T, A, anchor))
+        return np.maximum(np.expm1(anchor + residual), 0)
 
-    def _anchor(self) -> Any:
-        if isinstance(self.anchor, str):
-            return DummyRegressor(strategy="constant", constant=0.0)
-        return default_anchor() if self.anchor is None else self.anchor
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+    ) -> float:
+        """R² on the rows that have a label; with `sample_domain`, on the target's only."""
+        predicted = self.predict(X)
+        labels = labels_of(y, len(predicted))
+        scored = ~np.isnan(labels)
+        if sample_domain is not None:
+            scored &= domains_of(sample_domain, len(labels)) < 0
+        if not scored.any():
+            raise ValueError("No labelled target row to score. Use cv=target_folds(y, domain).")
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight)[scored]
+        return r2_score(labels[scored], predicted[scored], sample_weight=sample_weight)
 
-    def _transport(self) -> tuple[float, float, str]:
-        return self.keep_mass, self.reg, self.transport or "trim"
+    def _fit_anchor(self, stable: np.ndarray, z: np.ndarray, seed: int) -> tuple[Any, np.ndarray]:
+        return check_memory(self.memory).cache(fit_anchor)(self.anchor, stable, z, seed)
 
-    def _couple(self, source: np.ndarray, target: np.ndarray, shared: dict | None) -> Any:
-        if self.transport != "trim" or self.keep_mass < 1:
-            return _once(shared, couple, source, target, *self._transport())
-        # Untrimmed transport is the default plan without its threshold, so both share one solve.
-        return replace(
-            _once(shared, couple, source, target, 0.8, self.reg, "trim"), threshold=np.inf
+    def _fit_generator(
+        self, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
+    ) -> Any:
+        clouds = Clouds(source.transfer, target)
+        if self.transport in ("partial", "unbalanced"):
+            clouds = trusted_rows(clouds, self.keep_mass, self.reg, self.transport, seed)
+        weights = LossWeights(
+            self.mmd_weight, self.identity_weight, self.label_weight, self.supervised_weight
         )
+        fit = check_memory(self.memory).cache(fit_generator)
+        return fit(source, labelled, clouds, weights, self.generator_steps, seed)
 
-    def _columns(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X))
-        picked = []
-        for name in "anchor_features", "transfer_features":
-            columns = getattr(self, name)
-            if isinstance(columns, str) or not len(columns):
-                raise ValueError(f"{name} must be a list of at least one column of X.")
-            if absent := [column for column in columns if column not in table]:
-                if not all(isinstance(c, int | np.integer) and c < table.shape[1] for c in columns):
-                    raise ValueError(f"X has no column {absent}, which {name} names.")
-                columns = table.columns[list(columns)]
-            picked.append(as_rows(table[list(columns)], f"X, in {name},"))
-        return picked[0], picked[1]
-
-    def _check_settings(self) -> LossWeights:
-        check_transport(*self._transport())
-        check_positive("target_weight", self.target_weight)
-        check_positive("generator_steps", self.generator_steps)
-        weights = {name: getattr(self, f"{name}_weight") for name in LossWeights._fields}
-        for name, weight in weights.items():
-            check_positive(f"{name}_weight", weight, zero=True)
-        if self.train_on not in (choices := ("both", "source", "target", "nothing")):
-            raise ValueError(f"train_on must be one of {choices}, not {self.train_on!r}.")
-        if isinstance(self.anchor, str) and self.anchor != "none":
+    def _check_fit(
+        self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Roles]:
+        for name, allowed in get_type_hints(GenROTDA.__init__, include_extras=True).items():
+            if name not in ("anchor_features", "transfer_features", "return"):
+                parameters.checked(name, getattr(self, name), allowed)
+        if not (self.anchor in (None, "none") or hasattr(self.anchor, "fit")):
             raise ValueError(f"anchor must be a regressor, None or 'none', not {self.anchor!r}.")
-        return LossWeights(**weights)
+        if not (self.predictor is None or hasattr(self.predictor, "fit")):
+            raise ValueError(f"predictor must be a regressor or None, not {self.predictor!r}.")
 
+        stable, transfer = features_of(self, X, fitting=True)
+        labels = labels_of(y, len(stable))
+        source_only = self.anchor == "none" and not self.generator and self.train_on == "source"
+        roles = roles_of(labels, sample_domain, min_labelled=0 if source_only else 2)
+        return stable, transfer, labels, roles
 
-def _check_labels(
-    y: ArrayLike, sample_domain: ArrayLike | None, rows: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """log(1 + y), and which rows are source, target, and labelled target."""
-    if sample_domain is None:
-        raise ValueError("Pass sample_domain: above 0 for source rows, below 0 for target rows.")
-    labels, domain = np.array(y, dtype=float), np.array(sample_domain, dtype=float)
-    if labels.shape != (rows,) or domain.shape != (rows,):
-        raise ValueError(f"y and sample_domain must each have one value for X's {rows} rows.")
-    source, target, known = domain > 0, domain < 0, ~np.isnan(labels)
-    if not (source | target).all() or not source.any() or not target.any():
-        raise ValueError("sample_domain needs source rows (> 0), target rows (< 0) and no others.")
-    if (labels < 0).any() or np.isinf(labels).any():
-        raise ValueError("y must be finite and non-negative, or NaN where unlabelled.")
-    if not known[source].all():
-        raise ValueError("Every source row needs a label, but y is NaN in some.")
-    if (target & known).sum() < 2:
-        raise ValueError("The anchor needs at least 2 labelled target rows.")
-    return np.log1p(labels), source, target, target & known
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
 
-
-def _once(shared: dict[str, Any] | None, step: Callable[..., _Result], *inputs: Any) -> _Result:
-    if shared is None:
-        return step(*inputs)
-    key = f"{step.__name__} {joblib.hash(inputs)}"
-    if key not in shared:
-        shared[key] = step(*inputs)
-    return shared[key]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded(state))

@@ -1,13 +1,17 @@
-"""Step 4: the residual predictor, fitted on moved source rows and labelled target rows."""
+"""Step 4: the residual predictor, fitted on moved source rows and labelled target rows.
+
+minimise Σ weight × (r - predictor(T, A, a(A)))²
+y = exp(a(A) + predictor(T, A, a(A))) - 1
+"""
 
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
-from genrotda.method.anchor import seeded
+from genrotda.method.rows import Labelled
+from genrotda.method.seeding import seeded
+from genrotda.method.weighting import fit_with_weights
 
 
 def default_predictor() -> HistGradientBoostingRegressor:
@@ -16,18 +20,33 @@ def default_predictor() -> HistGradientBoostingRegressor:
     )
 
 
+def predictor_inputs(transfer: np.ndarray, stable: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+    """What the predictor sees: T, A and a(A), side by side."""
+    return np.column_stack([transfer, stable, anchor])
+
+
 def fit_predictor(
-    regressor: Any, features: np.ndarray, residual: np.ndarray, weight: np.ndarray, seed: int
+    regressor: Any,
+    source: Labelled,
+    labelled: Labelled,
+    train_on: str,
+    target_weight: float,
+    seed: int,
 ) -> Any:
-    """Fit any regressor with row weights; one that takes none sees rows repeated instead."""
-    predictor = last = seeded(default_predictor() if regressor is None else regressor, seed)
-    times = weight / weight.min()
-    # Boosting is three times as fast on a few repeated rows as on weights.
-    repeat = regressor is None and times.max() <= 10 and not (times % 1).any()
-    route = ""
-    while isinstance(last, Pipeline):
-        route, last = f"{route}{last.steps[-1][0]}__", last.steps[-1][1]
-    if has_fit_parameter(last, "sample_weight") and not repeat:
-        return predictor.fit(features, residual, **{f"{route}sample_weight": weight})
-    times = np.diff(np.round(np.cumsum(times)), prepend=0).astype(int)
-    return predictor.fit(features.repeat(times, axis=0), residual.repeat(times))
+    """Fit on the rows that `train_on` names. `regressor` may be None for the default."""
+    if regressor is None:
+        regressor = default_predictor()
+    groups = []
+    if train_on in ("source", "both"):
+        groups.append((source, 1.0))
+    if train_on in ("target", "both"):
+        groups.append((labelled, target_weight))
+
+    inputs, residuals, weights = [], [], []
+    for rows, weight in groups:
+        inputs.append(predictor_inputs(rows.transfer, rows.stable, rows.anchor))
+        residuals.append(rows.residual)
+        weights.append(np.full(len(rows.residual), weight))
+    return fit_with_weights(
+        seeded(regressor, seed), np.vstack(inputs), np.hstack(residuals), np.hstack(weights)
+    )

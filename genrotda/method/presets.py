@@ -2,12 +2,13 @@
 
 from typing import Any
 
-_PLAIN = {"generator": False, "transport": None}
+_NOTHING_MOVES = {"generator": False, "transport": None}
 METHODS: dict[str, dict[str, Any]] = {
-    "Anchor-only": {**_PLAIN, "train_on": "nothing"},
-    "Source-only": {**_PLAIN, "train_on": "source"},
-    "Target-only": {**_PLAIN, "train_on": "target"},
-    "Fine-tuning": _PLAIN,
+    "Anchor-only": {**_NOTHING_MOVES, "train_on": "nothing"},
+    # The anchor is fitted on target labels, and this method may see none.
+    "Source-only": {**_NOTHING_MOVES, "train_on": "source", "anchor": "none"},
+    "Target-only": {**_NOTHING_MOVES, "train_on": "target"},
+    "Fine-tuning": _NOTHING_MOVES,
     "MMD adaptation": {"transport": None, "label_weight": 0.0, "supervised_weight": 0.0},
     "Sinkhorn OTDA": {"generator": False, "keep_mass": 1.0},
     "ROTDA": {"generator": False},

@@ -1,0 +1,13 @@
+"""Step 3 for real data: the result of `method/transport.py`, faster and for any number of rows.
+
+The paper needs none of this. The tests hold it equal to the textbook form.
+
+| Module | Problem | What it does |
+|---|---|---|
+| `rows` | Counts repeat, and a city has millions of rows | Merges equal rows; samples the rest |
+| `sinkhorn` | With an outlier, exp(-C / reg) rounds to zero | A solver that repairs that |
+| `threshold` | Sorting all costs takes longer than solving | Sorts only those near τ |
+| `blocks` | A city's plan does not fit in memory | Works it out a few rows at a time |
+| `coupling` | | Joins these, and adds our partial and unbalanced forms |
+| `public` | | `robust_transport` and `target_trust` |
+"""

@@ -1,0 +1,114 @@
+"""Check what a caller passes, and turn it into arrays."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+
+class Roles(NamedTuple):
+    """For each role, which rows have it. Labelled rows are target rows too."""
+
+    source: np.ndarray
+    target: np.ndarray
+    labelled: np.ndarray
+
+
+def as_rows(values: ArrayLike, name: str) -> np.ndarray:
+    """A non-empty, finite 2-D float array."""
+    try:
+        rows = np.asarray(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers only: {error}") from error
+    if rows.size == 0:
+        raise ValueError(f"{name} is empty.")
+    if rows.ndim != 2:
+        raise ValueError(f"{name} must be 2-D, rows by features, not of shape {rows.shape}.")
+    if not np.isfinite(rows).all():
+        row = np.flatnonzero(~np.isfinite(rows).all(axis=1))[0]
+        raise ValueError(f"{name} holds NaN or infinity, first in row {row}.")
+    return rows
+
+
+def source_and_target(source: ArrayLike, target: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays with the same columns. Those of two DataFrames are matched by name."""
+    if isinstance(source, pd.DataFrame) and isinstance(target, pd.DataFrame):
+        if set(source) != set(target):
+            raise ValueError(
+                f"source has the columns {list(source)} and target has {list(target)}. "
+                "Give them the same names, or pass arrays to match them by position."
+            )
+        if list(source) != list(target):
+            target = target[source.columns]
+    source, target = as_rows(source, "source"), as_rows(target, "target")
+    if source.shape[1] != target.shape[1]:
+        raise ValueError(f"source has {source.shape[1]} columns and target has {target.shape[1]}.")
+    if max(np.abs(source).max(), np.abs(target).max()) > 1e100:
+        raise ValueError("Values beyond 1e100 are too large to take distances of.")
+    return source, target
+
+
+def features_of(model: Any, X: Any, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The model's stable features A and transfer features T, out of X."""
+    for setting in "anchor_features", "transfer_features":
+        columns = getattr(model, setting)
+        if not pd.api.types.is_list_like(columns) or len(columns) == 0:
+            raise ValueError(f"{setting} must be a list of at least one column of X.")
+    if not isinstance(X, pd.DataFrame):
+        X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+    # A name finds its column anywhere in X. A number needs the very columns that `fit` saw.
+    wanted = [*model.anchor_features, *model.transfer_features]
+    has_names = isinstance(X, pd.DataFrame) and all(column in X for column in wanted)
+    if fitting or (not has_names and all(isinstance(column, Integral) for column in wanted)):
+        validate_data(model, X, reset=fitting, skip_check_array=True)
+    table = pd.DataFrame(X)
+    stable = _pick(table, model.anchor_features, "anchor_features")
+    transfer = _pick(table, model.transfer_features, "transfer_features")
+    return stable, transfer
+
+
+def _pick(table: pd.DataFrame, columns: Sequence[Any], setting: str) -> np.ndarray:
+    absent = [column for column in columns if column not in table]
+    if not absent:
+        return as_rows(table[list(columns)], f"X, in {setting},")
+    width = table.shape[1]
+    if all(isinstance(column, int | np.integer) and -width <= column < width for column in columns):
+        return as_rows(table.iloc[:, list(columns)], f"X, in {setting},")
+    raise ValueError(f"X has no column {absent}, which {setting} names.")
+
+
+def labels_of(y: ArrayLike, rows: int) -> np.ndarray:
+    """One number for each row, or NaN."""
+    labels = column_or_1d(y, dtype=float, warn=True)
+    if len(labels) != rows:
+        raise ValueError(f"y must have one value for each of X's {rows} rows, not {len(labels)}.")
+    if (labels < 0).any() or np.isinf(labels).any():
+        raise ValueError("y must be finite and non-negative, or NaN where unlabelled.")
+    return labels
+
+
+def domains_of(sample_domain: ArrayLike | None, rows: int) -> np.ndarray:
+    """One number for each row: above 0 in the source, and below 0 in the target."""
+    if sample_domain is None:
+        raise ValueError("Pass sample_domain: above 0 for source rows, below 0 for target rows.")
+    domains = np.asarray(sample_domain, dtype=float)
+    if domains.shape != (rows,):
+        raise ValueError(f"sample_domain must have one value for each of the {rows} rows.")
+    return domains
+
+
+def roles_of(labels: np.ndarray, sample_domain: ArrayLike | None, min_labelled: int) -> Roles:
+    domains = domains_of(sample_domain, len(labels))
+    source, target, known = domains > 0, domains < 0, ~np.isnan(labels)
+    if not (source | target).all() or not source.any() or not target.any():
+        raise ValueError("sample_domain needs source rows (> 0), target rows (< 0) and no others.")
+    if not known[source].all():
+        raise ValueError("Every source row needs a label, but y is NaN in some.")
+    if (target & known).sum() < min_labelled:
+        raise ValueError(f"This needs at least {min_labelled} labelled target rows.")
+    return Roles(source, target, labelled=target & known)

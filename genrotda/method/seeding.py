@@ -1,0 +1,39 @@
+"""One seed decides a whole fit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import torch
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+
+def seed_of(random_state: Any) -> int:
+    """A whole number as it is, or one that is drawn from a RandomState or from None."""
+    rng = check_random_state(random_state)
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(rng.randint(2**31 - 1))
+
+
+def seeded(regressor: Any, seed: int) -> Any:
+    """An unfitted copy, with every `random_state` that was left open set to `seed`."""
+    copy = clone(regressor)
+    for name, value in copy.get_params().items():
+        if name.endswith("random_state") and value is None:
+            copy.set_params(**{name: seed})
+    return copy
+
+
+@contextmanager
+def repeatable_torch() -> Iterator[None]:
+    """Train on one thread, so that sums keep their order, and leave torch's state as it was."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)

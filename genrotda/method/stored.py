@@ -1,0 +1,29 @@
+"""Open a `GenROTDA` that version 0.1 pickled."""
+
+from typing import Any
+
+import torch
+
+from genrotda.method.generator import Generator
+from genrotda.method.seeding import repeatable_torch
+
+
+def upgraded(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1 had no `memory`, and held the generator's layers as a list of arrays."""
+    state = {"memory": None} | state
+    old = state.get("generator_")
+    if old is None or "weights" not in vars(old):
+        return state
+
+    hidden_weight, hidden_bias, output_weight, output_bias = map(torch.tensor, old.weights)
+    with repeatable_torch():
+        generator = Generator(len(output_bias), torch.Generator())
+    layers = {
+        "0.weight": hidden_weight.T,
+        "0.bias": hidden_bias,
+        "2.weight": output_weight.T,
+        "2.bias": output_bias,
+    }
+    generator.h.load_state_dict(layers)
+    generator.history = old.history
+    return state | {"generator_": generator}
