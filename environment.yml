@@ -4,13 +4,12 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - ipywidgets>=8.1
-  - joblib>=1.4
+  - joblib>=1.5
   - jupyterlab>=4.2
   - jupytext>=1.16
   - latex2mathml>=3.77
   - matplotlib-base>=3.9
-  - nbconvert-core>=7.16
+  - nbconvert-core>=7.16.5
   - numpy>=2.0
   - pandas>=3.0
   - papermill>=2.6

@@ -5,9 +5,9 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
 python=${PYTHON:-python3}
-needs="ipywidgets jupyterlab jupytext latex2mathml nbconvert ot pandas papermill pyarrow pydantic
+needs="jupyterlab jupytext latex2mathml nbconvert ot pandas papermill pyarrow pydantic
        python_calamine requests seaborn sklearn tenacity torch tqdm"
-[[ ${1:-} == test ]] && needs+=" distributed openpyxl playwright pytest"
+[[ ${1:-} == test ]] && needs+=" distributed hatchling openpyxl playwright pytest skada"
 
 # -I leaves the working folder off the path, so only what is installed counts.
 has() {
@@ -43,4 +43,4 @@ if [[ ${1:-} == test ]]; then
     cd "$root"
     exec "$python" -m pytest "${@:2}"
 fi
-exec "$python" -P -m genrotda.run "$@"
+exec "$python" -P -m genrotda run "$@"

@@ -8,7 +8,7 @@ from measure import measure
 
 from genrotda import read_demand
 from genrotda.data.simulate import SIZES, write_simulated_month
-from genrotda.study.cache import cache_root
+from genrotda.project import cache_root
 
 
 def with_pandas(path: Path) -> int:

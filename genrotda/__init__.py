@@ -6,30 +6,36 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from genrotda.data.demand import read_demand
     from genrotda.forecast.forecaster import DemandForecaster
-    from genrotda.method.coupling import ConvergenceError
     from genrotda.method.estimator import GenROTDA
+    from genrotda.method.fast.public import robust_transport, target_trust
+    from genrotda.method.fast.sinkhorn import ConvergenceError
+    from genrotda.method.folds import target_folds
     from genrotda.method.presets import METHODS
-    from genrotda.method.transport import robust_transport, target_trust
+    from genrotda.study.compare import compare
 
 __all__ = [
     "METHODS",
     "ConvergenceError",
     "DemandForecaster",
     "GenROTDA",
+    "compare",
     "read_demand",
     "robust_transport",
+    "target_folds",
     "target_trust",
 ]
 
 # Imported on first use, so that reading a file does not wait for torch.
 _HOMES = {
     "METHODS": "method.presets",
-    "ConvergenceError": "method.coupling",
+    "ConvergenceError": "method.fast.sinkhorn",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",
+    "compare": "study.compare",
     "read_demand": "data.demand",
-    "robust_transport": "method.transport",
-    "target_trust": "method.transport",
+    "robust_transport": "method.fast.public",
+    "target_folds": "method.folds",
+    "target_trust": "method.fast.public",
 }
 
 

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -30,19 +30,24 @@
 # *Reads* nothing, and needs no network. *Writes* the figures `00_*`.
 
 # %% tags=["parameters"]
-out = ""  # empty writes to runs/interactive
-keep_mass = 0.8
-reg = 0.05
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here, such as keep_mass = 0.9, and run all cells again.
+keep_mass = DEFAULT.keep_mass
+reg = DEFAULT.reg
 
 # %%
 import pandas as pd
 
 from genrotda import METHODS, GenROTDA
 from genrotda.show import plots
-from genrotda.show.page import Page, say
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study.toys import drifting_sensor
 
-page = Page(out)
+settings = read_parameters(globals())
+page = Page(settings.out)
 
 # %% [markdown]
 # ## The four steps
@@ -54,8 +59,8 @@ page = Page(out)
 # %%
 steps = {
     "1. Anchor": "A small model of place\nand time. Keep only what\nit misses: the residual.",
-    "2. Generator": "A small network nudges\nthe source's features\ntowards the target's.",
-    "3. Robust transport": "Pair source with target\nrows, drop the dearest\npairs, move the source.",
+    "2. Generator": "A small network moves\nthe source's features\ntowards the target's.",
+    "3. Robust transport": "Pair source with target\nrows, drop expensive\npairs, move the source.",
     "4. Predictor": "Learn the residual from\nthe moved source and\nthe few target labels.",
 }
 figure, ax = plots.panels(height=2.1)
@@ -78,8 +83,8 @@ page.figure(
 # $$\hat{y} = \exp\left(a(A) + \hat{r}\right) - 1$$
 #
 # The models work on $z = \log(1 + y)$. $A$ holds a row's place and time, $a(A)$ is the anchor's
-# prediction of $z$, and $\hat{r}$ predicts the rest. In step 3, a pair is *dear* if its two rows'
-# features are far apart.
+# prediction of $z$, and $\hat{r}$ predicts the rest. In step 3, a pair is *expensive* if its two
+# rows' features are far apart.
 #
 # ## The method on a toy
 #
@@ -89,7 +94,7 @@ page.figure(
 # %%
 X, y, domain, test = drifting_sensor(outlier_share=0.15)
 sensors = ["sensor_1", "sensor_2"]
-model = GenROTDA(["hour"], sensors, keep_mass=keep_mass, reg=reg)
+model = GenROTDA(["hour"], sensors, **settings.method)
 model.fit(X, y, sample_domain=domain)
 moved = model.scaler_.inverse_transform(model.moved_)
 
@@ -104,33 +109,35 @@ left.set(title="Before", ylabel="sensor 2")
 right.set(title="After steps 2 and 3")
 left.legend(), right.legend()
 alt = "Source and target readings as point clouds, before and after the source is moved."
-page.figure(figure, "00_toy", "The source is moved onto the target", alt)
+page.figure(figure, "00_toy", "The source is moved towards the target", alt)
+
+# %%
+strays = (moved > test[sensors].max().to_numpy() + 1).any(axis=1).sum()
+say(f"""On the left, the source cloud lies below the target's main cloud, and the wrong readings lie
+far off. On the right, the source has moved, and **{strays or "none"}** of its {len(moved)} rows followed
+the wrong readings out of the main cloud.""")
 
 # %% [markdown]
-# On the left, the source cloud lies below the target's main cloud, and the wrong readings lie far
-# off. On the right, the source has moved onto the main cloud and has not followed the wrong
-# readings. Does that improve the predictions? The mean absolute error (MAE) on fresh target rows
-# tells.
+# Does the move improve the predictions? We measure the mean absolute error (MAE) on fresh target
+# rows.
 
 
 # %%
-def toy_error(settings: dict) -> float:
-    fitted = GenROTDA(["hour"], sensors, **settings)
-    return (fitted.fit(X, y, domain).predict(test) - test.trips).abs().mean()
+def toy_error(method: str) -> float:
+    fitted = GenROTDA(["hour"], sensors, **settings.method | METHODS[method]).fit(X, y, domain)
+    return (fitted.predict(test) - test.trips).abs().mean()
 
 
 shown = ["Anchor-only", "Source-only", "Fine-tuning", "Gen-OTDA", "Gen-ROTDA"]
-chosen = {"keep_mass": keep_mass, "reg": reg}
-errors = pd.Series({name: toy_error(chosen | METHODS[name]) for name in shown})
+errors = pd.Series({name: toy_error(name) for name in shown})
 figure, ax = plots.panels(height=2.6)
 plots.dots(ax, errors, "MAE on fresh target rows (trips)")
 page.figure(figure, "00_toy_errors", "What adaptation gains", "The MAE of five methods as dots.")
 
 # %%
-say(f"""Every method fits the anchor on the few target labels, and *Anchor-only* stops there.
-Learning the residual from the unmoved source (*Source-only*) gives an MAE of
-{errors["Source-only"]:.2f}, and from the labelled target rows too (*Fine-tuning*)
-{errors["Fine-tuning"]:.2f}. Moving the source
+say(f"""*Anchor-only* uses the few target labels alone, and has an MAE of {errors["Anchor-only"]:.2f}.
+*Source-only* uses last year's rows alone, and has {errors["Source-only"]:.2f}. *Fine-tuning* uses both
+and moves nothing: {errors["Fine-tuning"]:.2f}. Moving the source
 without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole method gives
 **{errors["Gen-ROTDA"]:.2f}**.""")
 
@@ -140,13 +147,15 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 #
 # ## The notebooks
 #
+# Notebooks 02 to 05 build the four steps from scratch, one each.
+#
 # | Notebook | Its question |
 # |---|---|
 # | [01 Data](01_data_prep.ipynb) | What is counted, and how do the years differ? |
 # | [02 Anchor](02_anchor_fit.ipynb) | What do place and time explain? |
 # | [03 Generator](03_generator.ipynb) | Can a small network close the gap between the years? |
 # | [04 Robust transport](04_robust_ot.ipynb) | What is optimal transport, and what does trimming do? |
-# | [05 Main results](05_main_results.ipynb) | Which of nine methods predicts best? |
+# | [05 Main results](05_main_results.ipynb) | How do the steps join, and which of nine methods predicts best? |
 # | [06 Other years](06_multi_year.ipynb) | Is it the same on every pair of years? |
 # | [07 Robustness](07_robustness.ipynb) | What do abnormal rows do? |
 # | [08 Ablation](08_ablation.ipynb) | Which parts and settings matter? |
@@ -180,7 +189,7 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | Marginals | The row sums and column sums of $P$; they must equal the rows' masses |
 # | Sinkhorn | A fast algorithm for a slightly blurred coupling |
 # | Barycentre | The weighted mean of the target rows that one source row is coupled with |
-# | Trimming | Dropping the dearest entries of $P$; the R, for robust, in ROTDA |
+# | Trimming | Dropping the most expensive entries of $P$; the R, for robust, in ROTDA |
 # | MMD | Maximum mean discrepancy: a distance between two clouds of points |
 # | MAE, RMSE, R² | Mean absolute error, root mean squared error, and the share of variance explained |
 #

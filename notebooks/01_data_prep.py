@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -25,54 +25,96 @@
 # `split`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here, such as data = "trips/", and run all cells again.
+data = DEFAULT.data  # a folder of trip files; empty downloads them
+month = DEFAULT.month
+years = DEFAULT.years
+min_seconds = DEFAULT.min_seconds
+unlabelled_from = DEFAULT.unlabelled_from
+test_from = DEFAULT.test_from
 
 # %%
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 
+from genrotda import read_demand
+from genrotda.data.simulate import write_simulated_month
 from genrotda.show import plots
-from genrotda.show.page import Page, as_text, say
+from genrotda.show.labels import label, place
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import as_text, say
 from genrotda.study import shift
-from genrotda.study.context import Study
-from genrotda.study.features import TRANSFER
+from genrotda.study.features import TRANSFER, add_features
+from genrotda.study.months import Months
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
 
 # %% [markdown]
-# ## Which months are at hand
+# ## One morning at one station
 #
-# The paper uses Citi Bike's trips of each March from 2021 to 2026. Our main task is the latest pair
-# of adjacent years that the data holds or, if there is none, the latest pair two years apart.
+# We follow a few rows all the way: from trips, to counts, to features. Real trips may not be
+# published again, so **the rows in this section are simulated**. They have the real files' layout.
+#
+# **Trips.** Each row is one ride.
 
 # %%
-missing = "; ".join(f"{when} ({as_text(why)})" for when, why in study.missing.items())
-say(f"""At hand: {", ".join(study.demand)}. Missing: {missing or "none"}.
-The main task is **{study.label}**.""")
+with TemporaryDirectory() as folder:
+    file = write_simulated_month(Path(folder), "2025-06", stations=1, trips=600)
+    trips = pd.read_csv(file, parse_dates=["started_at", "ended_at"]).sort_values("started_at")
+    counts = read_demand(file, min_seconds=60)
+
+morning = pd.date_range("2025-06-03 05:00", periods=6, freq="h")
+trips["hour"] = trips.started_at.dt.floor("h")
+trips["seconds"] = (trips.ended_at - trips.started_at).dt.total_seconds().round(1)
+shown = trips.loc[trips.hour.isin(morning), ["start_station_id", "started_at", "seconds"]]
+shown.reset_index(drop=True).assign(data="simulated")
+
+# %% [markdown]
+# **Counts.** We drop rides of under a minute, and count the rest by the hour in which they start.
+# An hour without a ride gets a 0. `read_demand` does the same for whole files.
+
+# %%
+by_hand = trips[trips.seconds >= 60].groupby("hour").size().reindex(morning, fill_value=0)
+counted = counts[counts.hour.isin(morning)].set_index("hour")
+assert list(by_hand) == list(counted.trips)
+counted[["station_id", "trips"]].assign(data="simulated")
+
+# %% [markdown]
+# **Features.** A model predicts `trips` from what was known before that hour. A *lag* is an earlier
+# count: `lag_1` is the row above, and `lag_24` is the same hour yesterday. `mean_3` is the mean of
+# the three rows above. The models get each of these counts $x$ as $\log(1 + x)$.
+
+# %%
+features = add_features(counts).set_index("hour").loc[morning]
+one_hour_earlier = counts.set_index("hour").trips.shift(1).loc[morning]
+assert np.allclose(features.lag_1, np.log1p(one_hour_earlier))
+features[["trips", *TRANSFER, "hour_sin", "hour_cos"]].round(2).assign(data="simulated")
+
+# %% [markdown]
+# Follow one count down the table: a 1 in `trips` comes back as $\log 2 = 0.69$, in `lag_1` one row
+# later and in `lag_2` two rows later. The simulated example ends here.
+
+# %% [markdown]
+# ## Which months we have
+#
+# The paper uses Citi Bike's trips of each March from 2021 to 2026. A *task* is a pair of them: a
+# source and a later target. Our *main task* is the latest pair of adjacent years in the data or, if
+# there is none, the latest pair two years apart. Its shift may be too small to see. So notebooks 02
+# to 05 build the method on the *lesson task*: the pair whose demand changed most.
+
+# %%
+missing = "; ".join(f"{when} ({as_text(why)})" for when, why in months.missing.items())
+say(f"""Found: {", ".join(months.demand)}. Missing: {missing or "none"}.
+The main task is **{label(months)}**, and the lesson task is **{months.lesson.name}**.""")
 
 # %% [markdown]
 # ## Every row accounted for
@@ -84,7 +126,7 @@ The main task is **{study.label}**.""")
 # > minute from its own files since mid-2024, so keeping the earlier ones would fake a shift.
 
 # %%
-account = shift.accounts(study.demand)
+account = shift.accounts(months.demand)
 page.table(account, "row_account")
 
 # %%
@@ -103,7 +145,7 @@ say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'n
 # closed or that the data is missing.
 
 # %%
-page.table(shift.describe(study.demand), "periods", digits=2)
+page.table(shift.describe(months.demand), "periods", digits=2)
 
 # %% [markdown]
 # Look at the share of zeros and at the mean. These are small counts, so much of any model's error
@@ -112,13 +154,13 @@ page.table(shift.describe(study.demand), "periods", digits=2)
 # ## Where the stations are
 
 # %%
-before, after = (study.demand[when] for when in study.pairs[-1])
-stations = shift.compare_stations(before, after)
+earlier, later = months.tables(months.main_name)
+places = shift.compare_stations(earlier, later)
 figure, ax = plots.panels(height=5)
-plots.station_map(ax, stations)
+plots.station_map(ax, places)
 alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
 page.figure(figure, "01_station_map", "Stations, with areas in proportion to their trips", alt)
-say(f"{shift.overlap_note(stations)} {study.main.position_note}")
+say(f"{shift.overlap_note(places)} {months.main.position_note}")
 
 # %% [markdown]
 # Marks differ widely in size: a few stations carry much of the demand. A station that is new has no
@@ -130,24 +172,33 @@ say(f"{shift.overlap_note(stations)} {study.main.position_note}")
 
 # %%
 figure, (by_day, by_hour) = plots.panels(2)
-for (when, demand), dashes in zip(study.demand.items(), ["-", "--", "-.", ":"] * 30, strict=False):
+for (when, demand), dashes in zip(months.demand.items(), cycle(["-", "--", "-.", ":"])):
     per_day = demand.groupby(demand.hour.dt.day).trips.sum()
     by_day.plot(per_day.reindex(range(1, per_day.index.max() + 1)), dashes, label=when)
     weekdays = demand[demand.hour.dt.day_of_week < 5]
-    by_hour.plot(weekdays.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), dashes)
+    per_hour = weekdays.groupby("hour").trips.sum()
+    by_hour.plot(per_hour.groupby(per_hour.index.hour).mean(), dashes)
 by_day.set(xlabel="day of the month", ylabel="trips per day", ylim=0)
 by_hour.set(xlabel="hour of a weekday", ylabel="trips per hour", ylim=0)
 plots.legend_below(figure, by_day, 6)
 alt = "Trips per day, and mean trips by hour of a weekday, with one line for each year."
-page.figure(figure, "01_shift", "Demand in each year", alt, label=study.place)
+page.figure(figure, "01_shift", "Demand in each year", alt, label=place(months))
+
 
 # %%
-per_day = after.groupby(after.hour.dt.day).trips.sum()
-growth = per_day.mean() / before.groupby(before.hour.dt.day).trips.sum().mean() - 1
-say(f"""On the main task, trips per day change by
-**{growth:+.0%}** from source to target. Set that against the
-jumps on the left: within the target month alone, days range from {per_day.min():,} to
-{per_day.max():,} trips.""")
+def trips_per_day(demand: pd.DataFrame) -> pd.Series:
+    return demand.groupby(demand.hour.dt.day).trips.sum()
+
+
+def growth(name: str) -> float:
+    source, target = months.tables(name)
+    return trips_per_day(target).mean() / trips_per_day(source).mean() - 1
+
+
+changes = " and ".join(f"**{growth(name):+.0%}** in {name}" for name in months.lesson_and_main)
+say(f"""Trips per day change by {changes}. Set that against the jumps on the left: within the main
+task's target month alone, days range from {trips_per_day(later).min():,} to
+{trips_per_day(later).max():,} trips.""")
 
 # %% [markdown]
 # ## Features
@@ -156,34 +207,40 @@ jumps on the left: within the target month alone, days range from {per_day.min()
 # > same in every year. *Transfer* features $T$ are the ones to adapt.
 #
 # > **Our choice.** $A$ puts hour and weekday on a circle, with a sine and a cosine, so that 23:00
-# > lies next to 00:00, and it marks weekends. $T$ is $\log(1 + x)$ of five counts $x$: the
-# > station's counts 1, 2 and 24 hours earlier (the *lags* `lag_1`, `lag_2`, `lag_24`), and its
-# > means over the last 3 and 24 hours (`mean_3`, `mean_24`). So the task is to predict **one hour
-# > ahead**.
+# > lies next to 00:00, and it marks weekends. $T$ is the five lags and means from the example
+# > above. So the task is to predict **one hour ahead**.
+#
+# The figure shows each feature's cumulative distribution function (CDF): the share of the rows that
+# lie at or below each value.
 
 
 # %%
-def share_up_to(values: pd.Series) -> pd.Series:
+def cdf(values: pd.Series) -> pd.Series:
     return values.round(2).value_counts(normalize=True).sort_index().cumsum()
 
 
-task = study.main
-known = pd.concat([task.labelled, task.unlabelled])
-figure, axes = plots.panels(len(TRANSFER), 2.9, sharey=True)
-for ax, name in zip(axes, TRANSFER, strict=True):
-    ax.plot(share_up_to(task.source[name]), color=plots.SOURCE, label="source", ds="steps-post")
-    ax.plot(share_up_to(known[name]), "--", color=plots.TARGET, label="target", ds="steps-post")
-    ax.set(title=name, xlabel="log(1 + trips)", ylim=(0, 1.02))
-axes[0].set(ylabel="share of rows up to here")
+pairs = months.lesson_and_main
+figure, grid = plots.panels(len(TRANSFER), 1 + 1.9 * len(pairs), len(pairs), sharey=True)
+for axes, pair in zip(np.atleast_2d(grid), pairs.values(), strict=True):
+    known = pd.concat([pair.labelled, pair.unlabelled])
+    for ax, name in zip(axes, TRANSFER, strict=True):
+        ax.plot(cdf(pair.source[name]), color=plots.SOURCE, label="source", ds="steps-post")
+        ax.plot(cdf(known[name]), "--", color=plots.TARGET, label="target", ds="steps-post")
+        ax.set(title=name, xlabel="log(1 + trips)", xlim=(-0.1, 2.5), ylim=(0, 1.02))
+    axes[0].set(ylabel=f"{pair.name}\nCDF")
 plots.legend_below(figure, axes[0])
-alt = "Cumulative distributions of the five transfer features in the source and the target."
-page.figure(figure, "01_features", "The transfer features in both years", alt)
+alt = "The CDF of each transfer feature in the source and the target, with a row for each task."
+page.figure(figure, "01_features", "The transfer features in both years", alt, label=place(months))
 
 # %%
-gap = (known[TRANSFER].mean() - task.source[TRANSFER].mean()) / task.source[TRANSFER].std()
-say(f"""The space between each pair of curves is the shift that the method sets out to remove. It is
-widest for `{gap.abs().idxmax()}`, whose mean moves by **{gap.abs().max():.2f} standard
-deviations**. The steps are there because counts are whole numbers.""")
+gaps = {name: shift.feature_shift(pair).abs() for name, pair in pairs.items()}
+widest = " ".join(
+    f"In {name} it is widest for `{gap.idxmax()}`, whose mean moves by "
+    f"**{gap.max():.2f} standard deviations**."
+    for name, gap in gaps.items()
+)
+say(f"""The space between each pair of curves is the shift that the method sets out to remove. {widest}
+The steps are there because counts are whole numbers.""")
 
 # %% [markdown]
 # ## The split
@@ -195,20 +252,21 @@ deviations**. The steps are there because counts are whole numbers.""")
 # > the test days. Each *seed* draws new samples; the test rows are always all used.
 
 # %%
+task = months.main
 roles = {"labelled": task.labelled, "unlabelled": task.unlabelled, "test": task.test}
 figure, ax = plots.panels(height=2.9)
 for (role, rows), colour in zip(
     roles.items(), [plots.MOVED, plots.TARGET, plots.GREY], strict=True
 ):
-    trips = rows.groupby("day").trips.sum()
-    ax.bar(trips.index, trips, color=colour, label=role)
+    per_day = trips_per_day(rows)
+    ax.bar(per_day.index, per_day, color=colour, label=role)
 ax.set(xlabel="day of the target month", ylabel="trips per day")
 plots.legend_below(figure, ax)
 alt = "Trips per day of the target month, coloured as labelled, unlabelled and test days."
 page.figure(figure, "01_split", "The target month, split by time", alt)
 
 # %% [markdown]
-# The labels all come from the first days. If those were unusually wet or fine, the anchor inherits
+# The labels all come from the first days. If those were unusually rainy or sunny, the anchor inherits
 # that.
 
 # %%
@@ -222,7 +280,7 @@ split = pd.DataFrame(
     pd.Index(pools, name="role"),
 )
 split["used per seed"] = np.minimum(
-    split.rows, [n_source, n_labelled, n_unlabelled, len(task.test)]
+    split.rows, [task.n_source, task.n_labelled, task.n_unlabelled, len(task.test)]
 )
 page.table(split, "split")
 
@@ -236,4 +294,4 @@ page.table(split, "split")
 # %%
 say(f"""We predict departures one hour ahead in {len(task.test):,} station-hours, which average
 {task.test.trips.mean():.2f} trips and of which {(task.test.trips == 0).mean():.0%} are zero.
-Between the two years, the features move by at most {gap.abs().max():.2f} standard deviations.""")
+On the main task, the features move by at most {gaps[task.name].max():.2f} standard deviations.""")

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -19,46 +19,34 @@
 # **How much of the demand do place and time explain, and what is left to carry over from last
 # year?**
 #
+# We build the paper's first step from scratch, on the lesson task of
+# [notebook 01](01_data_prep.ipynb), and check it against the package.
+#
 # *Reads* the trip files. *Writes* the figures `02_*` and the table `anchor`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+n_labelled = DEFAULT.n_labelled
 
 # %%
 import numpy as np
 import pandas as pd
+from sklearn.tree import DecisionTreeRegressor
 
 from genrotda.method.anchor import default_anchor, fit_anchor
 from genrotda.show import plots
-from genrotda.show.page import Page, say
-from genrotda.study.context import Study
+from genrotda.show.labels import label, place
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
+from genrotda.study.months import Months
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
-task, sample = study.main, study.sample(seed=0)
+settings = read_parameters(globals())
+months = Months(settings)
+task = months.lesson
+page = Page(settings.out, label(months, task.name), months.simulated)
 
 # %% [markdown]
 # ## Counts on a log scale
@@ -82,7 +70,7 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 # The long tail on the left is pulled in on the right, so a few busy hours cannot rule a squared
 # loss.
 #
-# ## Fit the anchor
+# ## The anchor
 #
 # > **Paper.** The anchor $a$ is fitted on the labelled **target** rows, from the stable features
 # > $A$ alone. Only its residual $r$ is adapted:
@@ -92,8 +80,6 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 # The hope is that the anchor takes up what is particular to this year, such as its level, and that
 # the residual follows a rule that lasts: *if the last hours were busier than usual, this one will
 # be too*.
-#
-# > **Our choice.** A random forest. Any scikit-learn regressor can take its place.
 
 
 # %%
@@ -101,22 +87,60 @@ def stable(rows: pd.DataFrame) -> np.ndarray:
     return rows[task.stable].to_numpy(float)
 
 
-z = np.log1p(sample.labelled.trips.to_numpy())
-anchor, held_out = fit_anchor(default_anchor(), stable(sample.labelled), z, seed=0)
-say(f"The anchor saw {len(z):,} rows of `{', '.join(task.stable)}`. {task.position_note}")
+labelled = task.draw(seed=0).labelled
+A = stable(labelled)  # (rows, stable features)
+z = np.log1p(labelled.trips.to_numpy())  # (rows,)
+say(f"The anchor gets {len(z):,} rows of `{', '.join(task.stable)}`. {task.position_note}")
 
 # %% [markdown]
-# We look at it on the unlabelled days. Their counts are hidden from the method, but we may use them
-# to check it, and so the test days stay untouched.
+# ## A forest, tree by tree
+#
+# > **Our choice.** A random forest. Any scikit-learn regressor can take its place.
+#
+# A *regression tree* splits the rows again and again, by questions such as "is the latitude above
+# 40.72?". It predicts the mean $z$ of the rows in each final group, or *leaf*.
+#
+# One tree follows the chance in its rows too closely. A *forest* grows many different trees and
+# averages them. Each tree gets a *bootstrap sample*: $n$ draws from the $n$ rows, with replacement.
+# Some rows are drawn twice or more, and about a third are not drawn at all.
 
 
 # %%
-def with_residual(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.assign(z=np.log1p(rows.trips), anchor=anchor.predict(stable(rows)))
-    return rows.assign(r=rows.z - rows.anchor)
+def grow_tree(A: np.ndarray, z: np.ndarray, seed: int) -> tuple[DecisionTreeRegressor, np.ndarray]:
+    drawn = np.random.RandomState(seed).randint(len(z), size=len(z))
+    times_drawn = np.bincount(drawn, minlength=len(z))
+    # A leaf holds at least 6 rows, and each split chooses among a random 60% of the features.
+    tree = DecisionTreeRegressor(min_samples_leaf=6, max_features=0.6, random_state=seed)
+    tree.fit(A, z, sample_weight=times_drawn)
+    return tree, times_drawn > 0
 
 
-old, new = with_residual(task.source), with_residual(task.unlabelled)
+# %%
+forest, in_bag = [], []
+for seed in np.random.RandomState(0).randint(2**31 - 1, size=100):
+    tree, saw_row = grow_tree(A, z, seed)
+    forest.append(tree)
+    in_bag.append(saw_row)
+in_bag = np.array(in_bag)  # (trees, rows): did this tree see this row?
+
+
+def anchor(A: np.ndarray) -> np.ndarray:
+    return np.mean([tree.predict(A) for tree in forest], axis=0)
+
+
+# %% [markdown]
+# That is the whole anchor. We look at it on the unlabelled days. Their counts are hidden from the
+# method, but we may use them to check it, and so the test days stay untouched.
+
+
+# %%
+def with_residual(rows: pd.DataFrame, anchor_values: np.ndarray) -> pd.DataFrame:
+    z = np.log1p(rows.trips)
+    return rows.assign(z=z, anchor=anchor_values, r=z - anchor_values)
+
+
+old = with_residual(task.source, anchor(stable(task.source)))
+new = with_residual(task.unlabelled, anchor(stable(task.unlabelled)))
 
 # %%
 figure, (by_hour, by_station) = plots.panels(2)
@@ -132,22 +156,34 @@ by_station.set(xlabel="a station's observed mean z", ylabel="its mean anchor val
 alt = "Observed and anchor means by hour of the day, and against each other by station."
 page.figure(figure, "02_anchor", "What the anchor explains", alt)
 
+
 # %%
-explained = 1 - new.r.var() / new.z.var()
+def explained(rows: pd.DataFrame) -> float:
+    return 1 - rows.r.var() / rows.z.var()
+
+
 say(f"""On the left, compare the shape and the level of the two daily curves. On the right, a perfect
 anchor would put every station on the line; this one had about {len(z) / len(means):.1f} labels for
-each station. In all it explains **{explained:.0%}** of the variance of z on days it never saw.""")
+each station. In all it explains **{explained(new):.0%}** of the variance of z on days it never saw.""")
 
 # %% [markdown]
 # ## A trap: residuals that are too small
 #
-# Step 4 learns from the residuals of the labelled rows, which are the very rows that the anchor was
-# fitted on. Compare their size with the size on other days.
+# Step 4 learns from the residuals of the labelled rows. But those are the very rows that the forest
+# was grown on, and it partly remembers them. A predictor trained on such *in-sample* residuals
+# would learn corrections that are too small.
+#
+# > **Our choice.** Each labelled row's anchor value is the mean of only those trees that did not
+# > see the row. This is its *out-of-bag* value.
 
 # %%
+votes = np.array([tree.predict(A) for tree in forest])  # (trees, rows)
+in_sample = votes.mean(axis=0)
+out_of_bag = np.average(votes, axis=0, weights=~in_bag)
+
 residuals = {
-    "labelled rows, in-sample": z - anchor.predict(stable(sample.labelled)),
-    "labelled rows, held out": z - held_out,
+    "labelled rows, in-sample": z - in_sample,
+    "labelled rows, out-of-bag": z - out_of_bag,
     "later target days": new.r,
     "source month": old.r,
 }
@@ -156,86 +192,98 @@ sizes = pd.DataFrame(
 )
 page.table(sizes, "anchor", digits=3)
 
+# %%
+say(f"""The spread is the standard deviation of the residuals. In-sample it is
+{1 - np.std(z - in_sample) / np.std(z - out_of_bag):.0%} smaller than out-of-bag, although the rows are
+the same. Each out-of-bag value rests on about {(~in_bag).sum(axis=0).mean():.0f} of the
+{len(forest)} trees.""")
+
 # %% [markdown]
-# The first spread is smaller than the second, because a forest partly remembers its own rows. A
-# predictor trained on those residuals would learn corrections that are too timid.
+# ## Check against the package
 #
-# > **Our choice.** Each labelled row's anchor value comes from trees that did not see that row
-# > (*out-of-bag*). For other regressors it comes from five-fold cross-fitting.
-#
+# `fit_anchor` returns the same two things: the anchor, and the held-out value of each labelled row.
+# For a regressor that is not a forest, it fits five times, and leaves out another fifth of the rows
+# each time (*cross-fitting*). We drew our seeds as scikit-learn does, so even the trees should agree.
+
+# %%
+package_anchor, package_values = fit_anchor(default_anchor(), A, z, seed=0)
+anchor_gap = np.abs(package_anchor.predict(stable(new)) - new.anchor).mean()
+out_of_bag_gap = np.abs(package_values - out_of_bag).mean()
+assert anchor_gap < 0.001 and out_of_bag_gap < 0.001
+say(f"The anchors differ by {anchor_gap:.6f}, and the out-of-bag values by {out_of_bag_gap:.6f}.")
+
+# %% [markdown]
 # ## What is left, in both years
 #
-# The same anchor is applied to the source, so the source's residual is $r = z - a(A)$ too.
+# The same anchor is applied to the source, so the source's residual is $r = z - a(A)$ too. Does it
+# follow the same rule in both years? We plot it against how busy the last three hours were, compared
+# with the anchor. The main task stands beside the lesson task.
 
 # %%
-figure, (spread, rule) = plots.panels(2)
-for rows, name, look in (old, "source", "-"), (new, "target", "--"):
-    colour = plots.SOURCE if name == "source" else plots.TARGET
-    spread.hist(
-        rows.r,
-        bins=40,
-        range=(-2, 2.5),
-        density=True,
-        histtype="step",
-        color=colour,
-        ls=look,
-        lw=1.5,
-    )
-    surprise = rows.mean_3 - rows.anchor
-    groups = pd.qcut(surprise, 15, duplicates="drop")
-    rule.plot(
-        surprise.groupby(groups).mean(),
-        rows.r.groupby(groups).mean(),
-        look,
-        color=colour,
-        marker="o",
-        label=name,
-    )
-spread.set(xlabel="residual r", ylabel="density")
-rule.set(xlabel="the last 3 hours against the anchor: mean_3 − a(A)", ylabel="mean residual r")
-plots.legend_below(figure, rule)
-alt = "Histograms of the residual, and its mean against recent demand, in both years."
-page.figure(figure, "02_residuals", "What is left in the residuals", alt)
+both_years = {}
+for name, pair in months.lesson_and_main.items():
+    labels = pair.draw(seed=0).labelled
+    fitted, _ = fit_anchor(default_anchor(), stable(labels), np.log1p(labels.trips), seed=0)
+    for year, rows in {"source": pair.source, "target": pair.unlabelled}.items():
+        rows = with_residual(rows, fitted.predict(stable(rows)))
+        both_years[name, year] = rows.assign(surprise=rows.mean_3 - rows.anchor)
 
 # %%
-slopes = [np.polyfit(rows.mean_3 - rows.anchor, rows.r, 1)[0] for rows in (old, new)]
-say(f"""The right panel is the rule that we hope to carry over. A straight line through it has the
-slope **{slopes[0]:.2f}** in the source and **{slopes[1]:.2f}** in the target. The closer the two
-curves are, the more the source can teach as it is, and the less there is to adapt.""")
+figure, axes = plots.panels(len(months.lesson_and_main), sharex=True, sharey=True, squeeze=False)
+for ax, name in zip(axes[0], months.lesson_and_main, strict=True):
+    for year, colour, line in ("source", plots.SOURCE, "o-"), ("target", plots.TARGET, "s--"):
+        rows = both_years[name, year]
+        groups = rows.groupby(pd.qcut(rows.surprise, 15, duplicates="drop"))
+        ax.plot(groups.surprise.mean(), groups.r.mean(), line, color=colour, label=year)
+    ax.set(title=name, xlabel="the last 3 hours against the anchor: mean_3 − a(A)")
+axes[0, 0].set(ylabel="mean residual r")
+plots.legend_below(figure, ax)
+alt = "The mean residual against recent demand in source and target, with a panel for each task."
+page.figure(figure, "02_residuals", "What is left in the residuals", alt, label=place(months))
+
+# %%
+slope = {key: np.polyfit(rows.surprise, rows.r, 1)[0] for key, rows in both_years.items()}
+slopes = " ".join(
+    f"In {name}, its slope is **{slope[name, 'source']:.2f}** in the source and "
+    f"**{slope[name, 'target']:.2f}** in the target."
+    for name in months.lesson_and_main
+)
+say(f"""This is the rule that we hope to carry over. {slopes} The closer the two curves are, the more
+the source can teach as it is, and the less there is to adapt.""")
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Swap the forest for a straight line, `Ridge()`. How much of the variance does that anchor
-# explain, and why?
+# **1.** How much of the variance does one tree explain, and how much do ten?
+#
+# <details><summary>Solution</summary>
+#
+# ```python
+# for count in 1, 10, 100:
+#     values = np.mean([tree.predict(stable(new)) for tree in forest[:count]], axis=0)
+#     print(f"{count} trees explain {explained(with_residual(new, values)):.0%}")
+# ```
+#
+# One tree explains far less than the forest, and ten get most of the way. The trees' errors are
+# partly independent, so they cancel in the mean.
+#
+# </details>
+
+# %% [markdown]
+# **2.** Swap the forest for a straight line, `Ridge()`. How much does that anchor explain, and why?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
 # from sklearn.linear_model import Ridge
 #
-# line, _ = fit_anchor(Ridge(), stable(sample.labelled), z, seed=0)
-# print(1 - (new.z - line.predict(stable(new))).var() / new.z.var(), explained)
+# straight, _ = fit_anchor(Ridge(), A, z, seed=0)
+# share = explained(with_residual(new, straight.predict(stable(new))))
+# print(f"The line explains {share:.0%}, and the forest {explained(new):.0%}")
 # ```
 #
-# One sine and one cosine draw a single daily hump, so a line cannot show two rush hours. Nor can it
-# find a busy spot in the middle of the map.
-#
-# </details>
-
-# %% [markdown]
-# **2.** Give the anchor four times as many labels. How much more does it explain?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# more = study.sample(n_labelled=4 * n_labelled).labelled
-# richer, _ = fit_anchor(default_anchor(), stable(more), np.log1p(more.trips.to_numpy()), seed=0)
-# print(1 - (new.z - richer.predict(stable(new))).var() / new.z.var(), explained)
-# ```
-#
-# More labels let the forest tell neighbouring stations apart. It never reaches 1: weather and
-# chance are not in $A$.
+# Usually less than the forest. One sine and one cosine draw a single daily hump, so a line cannot
+# show two rush hours. Nor can it find a busy spot in the middle of the map.
 #
 # </details>
 
@@ -243,6 +291,7 @@ curves are, the more the source can teach as it is, and the less there is to ada
 # ## The answer
 
 # %%
-say(f"""With {len(z):,} labels, place and time explain {explained:.0%} of the variance of z. What is
-left follows the last three hours with a slope of {slopes[0]:.2f} last year and {slopes[1]:.2f} this
-year. The next two notebooks adapt the features behind that rule.""")
+say(f"""With {len(z):,} labels, place and time explain {explained(new):.0%} of the variance of z. What is
+left follows the last three hours, with a slope of {slope[task.name, "source"]:.2f} in the source and
+{slope[task.name, "target"]:.2f} in the target. The next two notebooks adapt the features behind that
+rule.""")

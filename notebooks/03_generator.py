@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -19,157 +19,271 @@
 # **Can a small network make last year's features look like this year's, without spoiling what they
 # say about the label?**
 #
+# We build the paper's second step from scratch: a distance, a network and a training loop. Then we
+# check it against the package. You need not know torch.
+#
 # *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+n_source = DEFAULT.n_source
+n_unlabelled = DEFAULT.n_unlabelled
 
 # %%
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib.figure import Figure
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
 
 from genrotda import GenROTDA
-from genrotda.method.generator import Labelled, LossWeights, fit_generator, mmd
+from genrotda.method import generator as package
+from genrotda.method.anchor import default_anchor, fit_anchor
+from genrotda.method.scaling import without_wild_values
 from genrotda.show import plots
-from genrotda.show.page import Page, say
-from genrotda.study.context import Study
+from genrotda.show.labels import label, place
+from genrotda.show.page import TOY, Page
+from genrotda.show.sliders import Move, slider_chart
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study.features import TRANSFER
+from genrotda.study.months import Months
 from genrotda.study.toys import shifted_clouds
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+task = months.lesson
+page = Page(settings.out, label(months, task.name), months.simulated)
+torch.set_num_threads(1)  # so that every run gives the same digits
 
 # %% [markdown]
-# ## A distance between two clouds
+# ## A kernel: how alike are two rows?
 #
-# To bring two sets of rows together, we first need to say how far apart they are. Take a *kernel*
-# $k(u, v)$, a similarity that is 1 for equal rows and fades with their distance. The squared
-# *maximum mean discrepancy* compares the mean similarity within each set with that between them:
+# A *kernel* $k(u, v)$ is 1 for equal rows, and falls towards 0 with their distance. For rows of $d$
+# features, the Gaussian kernel with the *bandwidth* $b$ is
 #
-# $$\mathrm{MMD}^2(U, V) = \overline{k(u, u')} + \overline{k(v, v')} - 2\,\overline{k(u, v)}$$
+# $$k_b(u, v) = \exp\left(-\frac{\| u - v \|^2}{d \, b}\right)$$
 #
-# A bar is the mean over all pairs, with $u, u'$ from $U$ and $v, v'$ from $V$. If both sets come
-# from one distribution, the three means agree and the result is close to 0.
+# > **Our choice.** $k$ is the mean of three of them: a narrow, a middle and a wide one.
 #
-# > **Our choice.** $k$ is the mean of three Gaussian kernels: a narrow, a middle and a wide one.
+# A torch `Tensor` is an array, as in NumPy. It also records how it was computed, so that torch can
+# work out derivatives for us.
 
 
 # %%
-def distance(u: np.ndarray, v: np.ndarray) -> float:
-    return mmd(torch.tensor(u[:1500]), torch.tensor(v[:1500])).item()
+def tensor(values: np.ndarray) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32)
 
 
-toy_source, toy_target, _ = shifted_clouds(outlier_share=0, rows=300)
-say(f"""Two halves of one toy cloud have an MMD² of {distance(toy_source[:150], toy_source[150:]):.3f}. The
-cloud and a shifted one have {distance(toy_source, toy_target):.3f}.""")
+def kernel(u: Tensor, v: Tensor) -> Tensor:
+    distance = torch.cdist(u, v).square() / u.shape[1]  # (rows of u, rows of v)
+    gaussians = [torch.exp(-distance / bandwidth) for bandwidth in (0.125, 0.5, 2.0)]
+    return sum(gaussians) / 3
+
+
+points = tensor(np.array([[0.0], [0.5], [3.0]]))
+kernel(points, points).round(decimals=2)
 
 # %% [markdown]
-# ## Four terms
+# Each point is fully like itself. The points 0 and 0.5 are quite alike, and 3 is like neither.
 #
-# > **Paper.** The generator is $G(T) = T + h(T)$, where $h$ is a small deterministic network. Its
-# > loss adds an MMD alignment term, an identity term, a label-preservation term and a supervised
-# > term.
+# ## The MMD: how far apart are two clouds?
+#
+# The squared *maximum mean discrepancy* compares the mean similarity within each of two sets of
+# rows, $U$ and $V$, with that between them:
+#
+# $$\mathrm{MMD}^2(U, V) = \mathrm{mean} \; k(U, U) + \mathrm{mean} \; k(V, V) - 2 \; \mathrm{mean} \; k(U, V)$$
+#
+# If both sets come from one distribution, the three means agree and the result is close to 0.
+
+
+# %%
+def mmd(u: Tensor, v: Tensor) -> Tensor:
+    return kernel(u, u).mean() + kernel(v, v).mean() - 2 * kernel(u, v).mean()
+
+
+cloud, shifted, _ = map(tensor, shifted_clouds(outlier_share=0, rows=300))
+assert torch.isclose(mmd(cloud, shifted), package.mmd(cloud, shifted))
+say(f"""Two halves of one toy cloud have an MMD² of {mmd(cloud[:150], cloud[150:]):.3f}. The cloud and a
+shifted one have {mmd(cloud, shifted):.3f}.""")
+
+# %% [markdown]
+# ## The network
+#
+# > **Paper.** The generator is $G(T) = T + h(T)$, where $h$ is a small deterministic network.
 #
 # "Generator" may suggest random samples. There are none: one source row goes in, and the same row
-# comes out, nudged.
+# comes out, moved a little.
 #
-# > **Our choice.** The terms' exact form and weights. A second small network $f$ learns along with
+# A *network* is a flexible function with many adjustable numbers, its *weights*. Ours is a linear
+# map to 32 values, then the S-shaped function tanh on each, and then another linear map.
+#
+# > **Our choice.** The last map starts at zero, so $G$ starts by changing nothing.
+
+
+# %%
+def small_network(inputs: int, outputs: int, rng: torch.Generator) -> nn.Sequential:
+    hidden = nn.Linear(inputs, 32)
+    output = nn.Linear(32, outputs)
+    nn.init.normal_(hidden.weight, std=inputs**-0.5, generator=rng)  # rng: random numbers
+    nn.init.normal_(hidden.bias, std=0.5, generator=rng)
+    nn.init.zeros_(output.weight)
+    nn.init.zeros_(output.bias)
+    return nn.Sequential(hidden, nn.Tanh(), output)
+
+
+class Generator(nn.Module):
+    def __init__(self, width: int, rng: torch.Generator) -> None:
+        super().__init__()
+        self.h = small_network(width, width, rng)
+
+    def forward(self, T: Tensor) -> Tensor:  # torch calls this for G(T)
+        return T + self.h(T)
+
+
+# %% [markdown]
+# ## The loss
+#
+# A *loss* is one number that says how bad the weights are.
+#
+# > **Paper.** It adds an MMD alignment term, an identity term, a label-preservation term and a
+# > supervised term.
+#
+# > **Our choice.** The terms' exact form and size. A second small network $f$ learns along with
 # > $h$ to predict the residual $r$ from the features and the anchor's value $a$. Below, $s$ marks
 # > source rows, $t$ all target rows, and $l$ the labelled ones among them.
 #
-# | Term | Formula (a mean over rows) | It asks |
-# |---|---|---|
-# | `mmd` | $\mathrm{MMD}^2(G(T_s), T_t)$ | Does the moved source look like the target? |
-# | `identity` | $h(T_s)^2$ | Did the rows move no more than they must? |
-# | `label` | $(f(G(T_s), a_s) - r_s)^2$ | Do moved rows still predict their own residual? |
-# | `supervised` | $(f(T_l, a_l) - r_l)^2$ | Does the same $f$ work on real target rows? |
+# | Term | Formula (a mean over rows) | It asks | It counts |
+# |---|---|---|---|
+# | `mmd` | $\mathrm{MMD}^2(G(T_s), T_t)$ | Does the moved source look like the target? | 1 |
+# | `identity` | $h(T_s)^2$ | Did the rows move no more than they must? | 0.1 |
+# | `label` | $(f(G(T_s), a_s) - r_s)^2$ | Do moved rows still predict their own residual? | 0.1 |
+# | `supervised` | $(f(T_l, a_l) - r_l)^2$ | Does the same $f$ work on real target rows? | 0.1 |
 #
-# ## On a toy
-#
-# Here the residual is a row's place from left to right within its own cloud. **In JupyterLab, run
-# this cell and move the sliders.**
+# All the rows at once would be slow, so each term is computed on a *batch* of 128 random rows.
+# `source` and `labelled` each hold three arrays: $T$, $a$ and $r$.
 
 
 # %%
-def toy_generator(weights: LossWeights, outlier_share: float = 0.0) -> tuple[np.ndarray, ...]:
-    source, target, _ = shifted_clouds(outlier_share, rows=200)
-    old = Labelled(source, np.zeros(200), source[:, 0])
-    new = Labelled(target[-30:], np.zeros(30), target[-30:, 0] - 1.5)
-    return source, target, fit_generator(old, new, target, weights)(source)
+def batch(rng: torch.Generator, *arrays: np.ndarray) -> list[Tensor]:
+    picked = torch.randint(len(arrays[0]), (128,), generator=rng).numpy()
+    return [tensor(array[picked]) for array in arrays]
 
 
-# %%
-def draw(outlier_share: float, **weights: float) -> Figure:
-    source, target, moved = toy_generator(LossWeights(**weights), outlier_share)
-    figure, ax = plots.panels(height=3.8)
-    ax.quiver(*source[:40].T, *(moved - source)[:40].T, **plots.ARROWS)
-    plots.cloud(ax, source, plots.SOURCE, "source")
-    plots.cloud(ax, target, plots.TARGET, "target")
-    plots.cloud(ax, moved, plots.MOVED, "G(source)", marker="^")
-    ax.set(
-        xlabel="feature 1", ylabel="feature 2", title=f"MMD² left: {distance(moved, target):.3f}"
-    )
-    ax.legend()
-    return figure
+def four_losses(
+    G: Generator, f: nn.Module, source: dict, labelled: dict, T_t: np.ndarray, rng: torch.Generator
+) -> dict[str, Tensor]:
+    [start] = batch(rng, source["T"])
+    [goal] = batch(rng, T_t)
+    T_s, a_s, r_s = batch(rng, source["T"], source["a"], source["r"])
+    T_l, a_l, r_l = batch(rng, labelled["T"], labelled["a"], labelled["r"])
+    return {
+        "mmd": mmd(G(start), goal),
+        "identity": mse_loss(G(T_s), T_s),  # mse_loss is the mean squared difference
+        "label": mse_loss(f(torch.column_stack([G(T_s), a_s])).squeeze(1), r_s),
+        "supervised": mse_loss(f(torch.column_stack([T_l, a_l])).squeeze(1), r_l),
+    }
 
-
-levels = [0.0, 0.01, 0.1, 1.0, 10.0]
-sliders = {term: (levels, weight) for term, weight in LossWeights()._asdict().items()}
-alt = "A source cloud, a shifted target cloud, and the source after the generator, with arrows."
-page.explore(
-    draw,
-    "03_toy",
-    "The generator on a toy",
-    alt,
-    **sliders,
-    outlier_share=([0.0, 0.1, 0.2, 0.4], 0.0),
-)
 
 # %% [markdown]
-# The green cloud has gone towards the target, and stops where `mmd`, which pulls, and `identity`,
-# which holds back, are in balance. Raise `identity` and it stays home; lower it and it arrives.
+# ## The training loop
+#
+# Each *step* computes the loss, finds how it changes with every weight (`backward`), and moves all
+# weights a little downhill. The optimiser *Adam* makes that move. Its size, the *learning rate*,
+# falls to zero over the 150 steps.
+
+# %%
+USUAL = {"mmd": 1.0, "identity": 0.1, "label": 0.1, "supervised": 0.1}
+
+
+def train(source: dict, labelled: dict, T_t: np.ndarray, counts: dict = USUAL) -> tuple:
+    rng = torch.Generator().manual_seed(0)
+    width = T_t.shape[1]
+    G = Generator(width, rng)
+    f = small_network(width + 1, 1, rng)
+    optimiser = torch.optim.Adam([*G.parameters(), *f.parameters()], lr=0.01)
+    slow_down = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=150)
+    history = []
+    for _ in range(150):
+        losses = four_losses(G, f, source, labelled, T_t, rng)
+        loss = sum(counts[term] * losses[term] for term in losses)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        slow_down.step()
+        history.append({term: value.item() for term, value in losses.items()})
+    return G.requires_grad_(False), pd.DataFrame(history)  # its weights stay fixed from here
+
+
+# %% [markdown]
+# ## On a toy
+#
+# The toy has two features and no anchor. A row's residual is its place from left to right within
+# its own cloud.
+
+
+# %%
+def toy_move(outlier_share: float, **changes: float) -> Move:
+    start, goal, _ = shifted_clouds(outlier_share, rows=120)
+    source = {"T": start, "a": np.zeros(120), "r": start[:, 0]}
+    labelled = {"T": goal[-30:], "a": np.zeros(30), "r": goal[-30:, 0] - 1.5}
+    G, _ = train(source, labelled, goal, USUAL | changes)
+    return Move(start, goal, G(tensor(start)).numpy())
+
+
+first = {"identity": USUAL["identity"], "outlier_share": 0.0}
+toy = toy_move(**first)
+sliders = slider_chart(toy_move, first, identity=[0.01, 1.0, 10.0], outlier_share=[0.3])
+
+# %%
+figure, ax = plots.panels(height=3.8)
+plots.arrows(ax, toy.source, toy.moved)
+plots.cloud(ax, toy.source, plots.SOURCE, "source")
+plots.cloud(ax, toy.target, plots.TARGET, "target")
+plots.cloud(ax, toy.moved, plots.MOVED, "G(source)", marker="^")
+ax.set(xlabel="feature 1", ylabel="feature 2")
+plots.legend_below(figure, ax)
+alt = "A source cloud, a shifted target cloud, and the source after the generator, with arrows."
+page.figure(figure, "03_toy", "The generator on a toy", alt, label=TOY, chart=sliders)
+
+# %% [markdown]
+# The green cloud has gone towards the target. It stops where `mmd`, which pulls, and `identity`,
+# which holds back, are in balance. **In JupyterLab, the picture has sliders.** Raise `identity`,
+# and the cloud stays home. Lower it, and the cloud arrives.
 #
 # ## On the real features
 #
-# We fit the method with its transport switched off, to see the generator alone. Features are
-# standardised on the source, so distances are in the source's standard deviations.
+# We standardise $T$ on the source, so that distances are in the source's standard deviations. A
+# wild value, such as a count of 999, would be left out of that scale. The anchor and the residuals
+# are those of [notebook 02](02_anchor_fit.ipynb).
 
 # %%
-sample = study.sample(seed=0)
-model = GenROTDA(study.main.stable, TRANSFER, transport=None).fit(*sample.for_fit())
-source = model.scaler_.transform(sample.source[TRANSFER].to_numpy())
-target = model.scaler_.transform(
-    pd.concat([sample.labelled, sample.unlabelled])[TRANSFER].to_numpy()
-)
-generated = model.generator_(source)
+sample = task.draw(seed=0)
+scaler = StandardScaler().fit(without_wild_values(sample.source[TRANSFER].to_numpy()))
+
+
+def standardised(rows: pd.DataFrame) -> np.ndarray:
+    return scaler.transform(rows[TRANSFER].to_numpy())
+
+
+z_s = np.log1p(sample.source.trips.to_numpy())
+z_l = np.log1p(sample.labelled.trips.to_numpy())
+anchor, a_l = fit_anchor(default_anchor(), sample.labelled[task.stable], z_l, seed=0)
+a_s = anchor.predict(sample.source[task.stable])
 
 # %%
-history = model.generator_.history
+centre = a_l.mean()  # a network learns best from inputs around 0
+source = {"T": standardised(sample.source), "a": a_s - centre, "r": z_s - a_s}
+labelled = {"T": standardised(sample.labelled), "a": a_l - centre, "r": z_l - a_l}
+T_t = standardised(sample.target)
+
+G, history = train(source, labelled, T_t)
+generated = G(tensor(source["T"])).numpy()
+
+# %%
 figure, axes = plots.panels(4, 2.9)
 for ax, (term, values) in zip(axes, history.items(), strict=True):
     ax.plot(values, color="#cccccc", lw=0.8)
@@ -180,19 +294,19 @@ alt = "The four loss terms over the training steps, raw and smoothed."
 page.figure(figure, "03_losses", "The four losses during training", alt)
 
 # %% [markdown]
-# Grey is each step's small batch of rows, and blue is a running mean. `identity` starts at zero,
-# because $G$ starts by changing nothing. `label` and `supervised` fall only as far as $f$ can
-# explain the residual, much of which is chance. `mmd` cannot reach zero here: two small batches
-# differ by chance, even from one distribution. So we measure it again below, on larger samples.
+# Grey is each step's batch, and blue is a running mean. `identity` starts at zero, and rises as $G$
+# begins to move the rows. `label` and `supervised` can fall only as far as $f$ can explain the
+# residual, much of which is chance. `mmd` cannot reach zero: two small batches differ by chance,
+# even from one distribution.
 
 # %%
 figure, axes = plots.panels(len(TRANSFER), 2.9, sharey=True)
 for column, (ax, name) in enumerate(zip(axes, TRANSFER, strict=True)):
-    ax.ecdf(source[:, column], color=plots.SOURCE, label="source")
-    ax.ecdf(target[:, column], color=plots.TARGET, ls="--", label="target")
+    ax.ecdf(source["T"][:, column], color=plots.SOURCE, label="source")
+    ax.ecdf(T_t[:, column], color=plots.TARGET, ls="--", label="target")
     ax.ecdf(generated[:, column], color=plots.MOVED, ls=":", lw=2, label="G(source)")
-    ax.set(title=name, xlabel="standard deviations", xlim=(None, 3), ylim=(0, 1.02))
-axes[0].set(ylabel="share of rows up to here")
+    ax.set(title=name, xlabel="standard deviations", xlim=(-1.8, 4), ylim=(0, 1.02))
+axes[0].set(ylabel="CDF")
 plots.legend_below(figure, axes[0])
 alt = "Cumulative distributions of each feature for source, target and generated source."
 page.figure(figure, "03_features", "Features before and after the generator", alt)
@@ -202,34 +316,58 @@ page.figure(figure, "03_features", "Features before and after the generator", al
 # smooth network can slide the steps of a count sideways, but it cannot change how many rows stand
 # on each.
 #
-# The means are easier to compare:
+# ## Check against the package
+#
+# `GenROTDA` with its transport switched off runs the anchor and the generator. We drew our random
+# numbers in the same order as it does, so the moved rows should be the same.
 
 # %%
-clouds = {"source": source, "G(source)": generated, "target": target}
-pd.DataFrame({name: rows.mean(axis=0) for name, rows in clouds.items()}, TRANSFER).T.round(2) + 0
+models = {
+    name: GenROTDA(pair.stable, TRANSFER, transport=None).fit(*pair.draw(seed=0).for_fit())
+    for name, pair in months.lesson_and_main.items()
+}
+gap = np.abs(models[task.name].moved_ - generated).mean()
+assert gap < 0.001
+say(f"Our moved rows and the package's differ by {gap:.4f} standard deviations on average.")
 
 # %% [markdown]
-# Is what remains more than chance? For a yardstick, we draw as many rows again from the source.
+# ## How much of the gap is closed?
+#
+# The generator could look good on the rows that it was trained on. So we measure the MMD on new
+# draws, for the lesson task and for the main task. Two draws from the source show what chance alone
+# gives.
+
 
 # %%
-redrawn = model.scaler_.transform(study.sample(seed=1).source[TRANSFER].to_numpy())
-gaps = pd.Series(
-    {
-        "source to target": distance(source, target),
-        "G(source) to target": distance(generated, target),
-        "source to another draw of itself": distance(source, redrawn[: len(target)]),
+def new_draw(rows: pd.DataFrame, model: GenROTDA, seed: int) -> Tensor:
+    drawn = rows.sample(2000, replace=True, random_state=seed)
+    return tensor(model.scaler_.transform(drawn[TRANSFER].to_numpy()))
+
+
+gaps = {}
+for name, pair in months.lesson_and_main.items():
+    model = models[name]
+    old = new_draw(pair.source, model, seed=1)
+    new = new_draw(pd.concat([pair.labelled, pair.unlabelled]), model, seed=2)
+    gaps[name] = {
+        "source to target": mmd(old, new).item(),
+        "G(source) to target": mmd(model.generator_(old), new).item(),
+        "source to another draw of itself": mmd(old, new_draw(pair.source, model, seed=3)).item(),
     }
-)
-page.table(gaps.rename_axis("between").to_frame("mmd_squared"), "generator", 5, show=False)
-figure, ax = plots.panels(height=2.2)
-plots.dots(ax, gaps, "MMD²")
-ax.set_xlim(0, 1.1 * gaps.max())
+gaps = pd.DataFrame(gaps).rename_axis("MMD² between")
+page.table(gaps, "generator", digits=5, show=False)
+
+# %%
+figure, axes = plots.panels(len(gaps.columns), 2.4, sharex=True, sharey=True, squeeze=False)
+for ax, name in zip(axes[0], gaps, strict=True):
+    plots.dots(ax, gaps[name], "MMD²")
+    ax.set_title(name)
 alt = "MMD to the target before and after the generator, beside the MMD due to chance."
-page.figure(figure, "03_mmd", "The gap between the years", alt)
+page.figure(figure, "03_mmd", "The gap between the years", alt, label=place(months))
 
 # %% [markdown]
-# The bottom dot is what chance alone gives. The distance from the top dot to the middle one is the
-# generator's work.
+# In each panel, the bottom dot is chance. The distance from the top dot to the middle one is the
+# generator's work. A task whose top dot is already near the bottom one has little to adapt.
 #
 # ## Exercises
 #
@@ -239,8 +377,9 @@ page.figure(figure, "03_mmd", "The gap between the years", alt)
 # <details><summary>Solution</summary>
 #
 # ```python
-# start, _, moved = toy_generator(LossWeights(mmd=0, identity=1, label=0, supervised=0))
-# assert np.abs(moved - start).max() < 1e-6
+# held = toy_move(0.0, mmd=0, identity=1, label=0, supervised=0)
+# print(f"The largest move is {np.abs(held.moved - held.source).max():.4f}")
+# assert np.allclose(held.moved, held.source, atol=1e-6)
 # ```
 #
 # Not at all. $h$ starts at zero, which is already this term's minimum.
@@ -248,14 +387,17 @@ page.figure(figure, "03_mmd", "The gap between the years", alt)
 # </details>
 
 # %% [markdown]
-# **2.** Shuffle the generated rows among themselves, so that each label gets another row's
+# **2.** Shuffle the toy's moved rows among themselves, so that each label gets another row's
 # features. What does the MMD say?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# shuffled = np.random.default_rng(0).permutation(generated[:1500])
-# assert np.isclose(distance(shuffled, target), distance(generated, target))
+# shuffled = np.random.default_rng(0).permutation(toy.moved)
+# as_moved = mmd(tensor(toy.moved), tensor(toy.target))
+# as_shuffled = mmd(tensor(shuffled), tensor(toy.target))
+# print(f"MMD² is {as_moved:.4f} before the shuffle, and {as_shuffled:.4f} after it")
+# assert torch.isclose(as_moved, as_shuffled, atol=1e-5)
 # ```
 #
 # Nothing changes, though the data is now useless. The MMD sees clouds, not labels. That is why the
@@ -267,7 +409,12 @@ page.figure(figure, "03_mmd", "The gap between the years", alt)
 # ## The answer
 
 # %%
-say(f"""The generator moves a feature by {np.abs(generated - source).mean():.2f} standard deviations on
-average. That takes MMD² from {gaps.iloc[0]:.4f} to **{gaps.iloc[1]:.4f}**, where chance alone gives
-{gaps.iloc[2]:.4f}. Whether closer features make better predictions is a question for
-[notebook 08](08_ablation.ipynb).""")
+each = " ".join(
+    f"In {name}, it takes MMD² from {mmds['source to target']:.4f} to "
+    f"**{mmds['G(source) to target']:.4f}**, where chance alone gives "
+    f"{mmds['source to another draw of itself']:.4f}."
+    for name, mmds in gaps.items()
+)
+say(f"""On the lesson task, the generator moves a feature by {np.abs(generated - source["T"]).mean():.2f}
+standard deviations on average. {each} Whether closer features make better predictions is a question
+for [notebook 08](08_ablation.ipynb).""")

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -19,55 +19,42 @@
 # **How do we move each source row to its counterpart in the target, when some target rows are
 # nonsense?**
 #
-# We build the paper's third step by hand, in four parts: cost, coupling, barycentres and trimming.
-# Then we check it against the package's version.
+# We build the paper's third step from scratch, in four parts: cost, coupling, barycentres and trimming.
+# Then we check it against the package.
 #
 # *Reads* the trip files. *Writes* the figures `04_*` and the table `transport_agreement`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+keep_mass = DEFAULT.keep_mass
+reg = DEFAULT.reg
 
 # %%
+from dataclasses import replace
+
 import numpy as np
 import ot
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.figure import Figure
 
 from genrotda import robust_transport
+from genrotda.method.scaling import without_wild_values
 from genrotda.show import plots
-from genrotda.show.page import TOY, Page, say
-from genrotda.study.context import Study
+from genrotda.show.labels import label, place
+from genrotda.show.page import TOY, Page
+from genrotda.show.sliders import Move, slider_chart
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study.features import TRANSFER
+from genrotda.study.months import Months
 from genrotda.study.toys import shifted_clouds
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
-source, target, outlier = shifted_clouds(outlier_share=0.15)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months, months.lesson.name), months.simulated)
 
 # %% [markdown]
 # ## Cost
@@ -79,14 +66,20 @@ source, target, outlier = shifted_clouds(outlier_share=0.15)
 #
 # > **Our choice.** The squared distance is divided by twice the summed variance of the source's
 # > columns $k$. Two source rows picked at random then cost 1 on average, and no target outlier can
-# > change that unit.
+# > change that unit. Nor can a wild value in the source, such as a count of 999: it is left out of
+# > the variance.
+#
+# Our toy has a source cloud, and a shifted target cloud in which 15% of the rows are far outliers.
 
 
 # %%
 def cost_of(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return ot.dist(source, target) / (2 * source.var(axis=0).sum())
+    differences = source[:, None, :] - target[None, :, :]  # (n, m, features)
+    unit = 2 * np.nanvar(without_wild_values(source), axis=0).sum()
+    return np.square(differences).sum(axis=2) / unit  # (n, m)
 
 
+source, target, outlier = shifted_clouds(outlier_share=0.15)
 cost = cost_of(source, target)
 
 # %% [markdown]
@@ -99,42 +92,94 @@ cost = cost_of(source, target)
 # $$\min_P \; \sum_{ij} P_{ij} C_{ij} + \varepsilon \sum_{ij} P_{ij} \log P_{ij}$$
 #
 # The first sum is the total cost. The second is lowest when the sand is spread evenly, so it blurs
-# the plan, by a strength $\varepsilon$ (`reg`). It lets the *Sinkhorn* algorithm solve the problem:
-# start from $\exp(-C/\varepsilon)$, then rescale the rows and the columns in turn until both
-# marginals fit.
+# the plan, by a strength $\varepsilon$ (`reg`). With it, the best plan has a simple form:
 #
-# There is a trap. For a far outlier, $\exp(-C/\varepsilon)$ rounds to zero, and the solver returns
-# a broken plan with no more than a warning. Each row and column carries a fixed mass, so taking a
-# constant off its costs lowers every plan's total equally, and the best plan stays the best. So we
-# take off their minima. And we check the marginals.
+# $$P_{ij} = u_i \, K_{ij} \, v_j, \qquad K_{ij} = \exp(-C_{ij} / \varepsilon)$$
+#
+# Only the factors $u$ and $v$ are unknown. *Sinkhorn's* algorithm sets $u$ so that the rows fit.
+# That spoils the columns, so it sets $v$ to mend them. It repeats this until both fit.
+
+
+# %%
+def sinkhorn(cost: np.ndarray, reg: float, rounds: int = 5000) -> np.ndarray:
+    n, m = cost.shape
+    K = np.exp(-cost / reg)
+    v = np.ones(m)
+    for _ in range(rounds):
+        u = (1 / n) / (K @ v)  # now each row sums to 1/n
+        v = (1 / m) / (K.T @ u)  # now each column sums to 1/m
+        if np.abs(u * (K @ v) - 1 / n).sum() < 1e-6:  # and the rows still do
+            break
+    return u[:, None] * K * v
+
+
+def misplaced(plan: np.ndarray) -> float:
+    """The mass by which the plan misses its marginals."""
+    n, m = plan.shape
+    return np.abs(plan.sum(axis=1) - 1 / n).sum() + np.abs(plan.sum(axis=0) - 1 / m).sum()
+
+
+# %% [markdown]
+# We try it on the toy without its outliers, at $\varepsilon = 0.1$, and watch the marginals come
+# right. The library POT, imported as `ot`, has the same loop.
+
+# %%
+clean_cost = cost[:, ~outlier]
+for rounds in 1, 3, 10, 30, 100:
+    print(f"{rounds:3} rounds: {misplaced(sinkhorn(clean_cost, 0.1, rounds)):.5f} is misplaced")
+
+heaps, holes = (ot.unif(size) for size in clean_cost.shape)
+apart = np.abs(sinkhorn(clean_cost, 0.1) - ot.sinkhorn(heaps, holes, clean_cost, 0.1)).sum()
+assert apart < 1e-4
+print(f"Our plan and POT's differ by a mass of {apart:.5f}")
+
+# %% [markdown]
+# ### A trap: outliers break the loop
+#
+# For a far outlier, $\exp(-C/\varepsilon)$ can be smaller than the smallest number that a computer
+# holds. It becomes exactly 0, which is called *underflow*, and the loop then divides by zero. POT
+# returns a broken plan in that case, with only a warning.
+
+# %%
+with np.errstate(all="ignore"):
+    broken = sinkhorn(cost, reg=0.01)
+print(f"With the outliers, and reg=0.01, the plan's total mass is {broken.sum()}")
+
+# %% [markdown]
+# (`nan` means "not a number".) There are two remedies. First, each row and column carries a fixed
+# mass, so taking a constant off its costs lowers every plan's total equally, and the best plan stays
+# the best. So we take off their minima. Second, POT can run the loop on logarithms, which is slow
+# but cannot underflow. Either way, **check the marginals**.
 
 
 # %%
 def couple(cost: np.ndarray, reg: float) -> np.ndarray:
-    heaps, holes = ot.unif(cost.shape[0]), ot.unif(cost.shape[1])
     lowered = cost - cost.min(axis=1, keepdims=True)
-    lowered -= lowered.min(axis=0)
-    for solver in "sinkhorn", "sinkhorn_log":  # the second is slower, and cannot underflow
-        plan = ot.sinkhorn(heaps, holes, lowered, reg, solver, 20_000, 1e-7, warn=False)
-        if np.abs(plan.sum(1) - heaps).sum() + np.abs(plan.sum(0) - holes).sum() < 1e-3:
-            return plan
-    raise ValueError("The plan misses its marginals. Raise reg.")
+    lowered = lowered - lowered.min(axis=0, keepdims=True)
+    with np.errstate(all="ignore"):
+        plan = sinkhorn(lowered, reg)
+    if not misplaced(plan) < 1e-3:  # written so, because every comparison with nan is False
+        heaps, holes = (ot.unif(size) for size in cost.shape)
+        plan = ot.sinkhorn(heaps, holes, lowered, reg, "sinkhorn_log", 20_000, 1e-6, warn=False)
+    if not misplaced(plan) < 1e-3:
+        raise ValueError("The plan misses its marginals. Raise reg.")
+    return plan
 
 
-plan = couple(cost, reg)
+plan = couple(cost, settings.reg)
 
 # %%
-rows, columns = (
-    np.argsort(source[:, 0] - source[:, 1] / 2),
-    np.argsort(target[:, 0] - target[:, 1] / 2),
-)
+source_order = np.argsort(source[:, 0] - source[:, 1] / 2)
+target_order = np.argsort(target[:, 0] - target[:, 1] / 2)
 figure, axes = plots.panels(3, 3.2)
 plots.cloud(axes[0], source, plots.SOURCE, "source")
 plots.cloud(axes[0], target, plots.TARGET, "target")
 axes[0].set(title="The rows", xlabel="feature 1", ylabel="feature 2")
 axes[0].legend()
 for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
-    figure.colorbar(ax.imshow(table[rows][:, columns], "Blues", norm=PowerNorm(0.4), aspect="auto"))
+    shades = PowerNorm(0.5, vmax=np.quantile(table, 0.99))
+    in_order = table[source_order][:, target_order]
+    figure.colorbar(ax.imshow(in_order, "Blues", norm=shades, aspect="auto"), extend="max")
     ax.set(title=name, xlabel="target row j", ylabel="source row i")
     ax.grid(False)
 alt = "Two toy clouds with outliers, their cost matrix, and their coupling."
@@ -142,9 +187,9 @@ page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
 
 # %% [markdown]
 # Rows and columns are sorted from the upper left of the scatter plot to its lower right, so the
-# outliers are the last columns: the dark band of the cost. The coupling runs along the diagonal,
-# pairing like with like. But look at its lower right corner. **Every hole must be filled**, so some
-# heaps are sent to the outliers, whatever it costs.
+# outliers are the last columns: the dark band of the cost. The smaller `reg` is, the closer the
+# coupling keeps to the diagonal, pairing like with like. But look at its last columns. **Every hole
+# must be filled**, so some heaps are sent to the outliers, whatever it costs.
 #
 # ## Barycentres
 #
@@ -159,16 +204,19 @@ page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
 
 # %%
 def barycentres(plan: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    mass = plan.sum(axis=1, keepdims=True)
+    mass = plan.sum(axis=1)
     has_mass = mass >= 1e-6 / len(source)
-    return np.where(has_mass, plan @ target / np.where(has_mass, mass, 1), source)
+    moved = source.astype(float)
+    moved[has_mass] = plan[has_mass] @ target / mass[has_mass, None]
+    return moved
 
 
 # %% [markdown]
 # ## Trimming
 #
-# > **Paper.** Rank the plan's entries by cost, and drop the dearest until a share $\rho = 0.8$ of
-# > the mass is left. Then renormalise, which the division in the barycentre does.
+# > **Paper.** Rank the plan's entries by cost, and drop the most expensive until a share $\rho$ of
+# > the mass is left (`keep_mass`; the paper has 0.8). Then renormalise, which the division in the
+# > barycentre does.
 #
 # > **Our choice.** We find the smallest cost $\tau$ up to which the entries hold that share, and
 # > keep all of those, so that ties do not depend on the order of the rows.
@@ -178,131 +226,135 @@ def barycentres(plan: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.
 
 # %%
 def trim(plan: np.ndarray, cost: np.ndarray, keep_mass: float) -> tuple[np.ndarray, float]:
-    order = np.argsort(cost, axis=None)
-    held = plan.ravel()[order].cumsum()
-    threshold = cost.ravel()[order[np.searchsorted(held, keep_mass * held[-1])]]
+    cheapest_first = np.argsort(cost, axis=None)
+    held = plan.ravel()[cheapest_first].cumsum()
+    last = np.searchsorted(held, keep_mass * held[-1])
+    threshold = cost.ravel()[cheapest_first[last]]
     return np.where(cost <= threshold, plan, 0), threshold
 
 
-trimmed, threshold = trim(plan, cost, keep_mass)
+trimmed, threshold = trim(plan, cost, settings.keep_mass)
 
 
 # %%
-def show_move(ax: Axes, source: np.ndarray, target: np.ndarray, moved: np.ndarray) -> None:
-    stayed = (moved == source).all(axis=1)
-    ax.quiver(*source.T, *(moved - source).T, **plots.ARROWS)
-    plots.cloud(ax, target, plots.TARGET, "target")
-    plots.cloud(ax, source, plots.SOURCE, "source", s=8)
-    plots.cloud(ax, moved[~stayed], plots.MOVED, "moved", marker="^")
-    plots.cloud(ax, moved[stayed], plots.ALARM, "no mass left: stays", marker="X", s=30)
+def show_move(ax: Axes, move: Move) -> None:
+    stayed = (move.moved == move.source).all(axis=1)
+    plots.arrows(ax, move.source, move.moved)
+    plots.cloud(ax, move.target, plots.TARGET, "target")
+    plots.cloud(ax, move.source, plots.SOURCE, "source", s=8)
+    plots.cloud(ax, move.moved[~stayed], plots.MOVED, "moved", marker="^")
+    plots.cloud(ax, move.moved[stayed], plots.ALARM, "no mass left: stays", marker="X", s=30)
     ax.set(xlabel="feature 1", ylabel="feature 2")
 
 
 figure, axes = plots.panels(2, 3.8, sharex=True, sharey=True)
 for ax, used, name in (axes[0], plan, "Whole plan"), (axes[1], trimmed, "Trimmed plan"):
-    show_move(ax, source, target, barycentres(used, source, target))
+    show_move(ax, Move(source, target, barycentres(used, source, target)))
     ax.set_title(name)
 plots.legend_below(figure, axes[1])
 alt = "Arrows from source rows to their barycentres, with the whole and with the trimmed plan."
 page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=TOY)
 
 # %%
-say(f"""On the left, rows are dragged out to the outliers, labels and all. On the right, entries dearer
-than τ = {threshold:.2f} are gone, and the outliers' share of the mass has gone from
-{plan[:, outlier].sum():.0%} to **{trimmed[:, outlier].sum():.0%}**. But trimming comes *after* the
+say(f"""On the left, the outliers pull on the source rows, which keep their labels. On the right, the
+entries that cost more than τ = {threshold:.2f} are gone, and the outliers' share of the mass has gone
+from {plan[:, outlier].sum():.0%} to **{trimmed[:, outlier].sum():.0%}**. But trimming comes *after* the
 plan was made: the rows that were promised to the outliers get no better partner.
 [Notebook 07](07_robustness.ipynb) returns to this.""")
 
 # %% [markdown]
 # ## Try it
 #
-# **In JupyterLab, run this cell and move the sliders.** It calls the package's `robust_transport`.
-# This first picture has more outliers than trimming can drop.
+# **In JupyterLab, this picture has sliders.** It starts at your parameters, with 30% outliers, and
+# uses the package's `robust_transport`.
 
 
 # %%
-def draw(keep_mass: float, reg: float, outlier_share: float) -> Figure:
-    source, target, _ = shifted_clouds(outlier_share)
-    figure, ax = plots.panels(height=3.9)
-    show_move(ax, source, target, robust_transport(source, target, keep_mass, reg))
-    ax.set(title=f"keep_mass {keep_mass}, reg {reg}, {outlier_share:.0%} outliers")
-    ax.legend()
-    return figure
+def toy_move(keep_mass: float, reg: float, outlier_share: float) -> Move:
+    source, target, _ = shifted_clouds(outlier_share, rows=80)
+    return Move(source, target, robust_transport(source, target, keep_mass, reg))
 
 
-page.explore(
-    draw,
-    "04_sliders",
-    "Trimmed transport",
-    "Arrows from source rows to their barycentres, under the sliders' settings.",
-    keep_mass=([0.5, 0.6, 0.7, 0.8, 0.9, 1.0], 0.8),
-    reg=([0.02, 0.05, 0.1, 0.3, 1.0, 3.0], 0.05),
-    outlier_share=([0.0, 0.1, 0.2, 0.3, 0.4], 0.3),
+first = {"keep_mass": settings.keep_mass, "reg": settings.reg, "outlier_share": 0.3}
+sliders = slider_chart(
+    toy_move,
+    first,
+    keep_mass=[0.6, 0.7, 0.8, 0.9, 1.0],
+    reg=[0.05, 0.3, 3.0],
+    outlier_share=[0.0, 0.15, 0.3],
 )
 
+# %%
+figure, ax = plots.panels(height=3.9)
+show_move(ax, toy_move(**first))
+ax.set(title=", ".join(f"{name} = {value:g}" for name, value in first.items()))
+plots.legend_below(figure, ax)
+alt = "Arrows from source rows to their barycentres, with 30% outliers in the target."
+page.figure(figure, "04_sliders", "Trimmed transport", alt, label=TOY, chart=sliders)
+
 # %% [markdown]
-# Once the outliers' share exceeds $1 - \rho$, some of those pairs survive the cut. A row left with
+# If the outliers' share is above $1 - \rho$, some of their pairs survive the cut. A row left with
 # only such pairs goes all the way, however little mass they hold; one that also keeps clean
-# partners lands in between. Lower `keep_mass` to be rid of those pairs. Raise `reg`, and each row
+# partners lands in between. Lower `keep_mass` to remove those pairs. Raise `reg`, and each row
 # averages over more of the target, so the moved cloud shrinks.
 #
 # ## On the real features
 #
-# The same four functions now run on the five standardised lag features. We skip the generator here,
-# as the method ROTDA does. The target rows are the labelled and the unlabelled ones together.
+# The same four functions now run on the five standardised lag features, for the lesson task and for
+# the main task. We skip the generator, as the method ROTDA does. Our plain loop is slow, so we take
+# at most 1,000 rows on each side.
 
 # %%
-sample = study.sample(seed=0, n_source=min(n_source, 4000))
-old = sample.source[TRANSFER]
-new = pd.concat([sample.labelled, sample.unlabelled])[TRANSFER].head(4000)
-old, new = (((rows - old.mean()) / old.std()).to_numpy() for rows in (old, new))
-real_cost = cost_of(old, new)
-real_plan = couple(real_cost, reg)
-real_trimmed, real_threshold = trim(real_plan, real_cost, keep_mass)
+real = {}
+for name, task in months.lesson_and_main.items():
+    sample = replace(task, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
+    old, new = sample.source[TRANSFER].to_numpy(), sample.target[TRANSFER].to_numpy()
+    centre, spread = old.mean(axis=0), old.std(axis=0)
+    old, new = (old - centre) / spread, (new - centre) / spread
+
+    real_cost = cost_of(old, new)
+    real_plan, _ = trim(couple(real_cost, settings.reg), real_cost, settings.keep_mass)
+    real[name] = {"old": old, "new": new, "plan": real_plan}
 
 # %%
-figure, (by_cost, by_level) = plots.panels(2)
-edges = np.linspace(0, 4 * min(real_threshold, 1), 60)
-by_cost.stairs(np.histogram(real_cost, edges, weights=real_plan)[0], edges, fill=True)
-by_cost.axvline(min(real_threshold, edges[-1]), color=plots.ALARM, label="threshold τ")
-by_cost.set(xlabel="cost", ylabel="mass of the plan")
-by_cost.legend()
-kept = pd.Series(real_trimmed.sum(axis=0) * len(new))
-level = pd.qcut(new.mean(axis=1), 10, labels=False, duplicates="drop")
-by_level.plot(kept.groupby(level + 1).mean(), "o-", color=plots.TARGET)
-by_level.set(
-    xlabel="target rows, from quiet to busy (tenths)", ylabel="share of mass kept", ylim=(0, 1.05)
+figure, axes = plots.panels(len(real), sharey=True, squeeze=False)
+kept_by_tenth = {}
+for ax, (name, case) in zip(axes[0], real.items(), strict=True):
+    kept = pd.Series(case["plan"].sum(axis=0) * len(case["new"]))
+    tenth = 1 + pd.qcut(case["new"].mean(axis=1), 10, labels=False, duplicates="drop")
+    kept_by_tenth[name] = kept.groupby(tenth).mean()
+    ax.plot(kept_by_tenth[name], "o-", color=plots.TARGET)
+    ax.set(title=name, xlabel="target rows, from quiet to busy (tenths)", ylim=(-0.03, 1.05))
+axes[0, 0].set(ylabel="share of mass kept")
+alt = "The share of their mass that quiet and busy target rows keep, with a panel for each task."
+page.figure(figure, "04_real_features", "What trimming drops from clean data", alt, place(months))
+
+# %%
+each = " ".join(
+    f"In {name}, the quietest target rows keep {kept.iloc[0]:.0%} of their mass, and the busiest "
+    f"keep **{kept.iloc[-1]:.0%}**."
+    for name, kept in kept_by_tenth.items()
 )
-alt = "The plan's mass by cost with the threshold, and the kept share of quiet and busy rows."
-page.figure(figure, "04_real_features", "What trimming drops from clean data", alt)
-
-# %%
-by_tenth = kept.groupby(level).mean()
-say(f"""Nobody put outliers into this data, yet trimming always drops its {1 - keep_mass:.0%}: all
-that lies right of the red line. The quietest target rows keep {by_tenth.iloc[0]:.0%} of their mass,
-and the busiest keep **{by_tenth.iloc[-1]:.0%}**. "Dear" means unusual, which is not the same as
-wrong.""")
+say(f"""Nobody put outliers into this data, yet trimming always drops its
+{1 - settings.keep_mass:.0%}. {each} Expensive means unusual, which is not the same as wrong.""")
 
 # %% [markdown]
-# ## The package's version
+# ## Check against the package
 #
 # Our plain version holds all $n \times m$ entries several times over, so it cannot take a whole
 # city. `robust_transport` merges equal rows, and finds $\tau$ without sorting everything. Beyond
-# some 17 million entries, it solves the plan on a sample and extends it to every row, block by
-# block. Do the two agree?
+# some 17 million entries, it solves the plan on a sample and extends it to every row. Do the two
+# agree?
 
 # %%
-cases = {"toy": (source, target, trimmed), "real features": (old, new, real_trimmed)}
-apart = {
-    name: np.abs(robust_transport(x, t, keep_mass, reg) - barycentres(used, x, t)) / x.std(axis=0)
-    for name, (x, t, used) in cases.items()
-}
-agreement = pd.DataFrame(
-    [
-        {"rows": name, "mean_gap_sd": d.mean(), "largest_gap_sd": d.max()}
-        for name, d in apart.items()
-    ]
-)
+agreement = []
+for name, case in ({"toy": {"old": source, "new": target, "plan": trimmed}} | real).items():
+    ours = barycentres(case["plan"], case["old"], case["new"])
+    theirs = robust_transport(case["old"], case["new"], settings.keep_mass, settings.reg)
+    gap = np.abs(ours - theirs) / case["old"].std(axis=0)
+    assert np.median(gap) < 0.01
+    agreement.append({"rows": name, "mean_gap_sd": gap.mean(), "largest_gap_sd": gap.max()})
+agreement = pd.DataFrame(agreement)
 page.table(agreement, "transport_agreement", digits=6)
 
 # %% [markdown]
@@ -312,21 +364,24 @@ page.table(agreement, "transport_agreement", digits=6)
 #
 # ## Exercises
 #
-# **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 4 on a line, and targets at 0.5, 1.5,
-# 2.5, 3.5 and 30. With a sharp plan and `keep_mass=0.8`, where does each source go?
+# **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 6 on a line, and targets at 0.5, 1.5,
+# 2.5, 3.5 and 30. With a sharp plan and `keep_mass=0.75`, where does each source go?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# line = np.arange(5.0)[:, None]
-# holes = np.array([0.5, 1.5, 2.5, 3.5, 30])[:, None]
-# moved = robust_transport(line, holes, keep_mass=0.8, reg=0.002)
-# assert np.allclose(moved.ravel(), [0.5, 1.5, 2.5, 3.5, 4], atol=0.05)
-# print(moved.ravel())
+# starts = np.array([[0.0], [1], [2], [3], [6]])
+# ends = np.array([[0.5], [1.5], [2.5], [3.5], [30]])
+# line_cost = cost_of(starts, ends)
+# line_plan, _ = trim(couple(line_cost, reg=0.01), line_cost, keep_mass=0.75)
+# for moved in barycentres(line_plan, starts, ends), robust_transport(starts, ends, 0.75, 0.01):
+#     print(moved.ravel().round(1))
+#     assert np.allclose(moved.ravel(), [0.5, 1.5, 2.5, 3.5, 6], atol=0.05)
 # ```
 #
-# On a line the cheapest plan keeps the order, so the first four move by 0.5. The pair of 4 and 30
-# is the dearest fifth, and is dropped. Source 4 then has no mass left, and stays at 4.
+# To 0.5, 1.5, 2.5, 3.5 and 6. On a line the cheapest plan keeps the order, so the first four move
+# by 0.5. Their costs tie, so all four pairs are kept. The pair of 6 and 30 is dropped. The last
+# source then has no mass left, and stays.
 #
 # </details>
 
@@ -336,7 +391,8 @@ page.table(agreement, "transport_agreement", digits=6)
 # <details><summary>Solution</summary>
 #
 # ```python
-# blurred = robust_transport(source, target, keep_mass=1.0, reg=1e6)
+# blurred = barycentres(couple(cost, reg=1e6), source, target)
+# print("The first rows:", blurred[:3].round(2), "The target's mean:", target.mean(axis=0).round(2))
 # assert np.allclose(blurred, target.mean(axis=0), atol=0.01)
 # ```
 #
@@ -348,7 +404,7 @@ page.table(agreement, "transport_agreement", digits=6)
 # ## The answer
 
 # %%
-say(f"""Couple the two sets, drop the dearest pairs, and move each row to the mean of the partners it
-has left. On the toy, that leaves the outliers {trimmed[:, outlier].sum():.0%} of the mass. On the real
-features, the package's version is on average {agreement.mean_gap_sd.iloc[1]:.5f} standard deviations
-from the plain one.""")
+say(f"""Couple the two sets, drop the most expensive pairs, and move each row to the mean of the partners
+it has left. On the toy, that leaves the outliers {trimmed[:, outlier].sum():.0%} of the mass. In every
+case above, the package is on average within {agreement.mean_gap_sd.max():.4f} standard deviations of
+our plain version.""")

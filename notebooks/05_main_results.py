@@ -8,67 +8,188 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
 
 # %% [markdown]
-# # 05 Nine methods on the main task
+# # 05 The whole method, and its results
 #
 # **Which method predicts the target year best, and are the differences more than chance?**
+#
+# First we build the paper's last step from scratch, and join all four steps. Then we compare nine
+# methods on the main task.
 #
 # *Reads* the trip files. *Writes* the figures `05_*` and the tables `main_results`,
 # `main_differences` and `beside_the_paper`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+target_weight = DEFAULT.target_weight
+seeds = DEFAULT.seeds
 
 # %%
+import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
-from genrotda import METHODS
+from genrotda import METHODS, GenROTDA, compare, robust_transport
+from genrotda.method.anchor import default_anchor, fit_anchor
+from genrotda.method.generator import LossWeights, fit_generator
+from genrotda.method.rows import Clouds, Labelled
+from genrotda.method.scaling import without_wild_values
 from genrotda.show import plots
-from genrotda.show.page import Page, say
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.scores import against, daily, paired_interval, scores
+from genrotda.show.labels import beside_the_paper, label
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
+from genrotda.study.intervals import paired_interval
+from genrotda.study.months import Months
+from genrotda.study.samples import Sample
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
+
+# %% [markdown]
+# ## Step 4: the weighted predictor
+#
+# > **Paper.** A predictor $\hat{r}$ of the residual is fitted on the moved source rows and the
+# > labelled target rows, the latter weighted up. The prediction is
+# > $\hat{y} = \exp(a(A) + \hat{r}) - 1$.
+#
+# > **Our choice.** It sees $T$, $A$ and the anchor's value. A source row has the weight $w = 1$, and
+# > a labelled target row has `target_weight`:
+#
+# $$\min_{\hat{r}} \; \sum_i w_i \left(r_i - \hat{r}(T_i, A_i, a_i)\right)^2$$
+#
+# We gather these rows for the lesson task. For now, the source stays where it is.
+
+# %%
+task = months.lesson
+sample = task.draw(seed=0)
+known = pd.concat([sample.source, sample.labelled])
+
+z_l = np.log1p(sample.labelled.trips)
+anchor, a_l = fit_anchor(default_anchor(), sample.labelled[task.stable], z_l, seed=0)
+a = np.append(anchor.predict(sample.source[task.stable]), a_l)
+
+inputs = np.column_stack([known[task.transfer], known[task.stable], a])
+r = np.log1p(known.trips.to_numpy()) - a
+w = np.append(np.ones(len(sample.source)), np.full(len(sample.labelled), settings.target_weight))
+say(f"""The labelled target rows are {len(z_l) / len(w):.0%} of the rows, and
+{w[len(sample.source) :].sum() / w.sum():.0%} of the weight.""")
+
+# %% [markdown]
+# > **Our choice.** The predictor is *gradient boosting*.
+#
+# The forest of [notebook 02](02_anchor_fit.ipynb) grew its trees side by side. Boosting grows them
+# one after another. It starts from the weighted mean. Each new tree is fitted to the error that is
+# left, and a tenth of its prediction is added.
+
+
+# %%
+def boost(inputs: np.ndarray, r: np.ndarray, w: np.ndarray, new_inputs: np.ndarray) -> np.ndarray:
+    """Fit on `inputs`, and return the predicted residuals for `new_inputs`."""
+    fitted = predicted = np.average(r, weights=w)
+    for _ in range(60):
+        tree = DecisionTreeRegressor(max_leaf_nodes=12, min_samples_leaf=30, random_state=0)
+        tree.fit(inputs, r - fitted, sample_weight=w)
+        fitted = fitted + 0.1 * tree.predict(inputs)
+        predicted = predicted + 0.1 * tree.predict(new_inputs)
+    return predicted
+
+
+# %% [markdown]
+# We predict the unlabelled days, and undo the logarithm. With nothing moved, this is the method
+# *Fine-tuning*, so we can check it against the package.
+
+# %%
+later = task.unlabelled
+a_later = anchor.predict(later[task.stable])
+r_later = boost(inputs, r, w, np.column_stack([later[task.transfer], later[task.stable], a_later]))
+ours = np.maximum(np.expm1(a_later + r_later), 0)
+
+fine_tuning = GenROTDA(task.stable, task.transfer, **settings.method | METHODS["Fine-tuning"])
+theirs = fine_tuning.fit(*sample.for_fit()).predict(later)
+agreement = np.corrcoef(ours, theirs)[0, 1]
+assert agreement > 0.9
+say(f"""Our predictions and the package's have a correlation of {agreement:.3f}. Their MAEs are
+{np.abs(ours - later.trips).mean():.3f} and {np.abs(theirs - later.trips).mean():.3f}, and the anchor
+alone has {np.abs(np.expm1(a_later) - later.trips).mean():.3f}.""")
+
+# %% [markdown]
+# They are close, but not equal. The package uses scikit-learn's `HistGradientBoostingRegressor`. It
+# is the same loop, but it first rounds each feature to 63 levels, which makes it much faster.
+#
+# ## The whole method
+#
+# Here are the four steps together. Steps 1 to 3 call the package's functions, which notebooks 02 to
+# 04 built and checked. As before, `s` marks the source, `t` the target, and `l` its labelled rows.
+
+
+# %%
+def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarray:
+    def A(rows: pd.DataFrame) -> np.ndarray:
+        return rows[task.stable].to_numpy(float)
+
+    def T(rows: pd.DataFrame) -> np.ndarray:
+        return scaler.transform(rows[task.transfer].to_numpy())
+
+    scaler = StandardScaler().fit(without_wild_values(sample.source[task.transfer].to_numpy()))
+    T_s, T_l, T_t = T(sample.source), T(sample.labelled), T(sample.target)
+    A_s, A_l = A(sample.source), A(sample.labelled)
+    z_s = np.log1p(sample.source.trips.to_numpy())
+    z_l = np.log1p(sample.labelled.trips.to_numpy())
+
+    # 1. Anchor and residual: z = a(A) + r
+    anchor, a_l = fit_anchor(default_anchor(), A_l, z_l, seed)
+    a_s = anchor.predict(A_s)
+    r_s, r_l = z_s - a_s, z_l - a_l
+
+    # 2. Generator: G(T) = T + h(T)
+    source, labelled = Labelled(T_s, A_s, a_s, r_s), Labelled(T_l, A_l, a_l, r_l)
+    G = fit_generator(source, labelled, Clouds(T_s, T_t), LossWeights(), steps=150, seed=seed)
+    generated = G.move(T_s)
+
+    # 3. Robust transport: couple, trim, and move to the barycentres
+    moved = robust_transport(generated, T_t, settings.keep_mass, settings.reg)
+
+    # 4. Weighted predictor of r
+    inputs = np.vstack([np.column_stack([moved, A_s, a_s]), np.column_stack([T_l, A_l, a_l])])
+    w = np.append(np.ones(len(r_s)), np.full(len(r_l), settings.target_weight))
+    predictor = HistGradientBoostingRegressor(
+        max_iter=60, max_leaf_nodes=12, min_samples_leaf=30, max_bins=63, early_stopping=False
+    )
+    predictor.fit(inputs, np.append(r_s, r_l), sample_weight=w)
+
+    # New rows are target rows already, so they are not moved: y = exp(a(A) + r) - 1
+    a = anchor.predict(A(new_rows))
+    r = predictor.predict(np.column_stack([T(new_rows), A(new_rows), a]))
+    return np.maximum(np.expm1(a + r), 0)
+
+
+# %%
+model = GenROTDA(task.stable, task.transfer, **settings.method).fit(*sample.for_fit())
+gap = np.abs(gen_rotda(sample, later) - model.predict(later))
+assert gap.mean() < 0.05
+say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.6f} trips.")
 
 # %% [markdown]
 # ## One pipeline, nine settings
 #
-# The names are the **paper's**. The definitions of the first five are **our choice**.
+# The other methods leave out parts of that function. The names are the **paper's**. The definitions
+# of the first five are **our choice**.
 #
 # | Method | The residual predictor is fitted on |
 # |---|---|
 # | Anchor-only | nothing |
-# | Source-only | source rows |
+# | Source-only | source rows, with no anchor: it sees no target label |
 # | Target-only | labelled target rows |
 # | Fine-tuning | source rows, and labelled target rows weighted up |
 # | MMD adaptation | as Fine-tuning; the source is moved by a generator with only the MMD and identity terms |
@@ -77,36 +198,35 @@ page = Page(out, study.label, study.origin.simulated)
 # | Gen-OTDA | as Fine-tuning; generator, then untrimmed transport |
 # | Gen-ROTDA | as Fine-tuning; generator, then trimmed transport |
 #
-# > **Paper.** Step 4 fits a predictor $\hat{r}$ of the residual on the moved source rows and the
-# > labelled target rows, the latter weighted up. The prediction is
-# > $\hat{y} = \exp(a(A) + \hat{r}) - 1$.
+# All nine share the rows and the predictor's settings, which were chosen on Jersey City's pairs
+# 2021 → 2022 and 2022 → 2024. All but Source-only share the anchor too.
 #
-# > **Our choice.** Gradient boosting, which sees $T$, $A$ and the anchor's value. A labelled target
-# > row counts `target_weight` times. All nine share the rows, the anchor and the predictor's
-# > settings, which were chosen on Jersey City's pairs 2021 → 2022 and 2022 → 2024.
-#
-# Each seed draws new samples, fits `GenROTDA(A, T, **settings)` for every method, and scores it on
-# all test rows.
+# `compare` draws new samples for each seed, fits every method on them, and scores it on all test
+# rows. It takes [your own method](../docs/own-method.md) as well.
 
 # %%
-results = study.run([Trial(study.main, METHODS)])
-per_seed = scores(results, ["method", "seed"])
-by_method = per_seed.groupby("method", sort=False)
-table = by_method.mean().join(by_method.std().add_suffix("_seed_sd"))
-page.table(table.assign(task=study.label), "main_results")
+methods = settings.applied_to(METHODS)
+both_tasks = compare(months.lesson_and_main, methods, settings.seeds, **settings.workers)
+result = both_tasks.select(months.main_name)
+
+per_seed = result.scores.set_index(["method", "seed"])
+seed_sd = per_seed[["mae", "rmse", "r2"]].groupby("method").std().add_suffix("_seed_sd")
+table = result.summary().join(seed_sd)
+page.table(table.assign(task=label(months)), "main_results")
 
 # %% [markdown]
-# MAE and RMSE are in trips per station-hour, and lower is better; RMSE weighs large misses more. R²
-# is the share of the counts' variance that is explained. The `_seed_sd` columns are standard
-# deviations over the seeds.
+# MAE and RMSE are in trips per station-hour, and lower is better; RMSE weighs large misses more.
+# `mae_whole` is the MAE after rounding to whole trips. R² is the share of the counts' variance that
+# is explained. `bias` is the predicted total over the true total, minus 1. The `_seed_sd` columns
+# are standard deviations over the seeds.
 
 # %%
 figure, axes = plots.panels(3, 3.8, sharey=True)
 names = {"mae": "MAE (trips)", "rmse": "RMSE (trips)", "r2": "R²"}
 for ax, (score, name) in zip(axes, names.items(), strict=True):
-    for place, method in enumerate(METHODS):
+    for height, method in enumerate(METHODS):
         values = per_seed.loc[method, score]
-        ax.plot(values, [place] * len(values), "|", color="#aaaaaa", markersize=9)
+        ax.plot(values, [height] * len(values), "|", color="#aaaaaa", markersize=9)
     plots.dots(ax, table[score], name)
 alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed as a tick."
 page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick", alt)
@@ -133,11 +253,11 @@ seed alone could have ranked them either way.""")
 # > intervals without that last step.
 
 # %%
-differences = against(results, "Gen-ROTDA")
+differences = result.against("Gen-ROTDA")
 for method in differences.index:
-    gap = (daily(results, method) - daily(results, "Gen-ROTDA")).mean(axis=1).to_frame()
-    _, low, high = paired_interval(gap, comparisons=len(differences))
-    differences.loc[method, ["low_days_only", "high_days_only"]] = low, high
+    by_day = (result.daily(method) - result.daily("Gen-ROTDA")).mean(axis=1)
+    interval = paired_interval(by_day.to_frame(), comparisons=len(differences))
+    differences.loc[method, ["low_days_only", "high_days_only"]] = interval.low, interval.high
 page.table(differences, "main_differences")
 
 # %%
@@ -164,6 +284,16 @@ say(f"""An interval that misses the vertical line is a clear difference.
 - Too close to call: {listed(differences.index[~better & ~worse])}.""")
 
 # %% [markdown]
+# Is the main task's shift just too small for adapting to matter? The lesson task has the largest
+# shift that our data offers. We set Gen-ROTDA against Fine-tuning, which moves nothing, on each.
+
+# %%
+for name in months.lesson_and_main:
+    change = both_tasks.select(name).against("Fine-tuning").loc["Gen-ROTDA"]
+    say(f"""In {name}, moving the source changes the MAE by **{change.difference:+.4f}**
+[{change.low:+.4f}, {change.high:+.4f}]. Below 0 would be a gain.""")
+
+# %% [markdown]
 # ## Beside the paper
 #
 # We know three of the paper's MAE figures.
@@ -173,11 +303,11 @@ paper = pd.Series({"Gen-ROTDA": 0.8625, "Sinkhorn OTDA": 0.8633, "Source-only": 
 beside = pd.DataFrame(
     {
         "The paper's MAE (March 2025 → 2026)": paper,
-        f"Our MAE ({study.label})": table.mae[paper.index],
+        f"Our MAE ({label(months)})": table.mae[paper.index],
     }
 )
 page.table(beside.rename_axis("method"), "beside_the_paper")
-say(f"""**{study.beside_the_paper}** From best to worst, the paper has
+say(f"""**{beside_the_paper(months)}** From best to worst, the paper has
 {listed(paper.sort_values().index)}; we have {listed(table.mae[paper.index].sort_values().index)}.""")
 
 # %% [markdown]
@@ -185,8 +315,8 @@ say(f"""**{study.beside_the_paper}** From best to worst, the paper has
 
 # %%
 shown = ["Anchor-only", "Target-only", "Fine-tuning", "Gen-ROTDA"]
-by_hour = scores(results, ["key", "method"], by="hour").mae.unstack()[shown]
-by_size = scores(results, ["key", "method"], by="size").mae.unstack()[shown]
+by_hour = result.mae_by("hour")[shown]
+by_size = result.mae_by("size")[shown]
 figure, (left, right) = plots.panels(2, width_ratios=[2, 1], sharey=True)
 plots.lines(left, by_hour, "hour of the day", "MAE (trips)")
 plots.lines(right, by_size, "stations, in thirds by their trips")
@@ -223,7 +353,7 @@ choice between those methods does not matter.""")
 # <details><summary>Solution</summary>
 #
 # ```python
-# print(paired_interval(daily(results, "Fine-tuning") - daily(results, "Target-only")))
+# print(paired_interval(result.daily("Fine-tuning") - result.daily("Target-only")))
 # ```
 #
 # An interval below zero says yes. Set its size against the gaps among the methods that adapt.
@@ -235,7 +365,7 @@ choice between those methods does not matter.""")
 
 # %%
 using_source = table.mae.drop(["Anchor-only", "Target-only"])
-say(f"""On {study.label}, **{best}** has the lowest MAE. Adding last year's rows to the target's changes
+say(f"""On {label(months)}, **{best}** has the lowest MAE. Adding last year's rows to the target's changes
 the MAE by {table.mae["Fine-tuning"] - table.mae["Target-only"]:+.3f}. The {len(using_source)} ways of
 using those rows lie within {using_source.max() - using_source.min():.3f} of each other, and
 {better.sum()} of them clearly beat Gen-ROTDA.""")

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -25,47 +25,29 @@
 # `multi_year_differences`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+years = DEFAULT.years
+seeds = DEFAULT.seeds
 
 # %%
 import pandas as pd
 import seaborn as sns
 
-from genrotda import METHODS
+from genrotda import METHODS, compare
 from genrotda.method.presets import OT_METHODS
 from genrotda.show import plots
-from genrotda.show.page import Page, say
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.features import TRANSFER
-from genrotda.study.scores import against, scores
-from genrotda.study.shift import compare_stations
+from genrotda.show.labels import place
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
+from genrotda.study.months import Months
+from genrotda.study.shift import compare_stations, feature_shift
 
-study = Study.of(globals())
-page = Page(out, f"{study.place}, all transfers", study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, f"{place(months)}, all transfers", months.simulated)
 
 # %% [markdown]
 # ## The tasks
@@ -75,20 +57,18 @@ page = Page(out, f"{study.place}, all transfers", study.origin.simulated)
 
 # %%
 facts = {}
-for task, pair in zip(study.tasks, study.pairs, strict=True):
+for name, task in months.tasks.items():
     old, new = task.source, pd.concat([task.labelled, task.unlabelled])
-    status = compare_stations(*(study.demand[when] for when in pair)).status
-    facts[task.name] = {
+    status = compare_stations(*months.tables(name)).status
+    facts[name] = {
         "growth": new.trips.mean() / old.trips.mean() - 1,
         "new stations": (status == "new").sum(),
-        "feature shift": ((new[TRANSFER].mean() - old[TRANSFER].mean()) / old[TRANSFER].std())
-        .abs()
-        .max(),
+        "feature shift": feature_shift(task).abs().max(),
         "test rows": len(task.test),
     }
 tasks = pd.DataFrame.from_dict(facts, orient="index").sort_index().rename_axis("task")
 page.table(tasks, "tasks", digits=2)
-say(f"The paper's six Marches give 9 such tasks; the data at hand gives **{len(tasks)}**.")
+say(f"The paper's six Marches give 9 such tasks; our data gives **{len(tasks)}**.")
 
 # %% [markdown]
 # `growth` compares the target's days before the test with the source month; 0.25 would mean a
@@ -101,9 +81,8 @@ say(f"The paper's six Marches give 9 such tasks; the data at hand gives **{len(t
 # 2024, so scores on those two pairs are not fully held out.
 
 # %%
-results = study.run([Trial(task, METHODS) for task in study.tasks])
-per_seed = scores(results, ["method", "task", "seed"])
-per_task = per_seed.groupby(["method", "task"], sort=False).mean()
+result = compare(months.tasks, settings.applied_to(METHODS), settings.seeds, **settings.workers)
+per_task = result.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
 page.table(per_task, "multi_year_scores", show=False)
 mae = per_task.mae.unstack().loc[list(METHODS), tasks.index]
 mae["average"] = mae.mean(axis=1)
@@ -144,7 +123,7 @@ say(f"A row of one colour is a method that behaves alike on every task. The best
 # general.
 
 # %%
-differences = against(results, "Gen-ROTDA")
+differences = result.against("Gen-ROTDA")
 page.table(differences, "multi_year_differences", show=False)
 figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -25,51 +25,37 @@
 # `robustness_rise`, `distrusted_rows` and `planted_shift`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
-# This notebook
-stress_seeds = 5  # at 0% and 20%
-variant_seeds = 3  # along the curves
-abnormal_shares = [0.05, 0.1, 0.15, 0.2, 0.3, 0.4]
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+abnormal_shares = DEFAULT.abnormal_shares
+keep_mass = DEFAULT.keep_mass
+variant_seeds = DEFAULT.variant_seeds
+stress_seeds = DEFAULT.stress_seeds
 
 # %%
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
-from genrotda import METHODS, GenROTDA, robust_transport, target_trust
+from genrotda import METHODS, GenROTDA, compare, robust_transport, target_trust
 from genrotda.method.presets import OT_METHODS, OUR_METHODS
 from genrotda.show import plots
-from genrotda.show.page import TOY, Page, say
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.scores import daily, paired_interval, scores
-from genrotda.study.tasks import ABNORMAL_KINDS
+from genrotda.show.labels import beside_the_paper, label
+from genrotda.show.page import TOY, Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
+from genrotda.study.abnormal import ABNORMAL_KINDS
+from genrotda.study.intervals import paired_interval
+from genrotda.study.months import Months
 from genrotda.study.toys import drifting_sensor, shifted_clouds
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
+task = months.main
 
 # %% [markdown]
 # ## Three ways to go wrong
@@ -78,12 +64,12 @@ page = Page(out, study.label, study.origin.simulated)
 #
 # > **Our choice.** Three kinds. *Spikes* multiply a row's counts, plus one, by 5 to 20. *Noise*
 # > adds Gaussian noise of five standard deviations. *Outages* set all of its counts to zero.
-# > Labelled and test rows stay clean. We go on to 40%, to see where each method breaks.
+# > Labelled and test rows stay clean. By default we go on to 40%, to see where each method breaks.
 
 # %%
 figure, axes = plots.panels(3, 3.2, sharex=True, sharey=True)
 for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
-    sample = study.sample(kind=kind, share=0.2)
+    sample = replace(task, abnormal_kind=kind, abnormal_share=0.2).draw(seed=0)
     rows = sample.unlabelled[["mean_24", "mean_3"]].to_numpy()
     plots.cloud(ax, rows[~sample.abnormal], plots.TARGET, "clean", s=8)
     plots.cloud(ax, rows[sample.abnormal], plots.ALARM, "abnormal", marker="X", s=22)
@@ -101,7 +87,7 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 #
 # With $P$ the plan, $C$ the cost and $\rho$ the kept mass, as in [notebook 04](04_robust_ot.ipynb):
 #
-# - **Trimming** (paper) plans for *all* the mass, and then drops the dearest entries.
+# - **Trimming** (paper) plans for *all* the mass, and then drops the most expensive entries.
 # - **Partial transport** (ours) plans for only a share $\rho$ from the start. No heap has to be
 #   emptied and no hole filled: $\sum_j P_{ij} \le 1/n$, $\sum_i P_{ij} \le 1/m$, and
 #   $\sum_{ij} P_{ij} = \rho$.
@@ -110,15 +96,18 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 #
 # A target row's *trust* is the share of its mass that the plan uses; below 0.5 we call the row
 # *distrusted*. With the generator in front, our two methods are *Gen-partial* and *Gen-unbalanced*.
+#
+# The toys in this notebook always keep 80% of the mass, with `reg` at 0.05. Your parameters act on
+# the real data.
 
 # %%
 source, target, outlier = shifted_clouds(outlier_share=0.18)
 figure, axes = plots.panels(3, 3.5, sharex=True, sharey=True)
 for ax, method in zip(axes, ["trim", "partial", "unbalanced"], strict=True):
-    moved = robust_transport(source, target, keep_mass, reg, method)
-    trusted = target_trust(source, target, keep_mass, reg, method) >= 0.5
+    moved = robust_transport(source, target, 0.8, 0.05, method)
+    trusted = target_trust(source, target, 0.8, 0.05, method) >= 0.5
     stayed = (moved == source).all(axis=1)
-    ax.quiver(*source.T, *(moved - source).T, **plots.ARROWS)
+    plots.arrows(ax, source, moved)
     plots.cloud(ax, target[trusted], plots.TARGET, "trusted target")
     plots.cloud(ax, target[~trusted], plots.GREY, "distrusted target", marker="s")
     plots.cloud(ax, moved[~stayed], plots.MOVED, "moved source", marker="^")
@@ -139,7 +128,7 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 # outlier.
 #
 # The generator's MMD term sees the bad rows too. So our two variants first couple the unmoved
-# source with the target, and weigh each row in that term by its trust.
+# source with the target, and draw each row for that term in proportion to its trust.
 #
 # ## The stress test
 #
@@ -148,10 +137,23 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 
 # %%
 models = {name: METHODS[name] for name in ["Fine-tuning", *OT_METHODS]} | OUR_METHODS
-shares = sorted({0.0, 0.2, *abnormal_shares})
-spoilings = [{"kind": kind, "share": share} for kind in ABNORMAL_KINDS for share in shares]
-trials = [Trial(study.main, models, how, tags=how) for how in spoilings]
-mae = scores(study.run(trials, variant_seeds), ["kind", "share", "method"]).mae
+methods = settings.applied_to(models)
+shares = sorted({0.0, 0.2, *settings.abnormal_shares})
+cases = pd.DataFrame(
+    [
+        {"task": f"{share} {kind}", "kind": kind, "share": share}
+        for kind in ABNORMAL_KINDS
+        for share in shares
+    ]
+)
+spoiled_tasks = {
+    case.task: replace(task, abnormal_kind=case.kind, abnormal_share=case.share)
+    for case in cases.itertuples()
+}
+
+# %%
+along_curves = compare(spoiled_tasks, methods, settings.variant_seeds, **settings.workers)
+mae = along_curves.scores.merge(cases).groupby(["kind", "share", "method"], sort=False).mae.mean()
 page.table(mae.unstack()[list(models)], "robustness", show=False)
 
 # %%
@@ -167,10 +169,11 @@ alt = "MAE against the share of abnormal rows, for seven methods and three kinds
 page.figure(figure, "07_robustness", "MAE as rows go bad; shaded is beyond the paper's range", alt)
 
 # %%
-pool = n_unlabelled / (n_labelled + n_unlabelled)
+pool = len(sample.unlabelled) / len(sample.target)
+droppable = 1 - settings.keep_mass
 say(f"""A robust method is a flat line. The transport sees the clean labelled rows as well, so 20% of
-the unlabelled rows are {0.2 * pool:.0%} of its target. The {1 - keep_mass:.0%} of the mass that may
-be dropped is used up at **{(1 - keep_mass) / pool:.0%}** abnormal rows; beyond that, some bad rows
+the unlabelled rows are {0.2 * pool:.0%} of its target. The {droppable:.0%} of the mass that may
+be dropped is used up at **{droppable / pool:.0%}** abnormal rows; beyond that, some bad rows
 must be matched.""")
 
 # %% [markdown]
@@ -182,14 +185,18 @@ must be matched.""")
 
 # %%
 def rise(method: str, kind: str) -> dict:
-    clean, bad = (results[(results.kind == kind) & (results.share == s)] for s in (0, 0.2))
-    interval = paired_interval(daily(bad, method) - daily(clean, method), len(ABNORMAL_KINDS))
+    change = result.select(kind).daily(method) - result.select("clean").daily(method)
+    interval = paired_interval(change, comparisons=len(ABNORMAL_KINDS))
     return {"kind": kind, "method": method, **interval._asdict()}
 
 
-results = study.run([trial for trial in trials if trial.tags["share"] in (0, 0.2)], stress_seeds)
-rises = pd.DataFrame([rise(method, kind) for kind in ABNORMAL_KINDS for method in list(models)[1:]])
+at_20 = {kind: replace(task, abnormal_kind=kind, abnormal_share=0.2) for kind in ABNORMAL_KINDS}
+result = compare({"clean": task} | at_20, methods, settings.stress_seeds, **settings.workers)
+adapting = [*OT_METHODS, *OUR_METHODS]
+rises = pd.DataFrame([rise(method, kind) for kind in ABNORMAL_KINDS for method in adapting])
 page.table(rises, "robustness_rise", show=False)
+
+# %%
 figure, axes = plots.panels(3, 3.2, sharey=True, sharex=True)
 for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
     plots.dots(ax, rises[rises.kind == kind].set_index("method"), "rise in MAE (trips)")
@@ -201,7 +208,7 @@ page.figure(figure, "07_rise", "The cost of 20% abnormal rows, with 95% interval
 worst = rises.groupby("method", sort=False).difference.max()
 each = ", ".join(f"{method} {value:+.4f}" for method, value in worst.items())
 say(f"""Under its worst kind, each method's MAE changes by: {each}. The paper reports 0.8625 → 0.8629
-for Gen-ROTDA. {study.beside_the_paper}""")
+for Gen-ROTDA. {beside_the_paper(months)}""")
 
 # %% [markdown]
 # ## Which rows were distrusted?
@@ -212,8 +219,8 @@ for Gen-ROTDA. {study.beside_the_paper}""")
 
 # %%
 robust = ["Gen-ROTDA", *OUR_METHODS]
-fits = results[(results.share == 0.2) & results.method.isin(robust)]
-fits = fits.drop_duplicates(["kind", "method", "seed"])
+fits = result.select(*ABNORMAL_KINDS).trust.rename(columns={"task": "kind"})
+fits = fits[fits.method.isin(robust)]
 sums = fits.groupby(["kind", "method"], sort=False)[["injected", "distrusted", "caught"]].sum()
 found = pd.DataFrame(
     {"precision": sums.caught / sums.distrusted, "recall": sums.caught / sums.injected}
@@ -231,10 +238,10 @@ page.table(found, "distrusted_rows", digits=2)
 
 # %%
 planted = {}
-for share in 0.0, 0.2:
+for share in tqdm([0.0, 0.2], "Toys", leave=False):
     X, y, domain, test = drifting_sensor(share)
     for name in "Fine-tuning", "Gen-OTDA", *robust:
-        model = GenROTDA(["hour"], ["sensor_1", "sensor_2"], **study.settings | models[name])
+        model = GenROTDA(["hour"], ["sensor_1", "sensor_2"], **models[name])
         error = np.abs(model.fit(X, y, domain).predict(test) - test.trips).mean()
         planted.setdefault(name, {})[f"toy MAE, {share:.0%} outliers"] = error
 planted = pd.DataFrame(planted).T.rename_axis("method")

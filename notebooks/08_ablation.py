@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -24,48 +24,30 @@
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `sweeps`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
-# This notebook
-stress_seeds = 5
-quick = False  # only the two ends of each sweep
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+stress_seeds = DEFAULT.stress_seeds
+quick = DEFAULT.quick
 
 # %%
+from dataclasses import replace
+
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genrotda import METHODS
+from genrotda import METHODS, compare
 from genrotda.show import plots
-from genrotda.show.page import Page, say
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.scores import against, scores
+from genrotda.show.labels import label
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
+from genrotda.study.months import Months
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
-task = study.main
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
+task = months.main
 
 # %% [markdown]
 # ## Take a part away
@@ -87,8 +69,9 @@ terms = {
     f"no {term} term": {f"{term}_weight": 0.0}
     for term in ["mmd", "identity", "label", "supervised"]
 }
-results = study.run([Trial(task, {"Gen-ROTDA": {}} | parts | terms)], stress_seeds)
-changes = against(results, "Gen-ROTDA").rename_axis("variant")
+variants = settings.applied_to({"Gen-ROTDA": {}} | parts | terms)
+result = compare({task.name: task}, variants, settings.stress_seeds, **settings.workers)
+changes = result.against("Gen-ROTDA").rename_axis("variant")
 page.table(changes, "ablation")
 
 # %%
@@ -110,25 +93,32 @@ For the rest, these seeds and days cannot tell.""")
 # %% [markdown]
 # ## Turn a knob
 #
-# `sweep` changes one setting and leaves the others at their defaults. Fine-tuning runs beside
+# `sweep` changes one setting and leaves the others as they are. Fine-tuning runs beside
 # Gen-ROTDA, as the same pipeline with nothing moved.
 
 
 # %%
-def sweep(name: str, values: list) -> pd.DataFrame:
-    trials = []
-    for value in [values[0], values[-1]] if quick else values:
-        size = {name: value} if name in study.sizes else {}
-        moving = {} if size else {name: value}
-        fixed = moving if name == "target_weight" else {}
-        models = {"Fine-tuning": METHODS["Fine-tuning"] | fixed, "Gen-ROTDA": moving}
-        trials.append(Trial(task, models, size, tags={"value": value}))
-    return scores(study.run(trials, stress_seeds), ["value", "method"]).mae.unstack()
+def points(values: list) -> list:
+    return [values[0], values[-1]] if settings.quick else values
 
 
+def sweep(name: str, values: list[float]) -> pd.DataFrame:
+    methods = {}
+    for value in points(values):
+        methods[f"Gen-ROTDA {value}"] = {name: value}
+        # Of these settings, only the weight concerns Fine-tuning.
+        weight = {name: value} if name == "target_weight" else {}
+        methods[f"Fine-tuning {value}"] = METHODS["Fine-tuning"] | weight
+    methods = settings.applied_to(methods)
+    scores = compare({task.name: task}, methods, settings.stress_seeds, **settings.workers).scores
+    scores[["method", "value"]] = scores.method.str.split(expand=True)
+    return scores.astype({"value": float}).pivot_table("mae", "value", "method")
+
+
+# %%
 def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
     plots.lines(ax, curves[name], xlabel)
-    ax.axvline(getattr(study, name), color="black", lw=1.3, ls=":")
+    ax.axvline(getattr(settings, name), color="black", lw=1.3, ls=":")
     ax.set_xscale(scale)
     ax.set_xticks(curves[name].index, [f"{value:,.7g}" for value in curves[name].index])
     ax.minorticks_off()
@@ -147,7 +137,7 @@ draw_sweep(axes[2], "target_weight", "weight of a labelled target row")
 axes[0].set(ylabel="MAE (trips)")
 plots.legend_below(figure, axes[0])
 alt = "MAE against kept mass, reg and target weight, for Gen-ROTDA and Fine-tuning."
-page.figure(figure, "08_settings", "Three settings; the dotted line is the default", alt)
+page.figure(figure, "08_settings", "Three settings; the dotted line is this run's value", alt)
 
 
 # %%
@@ -172,12 +162,19 @@ has no transport, so its first two lines are flat.""")
 
 
 # %%
+def sweep_size(name: str, sizes: list[int]) -> pd.DataFrame:
+    tasks = {str(size): replace(task, **{name: size}) for size in points(sizes)}
+    two = settings.applied_to({method: METHODS[method] for method in ("Fine-tuning", "Gen-ROTDA")})
+    scores = compare(tasks, two, settings.stress_seeds, **settings.workers).scores
+    return scores.assign(value=scores.task.astype(int)).pivot_table("mae", "value", "method")
+
+
 def up_to(sizes: list[int], available: int) -> list[int]:
     return [size for size in sizes if size < available] + [available]
 
 
-curves["n_labelled"] = sweep("n_labelled", up_to([100, 500], min(2500, len(task.labelled))))
-curves["n_source"] = sweep("n_source", up_to([250, 1000, 4000, 16000], len(task.source)))
+curves["n_labelled"] = sweep_size("n_labelled", up_to([100, 500], min(2500, len(task.labelled))))
+curves["n_source"] = sweep_size("n_source", up_to([250, 1000, 4000, 16000], len(task.source)))
 page.table(pd.concat(curves, names=["setting"]), "sweeps", show=False)
 figure, (left, right) = plots.panels(2, sharey=True)
 draw_sweep(left, "n_labelled", "labelled target rows")
@@ -201,8 +198,8 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 # <details><summary>Solution</summary>
 #
 # ```python
-# longer = study.run([Trial(task, {"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})], 2)
-# print(against(longer, "Gen-ROTDA"))
+# two = settings.applied_to({"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})
+# print(compare({task.name: task}, two, seeds=2, **settings.workers).against("Gen-ROTDA"))
 # ```
 #
 # If the interval holds zero, these two seeds show no gain from longer training. Its lower end is
@@ -217,10 +214,10 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 # <details><summary>Solution</summary>
 #
 # ```python
-# from genrotda.study.scores import daily, paired_interval
+# from genrotda.study.intervals import paired_interval
 #
-# with_it = daily(results, "no trimming") - daily(results, "Gen-ROTDA")
-# without = daily(results, "no trimming, no generator") - daily(results, "no generator")
+# with_it = result.daily("no trimming") - result.daily("Gen-ROTDA")
+# without = result.daily("no trimming, no generator") - result.daily("no generator")
 # print(paired_interval(with_it - without))
 # ```
 #

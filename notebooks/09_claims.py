@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -22,53 +22,35 @@
 # and `claim_sensitivity`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
-# This notebook
-stress_seeds = 5
-variant_seeds = 3
-margin = 0.005  # the rise in MAE that separates "barely" from "clearly"
-quick = False  # try fewer other choices
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+margin = DEFAULT.margin
+seeds = DEFAULT.seeds
+stress_seeds = DEFAULT.stress_seeds
+variant_seeds = DEFAULT.variant_seeds
 
 # %%
 import textwrap
+from dataclasses import replace
 
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
-from genrotda import METHODS
+from genrotda import METHODS, compare
 from genrotda.show import plots
-from genrotda.show.page import Page, say
+from genrotda.show.labels import beside_the_paper, label
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study import claims
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.tasks import ABNORMAL_KINDS, Task
+from genrotda.study.abnormal import ABNORMAL_KINDS
+from genrotda.study.months import Months
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
-say(f"**{study.beside_the_paper}**")
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
+say(f"**{beside_the_paper(months)}**")
 
 # %% [markdown]
 # ## The rules, before the results
@@ -102,19 +84,26 @@ say(f"**{study.beside_the_paper}**")
 
 
 # %%
-def measure(main: Task, clean_seeds: int, bad_seeds: int, sample: dict, settings: dict) -> tuple:
-    models = {name: own | settings for name, own in METHODS.items()}
-    transfers = study.run([Trial(task, models, sample) for task in study.tasks], clean_seeds)
-    at_risk = {name: models[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
-    spoiled = [
-        Trial(main, at_risk, sample | {"kind": kind, "share": 0.2}, tags={"kind": kind})
+def measure(main: str, clean_seeds: int, bad_seeds: int, sizes: dict, changes: dict) -> dict:
+    tasks = {name: replace(task, **sizes) for name, task in months.tasks.items()}
+    methods = settings.applied_to({name: own | changes for name, own in METHODS.items()})
+    transfers = compare(tasks, methods, clean_seeds, **settings.workers)
+
+    spoiled = {
+        kind: replace(tasks[main], abnormal_kind=kind, abnormal_share=0.2)
         for kind in ABNORMAL_KINDS
-    ]
-    return transfers[transfers.task == main.name], transfers, study.run(spoiled, bad_seeds)
+    }
+    at_risk = {name: methods[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
+    stressed = compare(spoiled, at_risk, bad_seeds, **settings.workers)
+    return {"main": transfers.select(main), "transfers": transfers, "stressed": stressed}
 
 
-main, transfers, stressed = measure(study.main, seeds, stress_seeds, {}, {})
-evidence = claims.weigh(claims.tests_of(main, transfers, stressed, margin))
+def evidence_of(run: dict) -> pd.DataFrame:
+    return claims.weigh(claims.tests_of(**run, margin=settings.margin))
+
+
+our_run = measure(months.main_name, settings.seeds, settings.stress_seeds, {}, {})
+evidence = evidence_of(our_run)
 page.table(evidence, "claim_evidence")
 
 # %% [markdown]
@@ -124,7 +113,7 @@ page.table(evidence, "claim_evidence")
 
 # %%
 verdicts = claims.verdicts(evidence)
-page.table(verdicts.assign(task=study.label), "claims", show=False)
+page.table(verdicts.assign(task=label(months)), "claims", show=False)
 say(
     "\n".join(
         f"{row.claim}. *{row.paper_says}*: **{row.verdict}**. {row.measured} is "
@@ -182,20 +171,26 @@ page.figure(
 # %%
 forest = RandomForestRegressor(30, min_samples_leaf=8, max_features=0.3, max_samples=0.7)
 choices = {
-    "a quarter of the source rows": ({"n_source": max(n_source // 4, 20)}, {}),
-    "four times the labels": ({"n_labelled": 4 * n_labelled}, {}),
+    "a quarter of the source rows": ({"n_source": max(settings.n_source // 4, 20)}, {}),
+    "four times the labels": ({"n_labelled": 4 * settings.n_labelled}, {}),
     "random forest predictor": ({}, {"predictor": forest}),
 }
-runs = {"our protocol": (main, transfers, stressed)}
-for name, (sample, settings) in list(choices.items())[: 1 if quick else None]:
-    runs[name] = measure(study.main, variant_seeds, variant_seeds, sample, settings)
-for task in study.tasks[: 0 if quick else -1]:
-    runs[f"main task {task.name}"] = measure(task, seeds, variant_seeds, {}, {})
-for kind in ABNORMAL_KINDS:
-    runs[f"only {kind}"] = main, transfers, stressed[stressed.kind == kind]
+other_mains = [name for name in months.pairs if name != months.main_name]
+if settings.quick:
+    choices, other_mains = dict(list(choices.items())[:1]), []
 
 # %%
-judged = {name: claims.weigh(claims.tests_of(*run, margin)) for name, run in runs.items()}
+few = settings.variant_seeds
+runs = {"our protocol": our_run}
+for name, (sizes, changes) in choices.items():
+    runs[name] = measure(months.main_name, few, few, sizes, changes)
+for name in other_mains:
+    runs[f"main task {name}"] = measure(name, settings.seeds, few, {}, {})
+for kind in ABNORMAL_KINDS:
+    runs[f"only {kind}"] = our_run | {"stressed": our_run["stressed"].select(kind)}
+
+# %%
+judged = {name: evidence_of(run) for name, run in runs.items()}
 sensitivity = pd.DataFrame(
     {name: claims.verdicts(tests).set_index("claim").verdict for name, tests in judged.items()}
 ).T.rename_axis("choice")
@@ -225,7 +220,7 @@ def numbers(chosen: pd.Series) -> str:
 
 ours = sensitivity.loc["our protocol"]
 flips = (sensitivity == claims.SUPPORTED).any() & (sensitivity == claims.CONTRADICTED).any()
-say(f"""On {study.label}:
+say(f"""On {label(months)}:
 
 - **Supported:** {numbers(ours == claims.SUPPORTED)}.
 - **Contradicted:** {numbers(ours == claims.CONTRADICTED)}.

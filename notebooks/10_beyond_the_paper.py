@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -26,34 +26,14 @@
 # `forecaster_transport` and `value_of_last_year`.
 
 # %% tags=["parameters"]
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
-# This notebook
-quick = False  # the main task only, and fewer points on each curve
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+test_from = DEFAULT.test_from
+quick = DEFAULT.quick
 
 # %%
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -61,21 +41,27 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
+from tqdm import tqdm
 
-from genrotda import METHODS, DemandForecaster, robust_transport
+from genrotda import METHODS, DemandForecaster, compare, robust_transport
 from genrotda.forecast.learner import ResidualLearner
-from genrotda.forecast.signals import CONTEXT_SIGNALS
+from genrotda.forecast.signals import CONTEXT
 from genrotda.show import plots
-from genrotda.show.page import Page, say
+from genrotda.show.labels import label, place
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study.baselines import counting_noise, naive_forecasts
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
 from genrotda.study.features import TRANSFER
-from genrotda.study.scores import paired_interval, scores
+from genrotda.study.intervals import paired_interval
+from genrotda.study.months import Months
+from genrotda.study.samples import Task
 from genrotda.study.tasks import active
 
-study = Study.of(globals())
-page = Page(out, study.label, study.origin.simulated)
+settings = read_parameters(globals())
+months = Months(settings)
+page = Page(settings.out, label(months), months.simulated)
+task = months.main
 
 # %% [markdown]
 # ## The forecaster
@@ -97,20 +83,29 @@ page = Page(out, study.label, study.origin.simulated)
 
 
 # %%
-def backtest(past: pd.DataFrame, current: pd.DataFrame, horizon: int) -> tuple:
-    model = DemandForecaster(horizon).fit(past, current[current.day < test_from])
+def backtest(name: str, horizon: int) -> tuple:
+    past, current = periods[name]
+    is_test = current.day >= settings.test_from
+    model = DemandForecaster(horizon).fit(past, current[~is_test])
     rows = model.predict(current).assign(trips=current.trips, day=current.day)
-    return model, rows.join(naive_forecasts(past, current))[current.day >= test_from]
+    return model, rows.join(naive_forecasts(past, current))[is_test]
 
 
+def for_each(cases: list[tuple], function: Callable) -> dict:
+    """Call the function for each case, on all cores."""
+    calls = (delayed(function)(*case) for case in cases)
+    results = Parallel(settings.n_jobs, return_as="generator")(calls)
+    return dict(zip(cases, tqdm(results, total=len(cases), leave=False), strict=True))
+
+
+# %%
 periods = {
-    task.name: [active(study.demand[when], min_trips, test_from - 1) for when in pair]
-    for task, pair in list(zip(study.tasks, study.pairs, strict=True))[-1 if quick else 0 :]
+    name: [
+        active(table, settings.min_trips, settings.test_from - 1) for table in months.tables(name)
+    ]
+    for name in ([task.name] if settings.quick else months.pairs)
 }
-cases = [(name, horizon) for name in periods for horizon in (1, 24)]
-parallel = Parallel(n_jobs)
-fits = dict(zip(cases, parallel(delayed(backtest)(*periods[n], h) for n, h in cases), strict=True))
-task = study.main
+fits = for_each([(name, horizon) for name in periods for horizon in (1, 24)], backtest)
 forecaster, test = fits[task.name, 1]
 
 # %%
@@ -138,27 +133,19 @@ page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station
 
 
 # %%
-def pipeline_error(trial: Trial, seeds: int = 1) -> float:
-    return scores(study.run([trial], seeds), ["method"]).mae.item()
+def pipeline_error(version: Task, method: str, seeds: int = 1) -> float:
+    methods = settings.applied_to({method: METHODS[method]})
+    return compare({task.name: version}, methods, seeds, **settings.workers).summary().mae[method]
 
 
-gen_rotda, fine_tuning = ({name: METHODS[name]} for name in ("Gen-ROTDA", "Fine-tuning"))
-open_book = replace(task, labelled=pd.concat([task.labelled, task.unlabelled]))
-all_source = {"n_source": len(task.source)}
-all_rows = all_source | {"n_labelled": len(open_book.labelled), "n_unlabelled": 0}
+all_source = replace(task, n_source=len(task.source))
+every_label = pd.concat([task.labelled, task.unlabelled])
+all_rows = replace(all_source, labelled=every_label, n_labelled=len(every_label), n_unlabelled=0)
 rungs = [
-    ("Gen-ROTDA", "start", pipeline_error(Trial(task, gen_rotda), seeds)),
-    ("the whole source month", "information", pipeline_error(Trial(task, gen_rotda, all_source))),
-    (
-        "every label before the test",
-        "information",
-        pipeline_error(Trial(open_book, gen_rotda, all_rows)),
-    ),
-    (
-        "no generator, no transport",
-        "model",
-        pipeline_error(Trial(open_book, fine_tuning, all_rows)),
-    ),
+    ("Gen-ROTDA", "start", pipeline_error(task, "Gen-ROTDA", settings.seeds)),
+    ("the whole source month", "information", pipeline_error(all_source, "Gen-ROTDA")),
+    ("every label before the test", "information", pipeline_error(all_rows, "Gen-ROTDA")),
+    ("no generator, no transport", "model", pipeline_error(all_rows, "Fine-tuning")),
 ]
 
 # %% [markdown]
@@ -178,13 +165,13 @@ def error(predicted: np.ndarray) -> float:
     return np.abs(predicted - task.test.trips.to_numpy()).mean()
 
 
-known = pd.concat([task.source, open_book.labelled])
+known = pd.concat([task.source, every_label])
 plain = [rows[task.stable + TRANSFER].to_numpy() for rows in (known, task.test)]
 everything = pd.concat(periods[task.name]).set_index(["station_id", "hour"])
-signals = pd.DataFrame(forecaster.design(everything.reset_index()).signals, everything.index)
+signals = forecaster.design(everything.reset_index()).signals.set_axis(everything.index)
 richer = [
-    np.hstack([columns, signals.reindex([rows.station_id, rows.hour])])
-    for columns, rows in zip(plain, (known, task.test), strict=True)
+    np.hstack([values, signals.reindex([rows.station_id, rows.hour])])
+    for values, rows in zip(plain, (known, task.test), strict=True)
 ]
 rates = poisson_rates(*plain)
 rungs += [
@@ -301,20 +288,26 @@ say(f"""Flat is right, a U is overconfident, and a slope is bias. On the left, t
 def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd.DataFrame) -> dict:
     rows = model.history_[model.history_.hour >= past.hour.min() + pd.Timedelta(days=3)]
     training, old = model.design(rows), (rows.hour <= past.hour.max()).to_numpy()
-    moved, levels = training.signals.copy(), slice(None, -CONTEXT_SIGNALS)
-    spread = moved[old, levels].std(axis=0)
-    new = np.random.default_rng(0).permutation(moved[~old, levels])[:n_unlabelled]
-    moved[old, levels] = spread * robust_transport(
-        moved[old, levels] / spread, new / spread, keep_mass, reg
+    moved = training.signals.astype(float)
+    levels = moved.columns.drop(CONTEXT)  # the signals that say how much, not where or when
+    source = moved.loc[old, levels].to_numpy()
+    target = np.random.default_rng(0).permutation(moved.loc[~old, levels])[: settings.n_unlabelled]
+    spread = source.std(axis=0)
+    moved.loc[old, levels] = spread * robust_transport(
+        source / spread, target / spread, settings.keep_mass, settings.reg
     )
     learner = ResidualLearner().fit(replace(training, signals=moved))
     medians = learner.distribution(learner.mean(model.design(current))).median()
     gap = (current.trips - medians).abs() - (current.trips - model.predict(current)["median"]).abs()
-    per_day = gap[current.day >= test_from].groupby(current.day).mean()
+    per_day = gap[current.day >= settings.test_from].groupby(current.day).mean()
     return paired_interval(per_day.to_frame(), len(periods))._asdict()
 
 
-tried = [gain_from_transport(fits[name, 1][0], *periods[name]) for name in periods]
+# %%
+tried = []
+for name in tqdm(periods, leave=False):
+    one_hour_ahead, _ = fits[name, 1]
+    tried.append(gain_from_transport(one_hour_ahead, *periods[name]))
 transport = pd.DataFrame(tried, pd.Index(periods, name="task"))
 page.table(transport, "forecaster_transport")
 say(f"""Transport clearly lowers the MAE on **{(transport.high < 0).sum()} of {len(transport)}** tasks,
@@ -328,23 +321,27 @@ and clearly raises it on {(transport.low > 0).sum()}. `DemandForecaster` does no
 
 
 # %%
-def saving(past: pd.DataFrame, current: pd.DataFrame, days: int) -> float:
+def saving(name: str, days: int) -> float:
+    past, current = periods[name]
     rows = current[current.day <= days + 4]
     errors = []
     for history in past, None:
         model = DemandForecaster().fit(history, rows[rows.day <= days])
         errors.append((model.predict(rows)["median"] - rows.trips)[rows.day > days].abs().mean())
-    return 100 * (1 - errors[0] / errors[1])
+    with_last_year, without = errors
+    return 100 * (1 - with_last_year / without)
 
 
 def usable(name: str, days: int) -> bool:
-    observed = periods[name][1].day.unique()
+    _, current = periods[name]
+    observed = current.day.unique()
     return (observed <= days).sum() >= 4 and ((observed > days) & (observed <= days + 4)).any()
 
 
-points = [(n, d) for n in periods for d in ([7] if quick else [4, 7, 14, 21, 27]) if usable(n, d)]
-saved = parallel(delayed(saving)(*periods[name], days) for name, days in points)
-saved = pd.Series(saved, pd.MultiIndex.from_tuples(points, names=["task", "days"])).unstack("task")
+# %%
+lengths = [7] if settings.quick else [4, 7, 14, 21, 27]
+points = [(name, days) for name in periods for days in lengths if usable(name, days)]
+saved = pd.Series(for_each(points, saving)).rename_axis(["task", "days"]).unstack("task")
 page.table(saved, "value_of_last_year", digits=2, show=False)
 
 # %%
@@ -358,8 +355,8 @@ ax.set(
     xticks=saved.index,
 )
 plots.legend_below(figure, ax, 5)
-alt = "The share of MAE that last year's data saves, against the days of the new year at hand."
-page.figure(figure, "10_value_of_last_year", "What last year's data is worth", alt, study.place)
+alt = "The share of MAE that last year's data saves, against the days of the new year in the fit."
+page.figure(figure, "10_value_of_last_year", "What last year's data is worth", alt, place(months))
 
 # %%
 still_helps = saved.mean(axis=1)[::-1].cummax()[::-1] >= 1
@@ -372,7 +369,7 @@ say(f"The grey band is a saving of under 1%. On average over the tasks, last yea
 # ## The answer
 
 # %%
-say(f"""Use every count, and a model made for counts. On {study.label}, that takes the MAE from
+say(f"""Use every count, and a model made for counts. On {label(months)}, that takes the MAE from
 {ladder.mae.iloc[0]:.3f} to **{ladder.mae.iloc[-1]:.3f}**, where counting noise alone would leave about
 {yardsticks["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
 so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files.""")

@@ -8,7 +8,7 @@
 #       format_name: percent
 #       format_version: '1.3'
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -31,54 +31,34 @@
 # `own_backtest`, and `figures/forecast/next_24_hours.csv`.
 
 # %% tags=["parameters"]
-before = ""  # the earlier period: a file or a folder
-after = ""  # the later period
-before_month = ""  # such as "2025-02", to take one month out of more
-after_month = ""
-stations = ""  # a file of station_id, lat and lng, if the counts have no positions
-columns = {}  # for an unknown layout, such as {"start": "Out", "station_id": "Dock"}
-dayfirst = None  # True or False, if dates such as 01/02/2025 are ambiguous
-# Data and outputs; docs/running.md describes each parameter.
-data = ""  # a folder of trip files; empty downloads them
-out = ""  # empty writes to runs/interactive
-simulated = False
-system = "jc"
-month = 3
-years = [2021, 2022, 2023, 2024, 2025, 2026]
-timezone = ""
-# The protocol
-min_seconds = 60
-min_trips = 10
-unlabelled_from = 8
-test_from = 15
-n_source = 4000
-n_labelled = 500
-n_unlabelled = 1000
-seeds = 10
-# The method
-keep_mass = 0.8
-reg = 0.05
-target_weight = 2.0
-# Workers
-n_jobs = -1
-scheduler = ""
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here, and run all cells again.
+before = DEFAULT.before  # the earlier period, such as "last-year.csv"
+after = DEFAULT.after  # the later period
+before_month = DEFAULT.before_month
+after_month = DEFAULT.after_month
+stations = DEFAULT.stations  # a file of positions, if the counts have none
+columns = DEFAULT.columns  # such as {"start": "Out", "station_id": "Dock"}
+timezone = DEFAULT.timezone
+dayfirst = DEFAULT.dayfirst
 
 # %%
 import numpy as np
 import pandas as pd
 
-from genrotda import METHODS, DemandForecaster, read_demand
-from genrotda.show import plots
-from genrotda.show.page import Page, say
+from genrotda import METHODS, DemandForecaster, compare, read_demand
+from genrotda.project import project_root
+from genrotda.show import labels, plots
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import say
 from genrotda.study import shift
 from genrotda.study.baselines import naive_forecasts
-from genrotda.study.cache import project_root
-from genrotda.study.context import Study
-from genrotda.study.experiments import Trial
-from genrotda.study.scores import against, error_sums, scores
-from genrotda.study.tasks import active, make_task
+from genrotda.study.months import Months
+from genrotda.study.tasks import active, make_task, without_strays
 
-study = Study.of(globals())
+settings = read_parameters(globals())
 
 # %% [markdown]
 # ## Read
@@ -90,33 +70,35 @@ study = Study.of(globals())
 
 # %%
 def read(path: str, month: str) -> pd.DataFrame:
-    demand = read_demand(
+    everything = read_demand(
         project_root() / path,
         month or None,
-        min_seconds=min_seconds,
-        columns=columns,
-        stations=project_root() / stations if stations else None,
-        timezone=timezone or None,
-        dayfirst=dayfirst,
+        min_seconds=settings.min_seconds,
+        columns=settings.columns,
+        stations=project_root() / settings.stations if settings.stations else None,
+        timezone=settings.timezone or None,
+        dayfirst=settings.dayfirst,
     )
-    stray = demand.hour.dt.to_period("M").isin(
-        pd.PeriodIndex(demand.attrs["stray_months"], freq="M")
-    )
-    demand.attrs["account"]["of these, strays set aside"] = int(demand.trips[stray].sum())
-    return demand[~stray]
+    demand = without_strays(everything)
+    strays = everything.trips.sum() - demand.trips.sum()
+    demand.attrs["account"]["of these, strays set aside"] = int(strays)
+    return demand
 
 
-if bool(before) != bool(after):
+# %%
+if bool(settings.before) != bool(settings.after):
     raise ValueError("Give both before and after, or neither.")
-if before:
-    past, current = read(before, before_month), read(after, after_month)
+if settings.before:
+    past = read(settings.before, settings.before_month)
+    current = read(settings.after, settings.after_month)
     label = f"Your data, {past.hour.min():%B %Y} → {current.hour.min():%B %Y}"
+    page = Page(settings.out, label, settings.simulated)
 else:
-    past, current = (study.demand[when] for when in study.pairs[-1])
-    label = study.label
+    months = Months(settings)
+    past, current = months.tables(months.main_name)
+    page = Page(settings.out, labels.label(months), months.simulated)
 if past.hour.max() >= current.hour.min():
     raise ValueError("before must end before after begins; see before_month and after_month.")
-page = Page(out, label, simulated if before else study.origin.simulated)
 
 # %%
 periods = {"before": past, "after": current}
@@ -148,7 +130,7 @@ page.figure(figure, "11_shift", "Demand in both periods", alt)
 
 # %%
 places = shift.compare_stations(past, current)
-task = make_task(label, past, current, min_trips, unlabelled_from, test_from)
+task = make_task(page.label, past, current, settings)
 figure, ax = plots.panels(height=5)
 plots.station_map(ax, places)
 alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
@@ -167,28 +149,43 @@ say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
 # [notebook 10](10_beyond_the_paper.ipynb).
 
 # %%
-old, new = (active(demand, min_trips, test_from - 1) for demand in (past, current))
-predicted = DemandForecaster().fit(old, new[new.day < test_from]).predict(new)
+old, new = (
+    active(demand, settings.min_trips, settings.test_from - 1) for demand in (past, current)
+)
+predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
 rivals = naive_forecasts(old, new)[["Always zero", "Same hour last week", "Profile mean"]]
 rivals["Forecaster (ours), mean"] = predicted["mean"]
 rivals["Forecaster (ours)"] = predicted["median"]
-tested = new.set_index(["station_id", "hour"]).index.isin(
-    task.test.set_index(["station_id", "hour"]).index
-)
+rivals.index = pd.MultiIndex.from_frame(new[["station_id", "hour"]])
+tested = rivals.index.isin(pd.MultiIndex.from_frame(task.test[["station_id", "hour"]]))
+
+# %% [markdown]
+# `compare` takes any object with `fit` and `predict`. So a small class lets it score these ready
+# forecasts exactly as it scores the nine methods.
+
 
 # %%
-others = [
-    error_sums(new[tested], values[tested].to_numpy()).assign(method=name, seed=seed)
-    for name, values in rivals.items()
-    for seed in range(seeds)  # they draw no samples, so every seed is the same
-]
-results = pd.concat([study.run([Trial(task, METHODS)]), *others])
-table = scores(results, ["method", "seed"]).groupby("method", sort=False).mean()
+class Ready:
+    """Looks up forecasts that were made beforehand, and ignores the sample."""
+
+    def __init__(self, forecasts: pd.Series) -> None:
+        self.forecasts = forecasts
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> None:
+        pass
+
+    def predict(self, X: pd.DataFrame) -> pd.Series:
+        return self.forecasts.reindex(pd.MultiIndex.from_frame(X[["station_id", "hour"]]))
+
+
+methods = settings.applied_to(METHODS) | {name: Ready(rivals[name]) for name in rivals}
+result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
+table = result.summary()
 page.table(table, "own_backtest")
 
 # %%
 figure, ax = plots.panels(height=4.2)
-plots.dots(ax, against(results, "Gen-ROTDA"), "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
+plots.dots(ax, result.against("Gen-ROTDA"), "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "11_backtest", "The backtest against Gen-ROTDA, with 95% intervals", alt)
 

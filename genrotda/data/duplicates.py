@@ -18,8 +18,9 @@ _NUMBER_LIKE = r"^(\d+([.,]\d+)?[Ee][+-]?\d+|\d{16})$"
 def identify(
     batch: Batch, columns: dict[str, np.ndarray], ends: np.ndarray | None, seconds: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each row's 64-bit `key`, and whether it stands for a ride id or for an hour's total."""
+    """Each row's 64-bit `key`, and flags: `has_id`, `is_total` (of an hour) and `is_repeat`."""
     station, start = columns["station"], columns["start"]
+    flags = {name: np.zeros(len(start), bool) for name in ("has_id", "is_total", "is_repeat")}
     if "ride_id" in batch and "trips" not in batch:
         ids = batch["ride_id"]
         # With the day, ids that start over in every file stay apart.
@@ -33,8 +34,8 @@ def identify(
             # An intact id of this kind still tells a row repeated within its own source.
             intact = [text not in NULLS and text.isalnum() for text in written.to_pylist()]
             exact = pd.DataFrame({"id": written.to_pylist(), "start": start[~has_id]})
-            columns["trips"][np.flatnonzero(~has_id)[exact.duplicated() & np.array(intact)]] = -1
-        return {"key": key, "has_id": has_id, "is_total": np.zeros(len(start), bool)}
+            flags["is_repeat"][~has_id] = exact.duplicated() & np.array(intact)
+        return flags | {"key": key, "has_id": has_id}
     traits = [station] if ends is None else [station, ends]
     if "bike_id" in batch:
         traits.append(_hash_text(pc.replace_substring_regex(batch["bike_id"], r"\.0$", "")))
@@ -43,13 +44,13 @@ def identify(
     elif ends is None:
         traits.append(np.nan_to_num(seconds).round().astype(np.int64))
     is_total = np.full(len(start), "trips" in batch and ends is None)
-    return {"key": _mix(*traits), "has_id": np.zeros(len(start), bool), "is_total": is_total}
+    return flags | {"key": _mix(*traits), "is_total": is_total}
 
 
 def find_repeats(records: dict[str, np.ndarray]) -> np.ndarray:
     """Which rows repeat an earlier one."""
     key, has_id = records["key"], records["has_id"]
-    repeat = records["trips"] < 0
+    repeat = records["is_repeat"].copy()
     ordered = key[has_id]
     ordered.sort()
     if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from genrotda.data.checks import check_demand
 from genrotda.data.grid import likely_zones, skipped_hours
 from genrotda.forecast.learner import Design, ResidualLearner
 from genrotda.forecast.panel import Panel
@@ -51,7 +52,9 @@ class DemandForecaster(BaseEstimator):
         tables = [_checked(t, name) for name, t in spans.items() if t is not None and len(t)]
         if not tables:
             raise ValueError("Both tables are empty.")
-        history = pd.concat(tables, ignore_index=True).drop_duplicates(_COLUMNS[:3])
+        history = pd.concat(tables, ignore_index=True).drop_duplicates(
+            ["station_id", "hour", "trips"]
+        )
         if history.duplicated(["station_id", "hour"]).any():
             raise ValueError("The two tables give different counts for the same station and hour.")
         history = history.sort_values(["hour", "station_id"], ignore_index=True)
@@ -94,14 +97,17 @@ class DemandForecaster(BaseEstimator):
 
     def _design(self, table: pd.DataFrame, rows: np.ndarray) -> Design:
         panel = Panel.of(table)
-        cell = panel.cell[0][rows], panel.cell[1][rows]
+        hour, station = panel.hour[rows], panel.station[rows]
         profile = weekly_profile(panel, self.horizon)
-        columns = [
-            np.broadcast_to(signal, profile.shape)[cell].astype(np.float32)
-            for signal in signals(panel, profile, self.horizon)
-        ]
+        columns = {
+            name: np.broadcast_to(signal, profile.shape)[hour, station].astype(np.float32)
+            for name, signal in signals(panel, profile, self.horizon)
+        }
         return Design(
-            np.column_stack(columns), profile[cell].astype(float), panel.counts[cell], cell[0] // 24
+            signals=pd.DataFrame(columns),
+            profile=profile[hour, station].astype(float),
+            trips=panel.counts[hour, station],
+            day=hour // 24,
         )
 
     def _summarise(self, rows: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -118,26 +124,11 @@ def _training_rows(history: pd.DataFrame) -> np.ndarray:
     rows = np.flatnonzero(day >= np.clip(day[-1] - 5, 1, 3))
     if len(rows) > MAX_TRAINING_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, MAX_TRAINING_ROWS, replace=False))
-    if not len(rows):
-        raise ValueError("The forecaster needs at least 4 days with trips.")
     return rows
 
 
 def _checked(demand: pd.DataFrame, name: str) -> pd.DataFrame:
-    if not isinstance(demand, pd.DataFrame) or not set(_COLUMNS[:3]) <= set(demand):
-        raise ValueError(f"{name} must be a table of station_id, hour and trips; see read_demand.")
-    if demand.empty:
-        raise ValueError(f"{name} is empty.")
+    check_demand(demand, name)
     table = demand.reindex(columns=_COLUMNS).astype({"station_id": str, "trips": float})
     table.attrs = {}
-    hour, trips = table.hour, table.trips
-    if not pd.api.types.is_datetime64_dtype(hour) or (hour != hour.dt.floor("h")).any():
-        raise ValueError(f"{name}.hour must hold whole local hours, without a time zone.")
-    if not (np.isfinite(trips) & (trips >= 0) & (trips == trips.round())).all():
-        raise ValueError(f"{name}.trips must be whole numbers from 0; leave out unobserved rows.")
-    if table.station_id.isna().any() or table.duplicated(["station_id", "hour"]).any():
-        raise ValueError(f"{name} must have one row for each station and hour, with an id.")
-    full = table.station_id.nunique() * hour.nunique()
-    if trips.all() and len(table) < 0.9 * full:
-        raise ValueError(f"{name} lists only hours with trips. read_demand adds the zeros.")
     return table

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import PoissonRegressor
 
-from genrotda.forecast.signals import CITY_SIGNALS, CONTEXT_SIGNALS
+from genrotda.forecast.signals import CITY, CLOCK, CONTEXT
 
 _FOLDS = 3
 
@@ -17,7 +18,7 @@ _FOLDS = 3
 class Design:
     """Station-hours as the learner sees them."""
 
-    signals: np.ndarray
+    signals: pd.DataFrame
     profile: np.ndarray
     trips: np.ndarray
     day: np.ndarray
@@ -55,7 +56,7 @@ class ResidualLearner:
 _Pair = tuple[PoissonRegressor, HistGradientBoostingRegressor]
 
 
-def _fit_pair(signals: np.ndarray, profile: np.ndarray, trips: np.ndarray) -> _Pair:
+def _fit_pair(signals: pd.DataFrame, profile: np.ndarray, trips: np.ndarray) -> _Pair:
     # A Poisson fit of trips / offset, weighted by the offset, is a fit of trips with that offset.
     linear = PoissonRegressor(alpha=1e-3, solver="newton-cholesky")
     linear.fit(_for_line(signals), trips / profile, sample_weight=profile)
@@ -67,29 +68,33 @@ def _fit_pair(signals: np.ndarray, profile: np.ndarray, trips: np.ndarray) -> _P
     return linear, trees.fit(_for_trees(signals, rate), trips / rate, sample_weight=rate)
 
 
-def _predict_pair(pair: _Pair, signals: np.ndarray, profile: np.ndarray) -> np.ndarray:
-    rate = profile * pair[0].predict(_for_line(signals))
-    return rate * pair[1].predict(_for_trees(signals, rate))
+def _predict_pair(pair: _Pair, signals: pd.DataFrame, profile: np.ndarray) -> np.ndarray:
+    linear, trees = pair
+    rate = profile * linear.predict(_for_line(signals))
+    return rate * trees.predict(_for_trees(signals, rate))
 
 
-def _for_line(signals: np.ndarray) -> np.ndarray:
+def _for_line(signals: pd.DataFrame) -> np.ndarray:
     # A month holds only some thirty days of weather. So the city's signals are penalised
     # harder here, and the trees, which would learn the days by heart, do not see them.
-    features = signals[:, :-CONTEXT_SIGNALS].astype(float)
-    features[:, :CITY_SIGNALS] *= 0.3
-    return features
+    features = signals.drop(columns=CONTEXT).astype(float)
+    features[CITY] *= 0.3
+    return np.ascontiguousarray(features)
 
 
-def _for_trees(signals: np.ndarray, rate: np.ndarray) -> np.ndarray:
+def _for_trees(signals: pd.DataFrame, rate: np.ndarray) -> np.ndarray:
     # Under 255 values a column spare scikit-learn its weighted binning, the slowest part of a fit.
-    steps = np.round(20 * np.column_stack([signals[:, CITY_SIGNALS:], np.log(rate)]))
-    steps[:, :-3] = steps[:, :-3].clip(-125, 125)  # the hour and the day type have few values
-    return steps
+    features = signals.drop(columns=CITY).astype(float).assign(log_rate=np.log(rate))
+    steps = np.round(20 * features)
+    unbounded = steps.columns.drop([*CLOCK, "log_rate"])
+    steps[unbounded] = steps[unbounded].clip(-125, 125)
+    return steps.to_numpy()
 
 
 def _negative_binomial(mean: np.ndarray, spread: np.ndarray) -> stats.rv_discrete:
     """Variance mean + mean² / size, where log(size) is a line in log(mean)."""
-    size = np.exp(spread[0]) * mean ** spread[1]
+    intercept, slope = spread
+    size = np.exp(intercept) * mean**slope
     return stats.nbinom(size, size / (size + mean))
 
 

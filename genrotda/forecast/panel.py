@@ -18,7 +18,8 @@ class Panel:
     """`counts[t, s]` is NaN where unobserved. Hour 0 is a Monday's midnight."""
 
     counts: np.ndarray
-    cell: tuple[np.ndarray, np.ndarray]  # where each row of the table went
+    hour: np.ndarray  # t and s of each row of the table
+    station: np.ndarray
     neighbours: sparse.csr_array
 
     @classmethod
@@ -33,11 +34,11 @@ class Panel:
                 f"{shape[1]:,} stations by {shape[0]:,} hours is past the limit of "
                 f"{MAX_CELLS:,}. Pass a shorter span."
             )
-        cell = place[week] * WEEK + hours % WEEK, station
+        hour = place[week] * WEEK + hours % WEEK
         counts = np.full(shape, np.nan, np.float32)
-        counts[cell] = demand.trips
+        counts[hour, station] = demand.trips
         positions = demand[["lat", "lng"]].groupby(station).first().to_numpy(float)
-        return cls(counts, cell, _neighbours(positions))
+        return cls(counts, hour, station, _neighbours(positions))
 
     def nearby(self, values: np.ndarray) -> np.ndarray:
         """For each station, the sum of `values` over its nearest others."""

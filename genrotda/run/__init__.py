@@ -1,1 +1,1 @@
-"""The batch run behind run_all.sh."""
+"""The batch run behind `genrotda run` and run_all.sh."""

@@ -1,5 +1,6 @@
 """Run notebooks into a staging folder, and stop them all at a failure or an interrupt."""
 
+import os
 import shutil
 import sys
 import time
@@ -13,8 +14,10 @@ from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
 from genrotda.data.archives import list_files
-from genrotda.run.notebooks import LOCAL, defaults, execute
-from genrotda.study import cache
+from genrotda.project import project_root
+from genrotda.run.notebooks import execute, own_parameters
+from genrotda.study.provenance import CODE_HASH, file_hash, versions
+from genrotda.study.settings import LOCAL, Settings
 
 _KEPT = "Earlier outputs are untouched, and the next run resumes from the cached fits."
 
@@ -23,8 +26,8 @@ def run_in_order(
     notebooks: list[Path], staging: Path, given: dict[str, Any], files: list[Path], simulated: bool
 ) -> dict[str, dict[str, Any]]:
     """Each notebook's entry in the manifest. Its outputs are in `staging`, under its name."""
-
     inputs = _describe(files)
+    _set_up_kernels(bool(given.get("quick")))
 
     def run(source: Path) -> dict[str, Any]:
         print(f"[{notebooks.index(source) + 1}/{len(notebooks)}] {source.stem}", flush=True)
@@ -51,6 +54,14 @@ def run_in_order(
     return records
 
 
+def _set_up_kernels(quick: bool) -> None:
+    """Kernels inherit this process's environment."""
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # so that they run on this Python
+    os.environ["TQDM_DISABLE"] = "1"  # a cell's progress bar is for someone who watches it
+    if quick:  # two kernels run at once, and their threads would fight
+        os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
 def _stop_kernels() -> None:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
@@ -65,30 +76,36 @@ def _explain(error: BaseException, notebook: Path) -> str:
         return f"{notebook.stem} failed: its kernel died, perhaps for lack of memory."
     if not isinstance(error, PapermillExecutionError):
         return f"{notebook.stem} failed: {type(error).__name__}: {error}."
-    failed = cache.project_root() / "runs" / "failed" / notebook.name
+    failed = project_root() / "runs" / "failed" / notebook.name
     failed.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(notebook, failed)
     return f"{notebook.stem} failed: {error.ename}: {error.evalue}\nIts traceback is in {failed}."
 
 
 def _describe(files: list[Path]) -> list[dict[str, Any]]:
-    return [
-        {"name": f.name, "bytes": f.stat().st_size, "sha256": cache.file_hash(f)} for f in files
-    ]
+    return [{"name": f.name, "bytes": f.stat().st_size, "sha256": file_hash(f)} for f in files]
+
+
+def reads_months(source: Path, settings: Settings) -> bool:
+    """The overview needs no data, and notebook 11 none of ours if it gets the user's."""
+    has_own_data = source.stem == "11_your_own_data" and settings.before
+    return source.stem != "00_overview" and not has_own_data
 
 
 def _run_one(
     source: Path, folder: Path, given: dict[str, Any], inputs: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    usual = defaults(source)
-    parameters = {name: given[name] for name in usual if name in given} | {"out": str(folder)}
-    execute(source, folder / "notebooks" / f"{source.stem}.ipynb", parameters, sys.stderr.isatty())
-    if own := [parameters[n] for n in ("before", "after", "stations") if parameters.get(n)]:
-        inputs = _describe(list_files(own))
+    settings = Settings.checked(**own_parameters(source) | given)
+    result = folder / "notebooks" / f"{source.stem}.ipynb"
+    execute(source, result, given | {"out": str(folder)}, progress=sys.stderr.isatty())
+    if not reads_months(source, settings):
+        own = [settings.before, settings.after, settings.stations]
+        own = [path for path in own if path and source.stem == "11_your_own_data"]
+        inputs = _describe(list_files(own)) if own else []
     written = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
     return {
-        "inputs": inputs if "data" in usual else [],
-        "parameters": {k: v for k, v in (usual | parameters).items() if k not in LOCAL},
-        "versions": cache.versions() | {"genrotda code": cache.code_hash()[:12]},
+        "inputs": inputs,
+        "parameters": settings.model_dump(exclude=LOCAL),
+        "versions": versions() | {"genrotda code": CODE_HASH},
         "outputs": sorted(written),
     }

@@ -11,19 +11,16 @@ import papermill
 from nbformat import NotebookNode
 from papermill.translators import PythonTranslator
 
-PATHS = ("data", "out", "before", "after", "stations")
-# Parameters that say where things lie on this machine, not what is computed.
-LOCAL = {*PATHS, "scheduler", "n_jobs"}
-_WIDGET = "application/vnd.jupyter.widget-view+json"
+from genrotda.study.settings import DEFAULT, LOCAL, Settings
 
 
-def defaults(source: Path) -> dict[str, Any]:
-    """The names and values in a notebook's parameters cell."""
+def own_parameters(source: Path) -> dict[str, Any]:
+    """The parameters that a notebook's first code cell sets."""
     values: dict[str, Any] = {}
     for cell in jupytext.read(source).cells:
         if "parameters" in cell.metadata.get("tags", []):
-            exec(cell.source, {}, values)
-    return values
+            exec(cell.source, values)
+    return {name: value for name, value in values.items() if name in Settings.model_fields}
 
 
 def source_hash(notebook: NotebookNode) -> str:
@@ -34,6 +31,7 @@ def source_hash(notebook: NotebookNode) -> str:
 
 def execute(source: Path, result: Path, parameters: dict[str, Any], progress: bool) -> None:
     """Run `source` into `result`. After a failure, `result` shows the error in its place."""
+    # papermill warns of each parameter that the notebook's first cell does not show.
     logging.getLogger("papermill").setLevel(logging.ERROR)
     result.parent.mkdir(parents=True, exist_ok=True)
     nbformat.write(jupytext.read(source), result)
@@ -43,7 +41,7 @@ def execute(source: Path, result: Path, parameters: dict[str, Any], progress: bo
         request_save_on_cell_execute=False,
         extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
     )  # fmt: skip
-    usual = defaults(source)
+    usual = DEFAULT.model_dump() | own_parameters(source)
     changed = {k: v for k, v in parameters.items() if k not in LOCAL and v != usual[k]}
     nbformat.write(_tidy(nbformat.read(result, 4), changed), result)
 
@@ -55,7 +53,12 @@ def _tidy(notebook: NotebookNode, changed: dict[str, Any]) -> NotebookNode:
         if _is_injected(cell):
             cell.source = PythonTranslator.codify(changed, "Parameters of this run").strip()
         cell.id = f"cell-{number}"
-        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        # The rest, such as jupytext's count of blank lines, keeps the .ipynb equal to its .py.
+        cell.metadata = {
+            key: value
+            for key, value in cell.metadata.items()
+            if key not in ("papermill", "execution") and value != []
+        }
         if cell.cell_type == "code":
             cell.execution_count = count = count + 1
             # Warnings carry this machine's paths; they are shown in the terminal instead.
@@ -63,13 +66,12 @@ def _tidy(notebook: NotebookNode, changed: dict[str, Any]) -> NotebookNode:
                 print(output.text.rstrip())
                 cell.outputs.remove(output)
             for output in cell.outputs:
-                output.get("data", {}).pop(_WIDGET, None)  # dead without its kernel
                 if "execution_count" in output:
                     output.execution_count = count
     notebook.metadata = {
         "jupytext": notebook.metadata.jupytext,
         "kernelspec": notebook.metadata.kernelspec,
-        "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        "language_info": notebook.metadata.language_info,  # JupyterLab would put it back
         "genrotda": {"source_hash": source_hash(notebook)},
     }
     return notebook

@@ -1,31 +1,22 @@
-"""`Page`: show a figure, a table or a sentence, and save it where the run keeps its outputs."""
+"""`Page`: show a figure or a table, and save it where the run keeps its outputs."""
 
 import base64
 import io
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from IPython.display import HTML, Markdown, display
+from IPython.display import display
 from matplotlib.figure import Figure
 
+from genrotda.project import is_checkout, project_root
 from genrotda.show.plots import ALARM, use_theme
-from genrotda.study.cache import project_root
+from genrotda.show.text import Output, say
 
 TOY = "Toy data, simulated for illustration"
-
-
-def say(markdown: str) -> None:
-    """Show computed prose. Pass text that comes from data through `as_text`."""
-    display(Markdown(markdown))
-
-
-def as_text(value: object) -> str:
-    """`value`, such that Markdown, HTML and MathJax show it as written."""
-    return re.sub(r"[^\w ,.]|_", lambda found: f"<span>&#{ord(found[0])};</span>", str(value))
+# JupyterLab draws this kind of chart itself, with no kernel and no network.
+VEGA_LITE = "application/vnd.vegalite.v5+json"
 
 
 class Page:
@@ -36,49 +27,41 @@ class Page:
         default = "runs/interactive-simulated" if simulated else "runs/interactive"
         root = project_root()
         self.folder = (root / Path(out or default).expanduser()).resolve() / "figures"
-        if simulated and self.folder == root.resolve() / "figures":
+        if simulated and is_checkout(self.folder.parent):
             raise ValueError("Simulated results do not go into the committed figures; change out.")
         self.label, self.simulated = label, simulated
         use_theme()
         if simulated:
             say("> **These results are simulated.** No real trip went into them.")
 
-    def figure(self, figure: Figure, name: str, title: str, alt: str, label: str = "") -> None:
-        """Title the figure, save it as PNG and PDF, and show it. `alt` says what it draws."""
-        display(self._save(figure, name, title, alt, label), metadata=_alt(alt), raw=True)
-
-    def explore(
+    def figure(
         self,
-        draw: Callable[..., Figure],
+        figure: Figure,
         name: str,
         title: str,
         alt: str,
-        **sliders: tuple[list[float], float],
+        label: str = "",
+        chart: dict[str, Any] | None = None,
     ) -> None:
-        """Redraw a toy as sliders move; each is (its values, the first one shown).
+        """Title the figure, save it as PNG and PDF, and show it. `alt` says what it draws.
 
-        The output also holds the first figure, which shows wherever no kernel runs.
+        A Vega-Lite `chart` takes the figure's place wherever it can be drawn.
         """
-        import ipywidgets
+        plt.close(figure)
+        figure.suptitle(f"{title}\n{label or self.label}", fontsize=11, parse_math=False)
+        if self.simulated:
+            figure.text(0.995, 0.99, "SIMULATED", color=ALARM, weight="bold", ha="right", va="top")
+        png = io.BytesIO()
+        figure.savefig(png, format="png")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / f"{name}.png").write_bytes(png.getvalue())
+        figure.set_layout_engine("none")  # laid out once already
+        figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None})
 
-        def redraw(_: Any) -> None:
-            figure = draw(**{key: control.value for key, control in controls.items()})
-            image.value = _png(self._titled(figure, title, TOY))
-
-        controls = {
-            key: ipywidgets.SelectionSlider(
-                options=values, value=first, description=key, continuous_update=False,
-                style={"description_width": "9em"}, layout={"width": "26em"},
-            )
-            for key, (values, first) in sliders.items()
-        }  # fmt: skip
-        first_figure = draw(**{key: control.value for key, control in controls.items()})
-        bundle = self._save(first_figure, name, title, alt, TOY)
-        image = ipywidgets.Image(value=base64.b64decode(bundle["image/png"]))
-        for control in controls.values():
-            control.observe(redraw, "value")
-        box = ipywidgets.VBox([*controls.values(), image])
-        display(box._repr_mimebundle_() | bundle, metadata=_alt(alt), raw=True)
+        forms: dict[str, Any] = {"image/png": base64.b64encode(png.getvalue()).decode()}
+        if chart:
+            forms[VEGA_LITE] = chart
+        display(Output(alt, forms), metadata={"image/png": {"alt": alt}})
 
     def table(self, table: pd.DataFrame, name: str, digits: int = 4, show: bool = True) -> None:
         """Save the table as CSV and LaTeX, and show it. A named index becomes columns."""
@@ -93,7 +76,9 @@ class Page:
         (self.folder / f"tables/{name}.tex").write_text(text, "utf-8")
         if show:
             number = f"{{:.{digits}f}}".format
-            display(HTML(table.to_html(index=False, border=0, na_rep="", float_format=number)))
+            options = {"index": False, "na_rep": "", "float_format": number}
+            html = table.to_html(border=0, **options)
+            display(Output(table.to_string(**options), {"text/html": html}))
 
     def csv(self, table: pd.DataFrame, relative: str) -> None:
         """Write a CSV in which no text can be taken for a spreadsheet formula."""
@@ -103,28 +88,3 @@ class Page:
         safe.round(dict.fromkeys(table.select_dtypes("float"), 6)).to_csv(
             self.folder / relative, index=False, lineterminator="\n"
         )
-
-    def _titled(self, figure: Figure, title: str, label: str) -> Figure:
-        plt.close(figure)
-        figure.suptitle(f"{title}\n{label}", fontsize=11, parse_math=False)
-        if self.simulated:
-            figure.text(0.995, 0.99, "SIMULATED", color=ALARM, weight="bold", ha="right", va="top")
-        return figure
-
-    def _save(self, figure: Figure, name: str, title: str, alt: str, label: str) -> dict[str, str]:
-        png = _png(self._titled(figure, title, label or self.label))
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / f"{name}.png").write_bytes(png)
-        figure.set_layout_engine("none")  # laid out once already
-        figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None})
-        return {"image/png": base64.b64encode(png).decode(), "text/plain": alt}
-
-
-def _png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return buffer.getvalue()
-
-
-def _alt(alt: str) -> dict[str, dict[str, str]]:
-    return {"image/png": {"alt": alt}}

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 SOURCE, TARGET, MOVED, ALARM, GREY = "#0072B2", "#E69F00", "#009E73", "#B2182B", "#666666"
-ARROWS = {"angles": "xy", "scale_units": "xy", "scale": 1, "color": "#cccccc", "width": 0.002}
 # Safe for colour-blind readers; markers differ too, since no palette keeps twelve apart.
 _STYLES = {
     "Anchor-only": ("#999999", "X"),
@@ -30,6 +29,7 @@ _STYLES = {
 
 
 def use_theme() -> None:
+    """Change matplotlib's defaults, for all later figures."""
     style = {
         "figure.constrained_layout.use": True,
         "figure.dpi": 100,
@@ -73,6 +73,18 @@ def dots(ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = Tr
     ax.xaxis.set_major_locator(MaxNLocator(5))
 
 
+def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:
+    """Paired differences as a whole figure. The caller's matplotlib settings stay as they are."""
+    with plt.rc_context({"text.parse_math": False}):  # a method's name is text, even with a $
+        use_theme()
+        figure = Figure(figsize=(7.5, 1.4 + 0.32 * len(table)))
+        ax = figure.subplots()
+        unit = "trips²" if score == "mse" else "trips"
+        dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\n← better | worse →")
+        ax.set_title(f"Each method against {reference}, with 95% intervals")
+    return figure
+
+
 def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
     """One line for each column of methods."""
     for method, values in table.items():
@@ -84,6 +96,12 @@ def cloud(ax: Axes, rows: np.ndarray, colour: str, label: str, **look: Any) -> N
     """The first two columns of `rows`, as points."""
     look = {"s": 14, "lw": 0} | look
     ax.scatter(rows[:, 0], rows[:, 1], color=colour, label=label, **look)
+
+
+def arrows(ax: Axes, start: np.ndarray, end: np.ndarray) -> None:
+    """An arrow from each 2-D row of `start` to the same row of `end`."""
+    x, y, dx, dy = *start.T, *(end - start).T
+    ax.quiver(x, y, dx, dy, angles="xy", scale_units="xy", scale=1, color="#cccccc", width=0.002)
 
 
 def legend_below(figure: Figure, ax: Axes, columns: int = 4) -> None:

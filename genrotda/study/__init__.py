@@ -1,1 +1,1 @@
-"""What the notebooks share: the protocol, the experiment grid, scores and figures."""
+"""The experiments: their settings, data and protocol, and `compare`, which runs them."""

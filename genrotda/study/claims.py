@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from genrotda.method.presets import METHODS, OT_METHODS
-from genrotda.study.scores import daily, paired_interval
+from genrotda.study.comparison import Comparison
+from genrotda.study.intervals import paired_interval
 
 SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "too close to call"
 CLAIMS = {
@@ -29,31 +30,33 @@ class Test(NamedTuple):
 
 
 def tests_of(
-    main: pd.DataFrame, transfers: pd.DataFrame, stressed: pd.DataFrame, margin: float
+    main: Comparison, transfers: Comparison, stressed: Comparison, margin: float
 ) -> dict[int, list[Test]]:
     """What must hold for each claim, from the main task, all tasks, and the 20% abnormal runs."""
 
     def versus(
-        results: pd.DataFrame, method: str, others: list[str], side: str, error: str = "absolute"
+        result: Comparison, method: str, others: list[str], side: str, score: str = "mae"
     ) -> list[Test]:
-        score = "MAE" if error == "absolute" else "MSE"
-        own = daily(results, method, error)
+        own = result.daily(method, score)
         return [
-            Test(f"{score}: {method} − {other}", own - daily(results, other, error), side)
+            Test(f"{score.upper()}: {method} − {other}", own - result.daily(other, score), side)
             for other in others
             if other != method
         ]
 
     def rise(method: str, side: str) -> Test:
-        change = daily(stressed, method) - daily(main, method)
+        change = stressed.daily(method) - main.daily(method)
         return Test(f"MAE rise of {method}", change, side, margin)
 
-    plain, trimmed, generated, both = (daily(main, method) for method in OT_METHODS)
+    plain = main.daily("Sinkhorn OTDA")
+    trimmed = main.daily("ROTDA")
+    generated = main.daily("Gen-OTDA")
+    both = main.daily("Gen-ROTDA")
     trimming = (plain - trimmed + generated - both) / 2
     generator = (plain - generated + trimmed - both) / 2
     return {
         1: versus(main, "Gen-ROTDA", list(METHODS), "below"),
-        2: versus(main, "Gen-OTDA", list(METHODS), "below", "squared"),
+        2: versus(main, "Gen-OTDA", list(METHODS), "below", "mse"),
         3: versus(transfers, "Gen-ROTDA", OT_METHODS, "below"),
         4: versus(transfers, "Gen-ROTDA", ["Fine-tuning", "MMD adaptation"], "above"),
         5: [rise("Gen-ROTDA", "below")],

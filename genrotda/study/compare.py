@@ -1,139 +1,123 @@
-"""Fit and score a grid of trials and seeds, on this machine's cores or on a Dask cluster."""
+"""`compare`: run any methods on the same samples of any tasks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import joblib
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from sklearn.base import clone
 
-from genrotda.study import cache
-from genrotda.study.features import TRANSFER
-from genrotda.study.scores import error_sums
-from genrotda.study.tasks import Sample, Task
+from genrotda.method.estimator import GenROTDA
+from genrotda.method.parameters import checked
+from genrotda.method.presets import METHODS
+from genrotda.study.comparison import Comparison
+from genrotda.study.grid import run_grid
+from genrotda.study.samples import Task
+from genrotda.study.settings import DEFAULT, Protocol, Seeds
+from genrotda.study.tasks import make_task
 
-Settings = dict[str, Any]
-DISTRUSTED_BELOW = 0.5
 
+def compare(
+    tasks: Mapping[str, tuple[pd.DataFrame, pd.DataFrame] | Task],
+    methods: Mapping[str, Any] = METHODS,
+    seeds: int = DEFAULT.seeds,
+    *,
+    anchor_features: Sequence[str] | None = None,
+    transfer_features: Sequence[str] | None = None,
+    n_jobs: int = DEFAULT.n_jobs,
+    scheduler: str = "",
+    cache: bool = True,
+    **protocol: int,
+) -> Comparison:
+    """Fit every method on the same samples of every task, and score it on the same test rows.
 
-@dataclass
-class Trial:
-    """Models that are fitted on the same samples of one task.
+    Parameters
+    ----------
+    tasks : dict of name to (before, after)
+        Two tables from `read_demand`: the source and the target. A ready `Task` works too.
+    methods : dict of name to method
+        A method is a dict of `GenROTDA`'s settings, or any estimator with
+        ``fit(X, y, sample_domain)`` and ``predict(X)``. Its `random_state` is set to each seed.
+    seeds : int
+        How often the samples are drawn.
+    anchor_features, transfer_features : lists of names, optional
+        A and T, for each `GenROTDA` that names none itself: columns of X, among them your
+        tables' own, or any ``lag_N`` or ``mean_N``, which X then gains.
+    n_jobs : int
+        Worker processes; -1 is one for each core.
+    scheduler : str
+        A Dask scheduler's address, to fit there instead.
+    cache : bool
+        Keep each fit's errors on disk, so that only new and changed methods are fitted.
+    **protocol
+        min_trips, unlabelled_from, test_from, n_source, n_labelled and n_unlabelled.
 
-    `sample` holds arguments of `Task.draw`, and `tags` become columns of the results.
+    Returns
+    -------
+    Comparison
+        With `scores`, `summary()`, `against(method)` and `plot(method)`.
     """
+    seeds = checked("seeds", seeds, Seeds)
+    for name, given in {"tasks": tasks, "methods": methods}.items():
+        named = isinstance(given, Mapping) and all(isinstance(key, str) for key in given)
+        if not named or not given:
+            raise ValueError(f"{name} must be a dict with a name, as text, for each of them.")
+    ready = {
+        name: _as_task(name, given, protocol, anchor_features, transfer_features)
+        for name, given in tasks.items()
+    }
 
-    task: Task
-    models: dict[str, Settings]
-    sample: dict[str, Any] = field(default_factory=dict)
-    tags: dict[str, Any] = field(default_factory=dict)
+    estimators = {
+        (task_name, method_name): _as_estimator(method_name, method, task)
+        for task_name, task in ready.items()
+        for method_name, method in methods.items()
+    }
+    return run_grid(ready, estimators, seeds, n_jobs, scheduler, cache)
 
 
-def run_trials(
-    trials: list[Trial], seeds: int, n_jobs: int = -1, scheduler: str = ""
-) -> pd.DataFrame:
-    """Error sums by task, method and seed. Each fit is stored as soon as its job ends."""
-    places: dict[tuple[int, int, str], Path | None] = {}
-    tables: dict[object, pd.DataFrame] = {}
-    jobs = []
-    for number, trial in enumerate(trials):
-        for seed in range(seeds):
-            names = []
-            for name in trial.models:
-                fit = number, seed, name
-                place = places[fit] = _place(trial, name, seed)
-                if (place or fit) not in tables:  # equal fits in several trials run once
-                    tables[place or fit] = cache.load(place)
-                    names += [name] if tables[place or fit] is None else []
-            jobs += [(number, seed, names)] if names else []
-
-    def calls() -> Iterator[Any]:
-        for number, seed, names in jobs:
-            trial = trials[number]
-            sample = trial.task.draw(seed, **trial.sample)
-            models = [trial.models[name] for name in names]
-            yield joblib.delayed(_score)(sample, trial.task.test, trial.task.stable, models, seed)
-
-    if jobs:
-        with _backend(scheduler):
-            workers = -1 if scheduler else n_jobs  # joblib would keep n_jobs=1 off the cluster
-            finished = joblib.Parallel(workers, return_as="generator", batch_size=1)(calls())
-            for scored, (number, seed, names) in zip(finished, jobs, strict=True):
-                for name, table in zip(names, scored, strict=True):
-                    place = places[number, seed, name]
-                    tables[place or (number, seed, name)] = table
-                    if place:
-                        cache.store(place, table)
-    results = {fit: tables[place or fit] for fit, place in places.items()}
-    labels = pd.DataFrame(
-        {"task": trials[n].task.name, **trials[n].tags, "method": name, "seed": seed}
-        for n, seed, name in results
+def _as_task(
+    name: str,
+    given: Any,
+    protocol: dict[str, int],
+    anchor_features: Sequence[str] | None,
+    transfer_features: Sequence[str] | None,
+) -> Task:
+    if isinstance(given, Task):
+        if protocol or anchor_features is not None or transfer_features is not None:
+            raise ValueError(f"{name} is a Task, which has its own features and protocol.")
+        return given
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ValueError(f"The task {name!r} must be a pair of demand tables: (before, after).")
+    before, after = given
+    return make_task(
+        name,
+        before,
+        after,
+        Protocol.checked(**protocol),
+        _names("anchor_features", anchor_features),
+        _names("transfer_features", transfer_features),
     )
-    labels = labels.loc[labels.index.repeat([len(table) for table in results.values()])]
-    return labels.reset_index(drop=True).join(pd.concat(results.values(), ignore_index=True))
 
 
-def _place(trial: Trial, name: str, seed: int) -> Path | None:
-    """None for a regressor with code of the user's own, whose changes no key would notice."""
-    settings = sorted(trial.models[name].items())
-    if not _is_library_code(trial.models[name]):
+def _names(setting: str, features: Sequence[str] | None) -> list[str] | None:
+    if features is None:
         return None
-    spoiled = trial.sample.get("share", 0)
-    sample = sorted(
-        item for item in trial.sample.items() if spoiled or item[0] not in ("kind", "share")
-    )
-    return cache.place(trial.task.fingerprint, sample, settings, seed)
+    if isinstance(features, str) or len(features) == 0:
+        raise ValueError(f"{setting} must be a list of at least one name, not {features!r}.")
+    return checked(setting, list(features), list[str])
 
 
-def _is_library_code(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_library_code, value.values() if isinstance(value, dict) else value))
-    if type(value).__module__.startswith("sklearn") and hasattr(value, "get_params"):
-        return _is_library_code(value.get_params(deep=False))
-    return value is None or isinstance(value, str | int | float | np.number)
-
-
-def _score(
-    sample: Sample, test: pd.DataFrame, stable: list[str], models: list[Settings], seed: int
-) -> list[pd.DataFrame]:
-    """One job. All that it needs comes with the call, so workers need no shared disk."""
-    from genrotda.method.estimator import GenROTDA  # here, so that cached runs do not load torch
-
-    shared: dict[str, Any] = {}
-    anchors: dict[int, np.ndarray] = {}
-    data, tables = sample.for_fit(), []
-    # On a Dask worker a forest would inherit joblib's threads, and sum its trees in any order.
-    with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1):
-        for settings in models:
-            model = GenROTDA(stable, TRANSFER, random_state=seed, **settings).fit(*data, shared)
-            if id(model.anchor_) not in anchors:
-                anchors[id(model.anchor_)] = model.anchor_.predict(test[stable].to_numpy(float))
-            distrusted = model.target_trust_[len(sample.labelled) :] < DISTRUSTED_BELOW
-            table = error_sums(test, model.predict(test, anchors[id(model.anchor_)]))
-            tables.append(
-                table.assign(
-                    injected=sample.abnormal.sum(),
-                    distrusted=distrusted.sum(),
-                    caught=(distrusted & sample.abnormal).sum(),
-                )
-            )
-    return tables
-
-
-@contextmanager
-def _backend(scheduler: str) -> Iterator[None]:
-    if not scheduler:
-        yield
-        return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError(
-            "A scheduler needs Dask: pip install '.[dask]' in the checkout."
-        ) from error
-    with Client(scheduler, timeout=10), joblib.parallel_config("dask"):
-        yield
+def _as_estimator(name: str, method: Any, task: Task) -> Any:
+    if isinstance(method, Mapping):
+        method = GenROTDA().set_params(**method)
+    if isinstance(method, type) or not (hasattr(method, "fit") and hasattr(method, "predict")):
+        raise ValueError(
+            f"The method {name!r} must be a dict of GenROTDA's settings, or an object with "
+            "fit(X, y, sample_domain) and predict(X). For a class, pass Mine(), not Mine."
+        )
+    estimator = clone(method, safe=False)
+    if isinstance(estimator, GenROTDA):
+        if len(estimator.anchor_features) == 0:
+            estimator.anchor_features = task.stable
+        if len(estimator.transfer_features) == 0:
+            estimator.transfer_features = task.transfer
+    return estimator

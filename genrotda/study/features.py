@@ -1,27 +1,21 @@
 """The stable features A and the transfer features T of each station-hour."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 CALENDAR = ["hour_sin", "hour_cos", "weekday_sin", "weekday_cos", "weekend"]
 TRANSFER = ["lag_1", "lag_2", "lag_24", "mean_3", "mean_24"]
+# lag_3 is the count 3 hours earlier, and mean_6 is the mean of the last 6 hours.
+LAG_NAME = re.compile(r"(lag|mean)_([1-9]\d{0,3})")
 
 
-def add_features(demand: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `demand` from its second day on, with calendar and lag columns.
-
-    Lags look back in time only. Where an earlier hour is unobserved, the last observed one
-    stands in; for `lag_24`, the same hour of the last observed day.
-    """
+def add_features(demand: pd.DataFrame, lags: Sequence[str] = TRANSFER) -> pd.DataFrame:
+    """The rows of `demand` that have all their lags, with calendar and lag columns."""
     counts = demand.pivot(index="hour", columns="station_id", values="trips")
     counts = counts.reindex(pd.date_range(counts.index[0], counts.index[-1], freq="h"))
-    lags = {
-        "lag_1": counts.ffill().shift(1),
-        "lag_2": counts.ffill().shift(2),
-        "lag_24": counts.groupby(counts.index.hour).ffill().shift(24),
-        "mean_3": counts.rolling(3, min_periods=1).mean().ffill().shift(1),
-        "mean_24": counts.rolling(24, min_periods=1).mean().ffill().shift(1),
-    }
     cell = counts.index.get_indexer(demand.hour), counts.columns.get_indexer(demand.station_id)
     hour, weekday = demand.hour.dt.hour / 24, demand.hour.dt.day_of_week / 7
     rows = demand.assign(
@@ -30,10 +24,21 @@ def add_features(demand: pd.DataFrame) -> pd.DataFrame:
         weekday_sin=np.sin(2 * np.pi * weekday),
         weekday_cos=np.cos(2 * np.pi * weekday),
         weekend=(demand.hour.dt.day_of_week >= 5).astype(float),
-        **{name: np.log1p(lag.to_numpy()[cell]) for name, lag in lags.items()},
+        **{name: np.log1p(_look_back(counts, name).to_numpy()[cell]) for name in lags},
     )
     rows.attrs = {}
-    return rows.dropna(subset=TRANSFER).reset_index(drop=True)
+    return rows.dropna(subset=lags).reset_index(drop=True)
+
+
+def _look_back(counts: pd.DataFrame, name: str) -> pd.DataFrame:
+    """One lag, hours by stations. For an unobserved hour, the last observed one stands in."""
+    kind, number = name.split("_")
+    hours = int(number)
+    if kind == "mean":
+        return counts.rolling(hours, min_periods=1).mean().ffill().shift(1)
+    if hours % 24 == 0:  # the same hour of the last observed day
+        return counts.groupby(counts.index.hour).ffill().shift(hours)
+    return counts.ffill().shift(hours)
 
 
 def locate(source: pd.DataFrame, target: pd.DataFrame) -> tuple[pd.DataFrame, str]:

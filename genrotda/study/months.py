@@ -1,131 +1,81 @@
-"""`Study`: a notebook's parameters, and the data and experiments that follow from them."""
+"""`Months`: the demand tables that the settings ask for, and the tasks that they give."""
 
-import calendar
-from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from genrotda.study.experiments import Trial, run_trials
-from genrotda.study.parameters import checked
-from genrotda.study.periods import Origin, find_origin, read_months, year_pairs
-from genrotda.study.tasks import Sample, Task, make_task
+from genrotda.study.periods import find_origin, read_months
+from genrotda.study.samples import Task
+from genrotda.study.settings import Settings
+from genrotda.study.tasks import day_number, make_task
+
+Pair = tuple[str, str]  # the source's month and the target's, such as "2024-03"
 
 
-@dataclass
-class Study:
-    """The parameters that notebooks 01-11 share; docs/running.md describes each."""
+class Months:
+    """One calendar month in several years.
 
-    data: str
-    simulated: bool
-    system: str
-    month: int
-    years: list[int]
-    timezone: str
-    min_seconds: float
-    min_trips: int
-    unlabelled_from: int
-    test_from: int
-    n_source: int
-    n_labelled: int
-    n_unlabelled: int
-    keep_mass: float
-    reg: float
-    target_weight: float
-    seeds: int
-    n_jobs: int
-    scheduler: str
+    Attributes
+    ----------
+    demand : the demand table of each month that was found
+    missing : the other months, and why
+    pairs : each task's name, and its two months; the main task comes last
+    """
 
-    @classmethod
-    def of(cls, parameters: dict[str, Any]) -> Self:
-        """Take the parameters out of a notebook's `globals()`."""
-        study = cls(**{f.name: checked(f.name, parameters[f.name]) for f in fields(cls)})
-        if study.unlabelled_from >= study.test_from:
-            raise ValueError("unlabelled_from must be an earlier day than test_from.")
-        return study
+    def __init__(self, settings: Settings) -> None:
+        wanted = [f"{year}-{settings.month:02}" for year in sorted(set(settings.years))]
+        self.settings = settings
+        self.origin = find_origin(settings.data, settings.simulated, settings.system, wanted)
+        self.simulated = self.origin.simulated
+        self.demand, self.missing = read_months(self.origin, wanted, settings)
+        self.pairs = {f"{a[:4]} → {b[:4]}": (a, b) for a, b in year_pairs(list(self.demand))}
+        self.main_name = list(self.pairs)[-1]
+        self._tasks: dict[str, Task] = {}
 
-    @property
-    def months(self) -> list[str]:
-        return [f"{year}-{self.month:02}" for year in sorted(set(self.years))]
+    def tables(self, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The task's two demand tables."""
+        source, target = self.pairs[name]
+        return self.demand[source], self.demand[target]
 
-    @cached_property
-    def origin(self) -> Origin:
-        return find_origin(self.data, self.simulated, self.system, self.months)
-
-    @cached_property
-    def _read(self) -> tuple[dict[str, pd.DataFrame], dict[str, str]]:
-        options = self.min_seconds, self.timezone, self.test_from
-        return read_months(self.origin, self.system, self.months, *options)
+    def task(self, name: str) -> Task:
+        if name not in self._tasks:
+            self._tasks[name] = make_task(name, *self.tables(name), self.settings)
+        return self._tasks[name]
 
     @property
-    def demand(self) -> dict[str, pd.DataFrame]:
-        """The demand table of each month at hand."""
-        return self._read[0]
+    def tasks(self) -> dict[str, Task]:
+        return {name: self.task(name) for name in self.pairs}
 
     @property
-    def missing(self) -> dict[str, str]:
-        """The months not at hand, and why."""
-        return self._read[1]
-
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        """Source and target month of each task, the main one last."""
-        return year_pairs(list(self.demand))
-
-    def task(self, source: str, target: str) -> Task:
-        split = self.min_trips, self.unlabelled_from, self.test_from
-        name = f"{source[:4]} → {target[:4]}"
-        return make_task(name, self.demand[source], self.demand[target], *split)
-
-    @cached_property
     def main(self) -> Task:
-        return self.task(*self.pairs[-1])
+        return self.task(self.main_name)
 
     @cached_property
-    def tasks(self) -> list[Task]:
-        return [*(self.task(*pair) for pair in self.pairs[:-1]), self.main]
+    def lesson(self) -> Task:
+        """The task to teach on: the one whose demand changed most, before the test days."""
+
+        def change(name: str) -> float:
+            source, target = self.tables(name)
+            early = target[day_number(target) < self.settings.test_from]
+            return abs(np.log(early.trips.mean() / source.trips.mean()))
+
+        return self.task(max(self.pairs, key=change))
 
     @property
-    def label(self) -> str:
-        """Data set and main task, for titles."""
-        return f"{self.place} {self.main.name}"
+    def lesson_and_main(self) -> dict[str, Task]:
+        """Both tasks by name; only one if they are the same."""
+        return {task.name: task for task in (self.lesson, self.main)}
 
-    @property
-    def place(self) -> str:
-        return f"{self.origin.city(self.system)}, {calendar.month_name[self.month]}"
 
-    @property
-    def beside_the_paper(self) -> str:
-        """What to tell a reader wherever the paper's figures stand beside ours."""
-        if self.label in ("Jersey City, March 2025 → 2026", "New York, March 2025 → 2026"):
-            return "Both are for March 2025 → 2026, but the sampling and the models are our own."
-        return (
-            f"The paper's figures are for Citi Bike, March 2025 → 2026. Ours are for {self.label}, "
-            "a different task, so compare the order of the methods and not the size of the errors."
+def year_pairs(months: list[str]) -> list[Pair]:
+    """Every pair one or two years apart. The last is the main task: the latest adjacent pair."""
+    gaps = {(a, b): int(b[:4]) - int(a[:4]) for a in months for b in months}
+    pairs = sorted(pair for pair, gap in gaps.items() if gap in (1, 2))
+    if not pairs:
+        raise ValueError(
+            f"The experiments need one month in two years at most two apart, and the data has "
+            f"{', '.join(months) or 'none of those asked for'}. See the parameters years and month."
         )
-
-    @property
-    def sizes(self) -> dict[str, Any]:
-        return {n: getattr(self, n) for n in ("n_source", "n_labelled", "n_unlabelled")}
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The parameters that go to `GenROTDA`."""
-        return {n: getattr(self, n) for n in ("keep_mass", "reg", "target_weight")}
-
-    def sample(self, seed: int = 0, **changes: Any) -> Sample:
-        """One draw from the main task."""
-        return self.main.draw(seed, **self.sizes | changes)
-
-    def run(self, trials: list[Trial], seeds: int | None = None) -> pd.DataFrame:
-        """Run the trials, with the study's parameters wherever they set none of their own."""
-        filled = [
-            replace(
-                trial,
-                models={name: self.settings | own for name, own in trial.models.items()},
-                sample=self.sizes | trial.sample,
-            )
-            for trial in trials
-        ]
-        return run_trials(filled, seeds or self.seeds, self.n_jobs, self.scheduler)
+    main = max(pairs, key=lambda pair: (-gaps[pair], pair))
+    return [*(pair for pair in pairs if pair != main), main]

@@ -1,75 +1,41 @@
-"""MAE, RMSE and R² in trips, and intervals for paired differences."""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+"""Scores in trips, by way of sums that can be added over days, hours or stations."""
 
 import numpy as np
 import pandas as pd
 
-_SUMS = ["rows", "absolute", "squared", "trips", "trips_squared"]
+SCORES = ["mae", "mae_whole", "rmse", "r2", "bias"]
+_SUMS = ["rows", "absolute", "absolute_whole", "squared", "predicted", "trips", "trips_squared"]
 
 
-class Interval(NamedTuple):
-    difference: float
-    low: float
-    high: float
-
-
-def error_sums(test: pd.DataFrame, predicted: np.ndarray) -> pd.DataFrame:
-    """Sums from which every score follows, `by` day, by hour and by station size."""
+def error_sums(test: pd.DataFrame, predicted: np.ndarray, whole: np.ndarray) -> pd.DataFrame:
+    """Sums for each `group`, three times: `by` day, by hour of the day, and by station size."""
     trips = test.trips.to_numpy(float)
-    error = np.maximum(predicted, 0) - trips
-    terms = np.ones(len(trips)), np.abs(error), error**2, trips, trips**2
-    tables = []
-    for by, key in {"day": test.day, "hour": test.hour.dt.hour, "size": test["size"]}.items():
-        sums = pd.DataFrame({n: np.bincount(key, t) for n, t in zip(_SUMS, terms, strict=True)})
-        tables.append(sums[sums.rows > 0].reset_index(names="key").assign(by=by))
-    return pd.concat(tables, ignore_index=True)
-
-
-def scores(results: pd.DataFrame, keys: Sequence[str], by: str = "day") -> pd.DataFrame:
-    """MAE, RMSE and R² for each group of `keys`. With "key" among them, for each `by`."""
-    sums = results[results.by == by].groupby(list(keys), sort=False)[_SUMS].sum()
-    return pd.DataFrame(
+    terms = pd.DataFrame(
         {
-            "mae": sums.absolute / sums.rows,
-            "rmse": np.sqrt(sums.squared / sums.rows),
-            "r2": 1 - sums.squared / (sums.trips_squared - sums.trips**2 / sums.rows),
+            "rows": 1,
+            "absolute": np.abs(predicted - trips),
+            "absolute_whole": np.abs(whole - trips),
+            "squared": (predicted - trips) ** 2,
+            "predicted": predicted,
+            "trips": trips,
+            "trips_squared": trips**2,
         }
     )
+    groupings = {"day": test.day, "hour": test.hour.dt.hour, "size": test["size"]}
+    sums = {by: terms.groupby(group.to_numpy()).sum() for by, group in groupings.items()}
+    return pd.concat(sums, names=["by", "group"]).reset_index()
 
 
-def daily(results: pd.DataFrame, method: str, error: str = "absolute") -> pd.DataFrame:
-    """One method's mean "absolute" or "squared" error, days by seeds, averaged over the rest."""
-    rows = results[(results.by == "day") & (results.method == method)]
-    return rows.assign(mean=rows[error] / rows.rows).pivot_table("mean", "key", "seed")
-
-
-def paired_interval(differences: pd.DataFrame, comparisons: int = 1) -> Interval:
-    """The mean of a days-by-seeds table of paired differences, with a 95% interval.
-
-    Rows of one day share its weather, so whole days are resampled (a symmetric bootstrap-t,
-    Bonferroni-corrected for `comparisons`). That takes the drawn samples as given, so the
-    interval is then widened by the standard error over seeds. One column leaves days alone.
-    """
-    table = differences.dropna(axis=1, how="all").dropna().to_numpy(float)
-    days, seeds = table.mean(axis=1), table.mean(axis=0)
-    mean = float(days.mean())
-    if len(days) < 4:
-        return Interval(mean, -np.inf, np.inf)
-    draws = np.random.default_rng(0).choice(days, (20_000, len(days)))
-    spread = draws.std(axis=1, ddof=1) / np.sqrt(len(days))
-    t = np.abs(draws.mean(axis=1) - mean) / np.maximum(spread, 1e-12)
-    variance = days.var(ddof=1) / len(days)
-    if len(seeds) > 1:
-        variance += seeds.var(ddof=1) / len(seeds)
-    half = float(max(np.quantile(t, 1 - 0.05 / comparisons), 1.96) * np.sqrt(variance))
-    return Interval(mean, mean - half, mean + half)
-
-
-def against(results: pd.DataFrame, reference: str) -> pd.DataFrame:
-    """Each other method's MAE minus that of `reference`, with simultaneous intervals."""
-    others = [method for method in results.method.unique() if method != reference]
-    base = daily(results, reference)
-    intervals = [paired_interval(daily(results, method) - base, len(others)) for method in others]
-    return pd.DataFrame(intervals, pd.Index(others, name="method"))
+def scores_of(sums: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The scores for each combination of `keys`, from error sums of one grouping."""
+    total = sums.groupby(keys, sort=False)[_SUMS].sum()
+    spread = total.trips_squared - total.trips**2 / total.rows
+    return pd.DataFrame(
+        {
+            "mae": total.absolute / total.rows,
+            "mae_whole": total.absolute_whole / total.rows,
+            "rmse": np.sqrt(total.squared / total.rows),
+            "r2": 1 - total.squared / spread,
+            "bias": total.predicted / total.trips - 1,
+        }
+    )

@@ -1,59 +1,170 @@
-"""The type and range of every notebook parameter. Their defaults are in the notebooks."""
+"""Every parameter of the notebooks: its type, range, default and meaning.
+
+To add one, add a field here, and use `settings.its_name` in a notebook.
+"""
 
 import json
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationError
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-_Rows = Annotated[int, Field(ge=20)]
-_Seeds = Annotated[int, Field(ge=1, le=1000)]
-_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-_Month = Annotated[str, Field(pattern=r"^(\d{4}-(0[1-9]|1[0-2]))?$")]
+from genrotda.method import parameters
+from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg
 
-TYPES: dict[str, Any] = {
-    **dict.fromkeys(["data", "out", "timezone", "scheduler", "before", "after", "stations"], str),
-    **dict.fromkeys(["simulated", "quick"], bool),
-    **dict.fromkeys(["n_source", "n_labelled", "n_unlabelled"], _Rows),
-    **dict.fromkeys(["seeds", "stress_seeds", "variant_seeds"], _Seeds),
-    **dict.fromkeys(["target_weight", "margin"], _Positive),
-    **dict.fromkeys(["before_month", "after_month"], _Month),
-    "system": Literal["jc", "nyc"],
-    "month": Annotated[int, Field(ge=1, le=12)],
-    "years": Annotated[list[Annotated[int, Field(ge=2000, le=2100)]], Field(min_length=2)],
-    "min_seconds": Annotated[float, Field(ge=0, allow_inf_nan=False)],
-    "min_trips": Annotated[int, Field(ge=0)],
-    "unlabelled_from": Annotated[int, Field(ge=3, le=20)],
-    "test_from": Annotated[int, Field(ge=6, le=25)],
-    "keep_mass": Annotated[float, Field(gt=0, le=1)],
-    "reg": Annotated[float, Field(ge=1e-9, le=1e9)],
-    "n_jobs": Literal[-1] | Annotated[int, Field(ge=1)],
-    "abnormal_shares": Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=1)],
-    "columns": dict[str, str],
-    "dayfirst": bool | None,
-}
+Rows = Annotated[int, Field(ge=20)]
+Seeds = Annotated[int, Field(ge=1, le=1000)]
+Year = Annotated[int, Field(ge=2000, le=2100)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Month = Annotated[str, Field(pattern=r"^(\d{4}-(0[1-9]|1[0-2]))?$")]
 
 
-def checked(name: str, value: Any) -> Any:
-    """`value`, if the parameter `name` can take it."""
-    if name not in TYPES:
-        close = get_close_matches(name, TYPES, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(sorted(TYPES))}."
-        raise ValueError(f"No notebook has a parameter {name!r}. {hint}")
-    try:
-        return TypeAdapter(TYPES[name]).validate_python(value, strict=True)
-    except ValidationError as error:
-        raise ValueError(f"{name} cannot be {value!r}: {error.errors()[-1]['msg']}.") from None
+class Protocol(BaseModel):
+    """How two periods are split and sampled. `compare` takes these as keywords."""
 
+    model_config = ConfigDict(frozen=True, strict=True, use_attribute_docstrings=True)
 
-def from_command_line(name: str, text: str) -> Any:
-    """Read a value as its parameter's type: `0.5`, `1e-3`, `false`, `[2024,2025]`."""
-    if TYPES.get(name) in (str, _Month):
-        return checked(name, text)
-    for read in int, float, json.loads, lambda word: json.loads(word.lower()):
+    min_trips: int = Field(default=10, ge=0)
+    """The trips that a station needs before the test days, to be in the experiments."""
+    unlabelled_from: int = Field(default=8, ge=3, le=20)
+    """The target's first unlabelled day."""
+    test_from: int = Field(default=15, ge=6, le=25)
+    """The target's first test day."""
+    n_source: Rows = 4000
+    """Source rows drawn for each seed."""
+    n_labelled: Rows = 500
+    """Labelled target rows drawn for each seed."""
+    n_unlabelled: Rows = 1000
+    """Unlabelled target rows drawn for each seed."""
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build from values or from their command-line text, with errors in plain words."""
+        for name in values.keys() - cls.model_fields.keys():
+            close = get_close_matches(name, cls.model_fields, 1)
+            hint = f"Did you mean {close[0]}?" if close else f"See {', '.join(cls.model_fields)}."
+            raise ValueError(f"There is no parameter {name!r}. {hint}")
         try:
-            value = read(text)
-        except ValueError:
-            continue
-        return checked(name, value)
-    return checked(name, text)
+            built = cls(**{name: cls._typed(name, value) for name, value in values.items()})
+        except ValidationError as error:
+            problem = error.errors()[-1]
+            name = str(problem["loc"][0])
+            raise ValueError(f"{name} cannot be {values[name]!r}: {problem['msg']}.") from None
+        if built.unlabelled_from >= built.test_from:
+            raise ValueError("unlabelled_from must be an earlier day than test_from.")
+        return built
+
+    @classmethod
+    def _typed(cls, name: str, value: Any) -> Any:
+        """A shell and `papermill -p` both leave `false` and `[2024,2025]` as text."""
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, PurePath):
+            return str(value)
+        if not isinstance(value, str) or cls.model_fields[name].annotation is str:
+            return value
+        for read in int, float, json.loads, lambda word: json.loads(word.lower()):
+            try:
+                return read(value)
+            except ValueError:
+                continue
+        return value
+
+
+class Settings(Protocol):
+    """All that a run depends on."""
+
+    # The data
+    data: str = ""
+    """A folder of trip files; empty downloads them."""
+    simulated: bool = False
+    """Run on a simulated city."""
+    system: Literal["jc", "nyc"] = "jc"
+    """Jersey City and Hoboken (jc) or New York (nyc); also the size of the simulated city."""
+    month: int = Field(default=3, ge=1, le=12)
+    """The month that is compared between years."""
+    years: list[Year] = Field(default=[2021, 2022, 2023, 2024, 2025, 2026], min_length=2)
+    """The years to look for."""
+    timezone: str = ""
+    """The city's time zone, for files in UTC."""
+    min_seconds: NonNegative = 60.0
+    """Shorter trips are dropped."""
+
+    # The method
+    keep_mass: KeepMass = parameters.KEEP_MASS
+    """The share of the transport plan's mass that is kept."""
+    reg: Reg = parameters.REG
+    """How blurred the transport plan is."""
+    target_weight: Positive = parameters.TARGET_WEIGHT
+    """What a labelled target row counts in step 4, against 1 for a source row."""
+
+    # The experiments
+    seeds: Seeds = 10
+    """How often the samples are drawn again."""
+    stress_seeds: Seeds = 5
+    """Seeds for 20% abnormal rows and for ablations, in notebooks 07 to 09."""
+    variant_seeds: Seeds = 3
+    """Seeds for the curves in notebook 07 and the other choices in 09."""
+    abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2, 0.3, 0.4], min_length=1)
+    """The shares of abnormal rows in notebook 07; 0 and 0.2 always run."""
+    margin: Positive = 0.005
+    """The rise in MAE that separates "barely" from "clearly" in notebook 09."""
+    quick: bool = False
+    """Fewer points on each curve, and fewer variants."""
+
+    # Your own data, in notebook 11
+    before: str = ""
+    """The earlier period: a file or a folder."""
+    after: str = ""
+    """The later period: a file or a folder."""
+    before_month: Month = ""
+    """Take only this month of the earlier period, such as 2025-02."""
+    after_month: Month = ""
+    """Take only this month of the later period."""
+    stations: str = ""
+    """A file of station_id, lat and lng, if the counts have no positions."""
+    columns: dict[str, str] = {}
+    """Your column for each role, if the layout is unknown."""
+    dayfirst: bool | None = None
+    """Whether 01/02/2025 is in February, if the file leaves it open."""
+
+    # This machine
+    out: str = ""
+    """The output folder."""
+    n_jobs: Literal[-1] | Count = -1
+    """Worker processes; -1 is one for each core."""
+    scheduler: str = ""
+    """A Dask scheduler's address, to fit on a cluster."""
+
+    @property
+    def workers(self) -> dict[str, Any]:
+        """The keywords that tell `compare` where to fit."""
+        return self.model_dump(include={"n_jobs", "scheduler"})
+
+    @property
+    def method(self) -> dict[str, Any]:
+        """The keywords for `GenROTDA`."""
+        return self.model_dump(include={"keep_mass", "reg", "target_weight"})
+
+    def applied_to(self, methods: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        """The methods, with these settings wherever they have none of their own."""
+        return {name: self.method | own for name, own in methods.items()}
+
+
+DEFAULT = Settings()
+PATHS = ("data", "out", "before", "after", "stations")
+# These say where things lie or run. They change no result, and stay out of the outputs.
+LOCAL = {*PATHS, "scheduler", "n_jobs"}
+# What --quick sets, unless it is given too.
+QUICK = {
+    "seeds": 2,
+    "stress_seeds": 2,
+    "variant_seeds": 1,
+    "n_source": 600,
+    "n_labelled": 300,
+    "n_unlabelled": 300,
+    "abnormal_shares": [0.2],
+    "n_jobs": 1,
+}

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from genrotda.study.samples import Task
+
 
 def compare_stations(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """Each station's position, its trips in the later period it has, and its `status`."""
@@ -44,3 +46,10 @@ def accounts(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Rows read, dropped by reason, and counted, in each period."""
     rows = {name: demand.attrs["account"] for name, demand in periods.items()}
     return pd.DataFrame(rows).rename_axis("rows")
+
+
+def feature_shift(task: Task) -> pd.Series:
+    """How far each transfer feature's mean moved before the test, in the source's deviations."""
+    old = task.source[task.transfer]
+    new = pd.concat([task.labelled, task.unlabelled])[task.transfer]
+    return (new.mean() - old.mean()) / old.std()

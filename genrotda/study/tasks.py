@@ -1,87 +1,93 @@
-"""The protocol: two periods become a task, and a seed draws its samples."""
+"""The protocol: two demand tables become a task."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
-import joblib
 import numpy as np
 import pandas as pd
 
-from genrotda.study.features import CALENDAR, TRANSFER, add_features, locate
-
-ABNORMAL_KINDS = ("spikes", "noise", "outages")
-
-
-@dataclass(frozen=True)
-class Sample:
-    """What one fit sees. `abnormal` marks the unlabelled rows that were replaced."""
-
-    source: pd.DataFrame
-    labelled: pd.DataFrame
-    unlabelled: pd.DataFrame
-    abnormal: np.ndarray
-
-    def for_fit(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """`X`, `y` and `sample_domain`."""
-        rows = pd.concat([self.source, self.labelled, self.unlabelled], ignore_index=True)
-        domain = np.where(rows.index < len(self.source), 1, -1)
-        return rows.drop(columns="trips"), rows.trips.to_numpy(float), domain
+from genrotda.data.checks import check_demand
+from genrotda.study.features import CALENDAR, LAG_NAME, TRANSFER, add_features, locate
+from genrotda.study.samples import HIDDEN, Task
+from genrotda.study.settings import DEFAULT, Protocol
 
 
-@dataclass(frozen=True)
-class Task:
-    """All the rows that each role can draw from."""
+def make_task(
+    name: str,
+    before: pd.DataFrame,
+    after: pd.DataFrame,
+    protocol: Protocol = DEFAULT,
+    anchor_features: Sequence[str] | None = None,
+    transfer_features: Sequence[str] | None = None,
+) -> Task:
+    """Give two demand tables their features, and split the later one by time."""
+    chosen = [*(anchor_features or []), *(transfer_features or [])]
+    more_lags = [lag for lag in chosen if LAG_NAME.fullmatch(lag) and lag not in before]
+    lags = list(dict.fromkeys(TRANSFER + more_lags))
+    source = _prepare(before, f"{name}: before", protocol, lags)
+    target = _prepare(after, f"{name}: after", protocol, lags)
+    places, note = locate(source, target)
+    source, target = (
+        add_features(rows.assign(**{c: rows.station_id.map(places[c]) for c in places}), lags)
+        for rows in (source, target)
+    )
 
-    name: str
-    source: pd.DataFrame
-    labelled: pd.DataFrame
-    unlabelled: pd.DataFrame
-    test: pd.DataFrame
-    stable: list[str]
-    position_note: str
+    unlabelled_from, test_from = protocol.unlabelled_from, protocol.test_from
+    task = Task(
+        name,
+        source=source,
+        labelled=target[target.day < unlabelled_from],
+        unlabelled=target[target.day.between(unlabelled_from, test_from - 1)],
+        test=target[target.day >= test_from],
+        stable=list(anchor_features or [*places, *CALENDAR]),
+        transfer=list(transfer_features or TRANSFER),
+        position_note=note,
+        n_source=protocol.n_source,
+        n_labelled=protocol.n_labelled,
+        n_unlabelled=protocol.n_unlabelled,
+    )
+    _check_task(task, protocol)
+    return task
 
-    @cached_property
-    def fingerprint(self) -> str:
-        tables = self.source, self.labelled, self.unlabelled, self.test
-        rows = [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
-        return joblib.hash([rows, self.stable])
 
-    def draw(
-        self,
-        seed: int,
-        n_source: int = 4000,
-        n_labelled: int = 500,
-        n_unlabelled: int = 1000,
-        kind: str = "spikes",
-        share: float = 0.0,
-    ) -> Sample:
-        """Sample each role. Under one seed, a larger size or share contains the smaller one."""
-        rngs = np.random.default_rng(seed).spawn(4)
-        source, labelled, unlabelled = (
-            rows.iloc[rng.permutation(len(rows))[:size]]
-            for rows, size, rng in zip(
-                (self.source, self.labelled, self.unlabelled),
-                (n_source, n_labelled, n_unlabelled),
-                rngs[:3],
-                strict=True,
-            )
+def _prepare(demand: pd.DataFrame, name: str, protocol: Protocol, lags: list[str]) -> pd.DataFrame:
+    check_demand(demand, name)
+    if taken := [column for column in ["day", "size", *CALENDAR, *lags] if column in demand]:
+        raise ValueError(
+            f"{name} has columns that the protocol makes itself: {taken}. Rename them."
         )
-        abnormal = np.arange(len(unlabelled)) < round(share * len(unlabelled))
-        lags = unlabelled[TRANSFER].to_numpy()
-        spoiled = _spoil(lags, kind, source[TRANSFER].std().to_numpy(), rngs[3])
-        unlabelled = unlabelled.assign(trips=np.nan)
-        unlabelled[TRANSFER] = np.where(abnormal[:, None], spoiled, lags)
-        return Sample(source, labelled, unlabelled, abnormal)
+    rows = active(without_strays(demand), protocol.min_trips, protocol.test_from - 1)
+    if rows.empty:
+        raise ValueError(
+            f"{name}: no station has {protocol.min_trips} trips before day {protocol.test_from}."
+        )
+    rows = rows.reset_index(drop=True).astype({"station_id": str})
+    return rows.assign(lat=rows.get("lat", np.nan), lng=rows.get("lng", np.nan))
 
 
-def _spoil(lags: np.ndarray, kind: str, spread: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if kind == "spikes":
-        return np.log1p(np.exp(lags) * rng.uniform(5, 20, (len(lags), 1)))
-    if kind == "noise":
-        return lags + rng.normal(0, 5 * spread, lags.shape)
-    if kind == "outages":
-        return np.zeros_like(lags)
-    raise ValueError(f"kind must be one of {ABNORMAL_KINDS}, not {kind!r}.")
+def _check_task(task: Task, protocol: Protocol) -> None:
+    roles = ("source", "labelled", "unlabelled", "test")
+    if empty := [role for role in roles if getattr(task, role).empty]:
+        raise ValueError(
+            f"{task.name}: no {' and no '.join(empty)} rows. Once its longest lag is known, the "
+            f"later period needs days before day {protocol.unlabelled_from} (unlabelled_from), "
+            f"from there to day {protocol.test_from - 1}, and from day {protocol.test_from} on."
+        )
+    if one_sided := set(task.source) ^ set(task.test):
+        raise ValueError(f"{task.name}: only one of the two tables has {sorted(one_sided)}.")
+    offered = [column for column in task.test if column not in HIDDEN]
+    if absent := [column for column in task.stable + task.transfer if column not in offered]:
+        raise ValueError(
+            f"{task.name}: {absent} cannot be features. Choose from {offered}, lag_N and mean_N."
+        )
+    keys = ["station_id", "hour"]
+    if not task.source[keys].merge(task.test[keys]).empty:
+        raise ValueError(f"{task.name}: before holds test rows of after. The two must not overlap.")
+
+
+def without_strays(demand: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a neighbouring month's few trips, which would pass for a nearly empty day."""
+    strays = pd.PeriodIndex(demand.attrs.get("stray_months", []), freq="M")
+    return demand[~demand.hour.dt.to_period("M").isin(strays)]
 
 
 def day_number(demand: pd.DataFrame) -> pd.Series:
@@ -92,42 +98,16 @@ def day_number(demand: pd.DataFrame) -> pd.Series:
     return (demand.hour - first).dt.days + 1
 
 
-def active(demand: pd.DataFrame, min_trips: int = 10, until_day: int = 14) -> pd.DataFrame:
-    """The stations with `min_trips` before the test days, with a `day` and a `size` column."""
+def active(
+    demand: pd.DataFrame, min_trips: int = DEFAULT.min_trips, until_day: int = DEFAULT.test_from - 1
+) -> pd.DataFrame:
+    """The stations with `min_trips` before the test days, with a `day` and a `size` column.
+
+    `size` is 0, 1 or 2: the third of the stations that this one is in, by its trips.
+    """
     day = day_number(demand)
-    early = demand.trips[day <= until_day].groupby(demand.station_id).sum()
+    early = demand.trips.where(day <= until_day).groupby(demand.station_id).sum(min_count=1)
     early = early[early >= min_trips]
     size = (3 * (early.rank(method="first") - 1) // max(len(early), 1)).astype(int)
     rows = demand.assign(day=day)[demand.station_id.isin(early.index)]
     return rows.assign(size=rows.station_id.map(size))
-
-
-def make_task(
-    name: str,
-    source: pd.DataFrame,
-    target: pd.DataFrame,
-    min_trips: int = 10,
-    unlabelled_from: int = 8,
-    test_from: int = 15,
-) -> Task:
-    """Split two demand tables by time."""
-    source, target = (active(table, min_trips, test_from - 1) for table in (source, target))
-    if source.empty or target.empty:
-        raise ValueError(f"{name}: no station has {min_trips} trips before day {test_from}.")
-    places, note = locate(source, target)
-    source, target = (
-        add_features(table.drop(columns=["lat", "lng"]).join(places, on="station_id"))
-        for table in (source, target)
-    )
-    roles = {
-        "source": source,
-        "labelled": target[target.day < unlabelled_from],
-        "unlabelled": target[target.day.between(unlabelled_from, test_from - 1)],
-        "test": target[target.day >= test_from],
-    }
-    if empty := [role for role, rows in roles.items() if rows.empty]:
-        raise ValueError(
-            f"{name}: no {' and no '.join(empty)} rows. The later period needs days before day "
-            f"{unlabelled_from}, from there to day {test_from - 1}, and after."
-        )
-    return Task(name, **roles, stable=[*places.columns, *CALENDAR], position_note=note)

@@ -1,0 +1,81 @@
+"""The command line of `genrotda run`."""
+
+import argparse
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from genrotda.study.settings import PATHS, QUICK, Settings
+
+
+def parse(arguments: list[str], sources: Path) -> tuple[list[Path], dict[str, Any]]:
+    """The notebooks to run and the parameters given, checked."""
+    options = _parser().parse_args(arguments)
+    given = dict(options.p)
+    for flag in "data", "out", "quick", "simulated":
+        value = getattr(options, flag)
+        if value == "":
+            raise ValueError(f"--{flag} is empty.")
+        if value:
+            given[flag] = value
+    given = Settings.checked(**given).model_dump(exclude_unset=True)
+
+    for name in PATHS:
+        if given.get(name):
+            given[name] = str(Path(given[name]).expanduser().resolve())
+            if name != "out" and not Path(given[name]).exists():
+                raise ValueError(f"{name}: {given[name]} does not exist.")
+    if bool(given.get("before")) != bool(given.get("after")):
+        raise ValueError("Give both before and after, or neither.")
+    if given.get("quick"):
+        given = QUICK | given
+    return _notebooks(sources, options.only), given
+
+
+def _notebooks(sources: Path, only: str | None) -> list[Path]:
+    known = {_number(path.name): path for path in sorted(sources.glob("[0-9][0-9]_*.py"))}
+    if only is None:
+        return list(known.values())
+    wanted = [_number(word) for word in only.split(",")]
+    if unknown := [number for number in wanted if number not in known]:
+        raise ValueError(f"No notebook {', '.join(unknown)}; there are {', '.join(known)}.")
+    return [path for number, path in known.items() if number in wanted]
+
+
+def _number(name: str) -> str:
+    """05 for 5, 05 or 05_main_results."""
+    return name.strip().partition("_")[0].zfill(2)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "genrotda run",
+        description="Run the notebooks in order, then publish their outputs together.\n"
+        "./run_all.sh takes the same options, and ./run_all.sh test runs the tests.",
+        epilog=_parameter_list(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--data", metavar="DIR", help="read trips here instead of downloading")
+    parser.add_argument("--out", metavar="DIR", help="write the outputs here")
+    parser.add_argument("--quick", action="store_true", help="few seeds and small samples")
+    parser.add_argument("--simulated", action="store_true", help="run on a simulated city")
+    parser.add_argument("--only", metavar="05,07", help="run these notebooks only")
+    parser.add_argument(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set one of the parameters below",
+    )
+    return parser
+
+
+def _parameter_list() -> str:
+    lines = ["parameters, with their defaults:"]
+    for name, field in Settings.model_fields.items():
+        lines.append(f"  {name} {json.dumps(field.default, separators=(',', ':'))}")
+        lines.append(textwrap.indent(textwrap.fill(str(field.description), 72), " " * 6))
+    return "\n".join(lines)
