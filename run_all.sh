@@ -7,7 +7,7 @@ venv=$root/.venv
 python=${PYTHON:-python3}
 needs="jupyterlab jupytext latex2mathml nbconvert ot pandas papermill pyarrow pydantic
        python_calamine requests seaborn sklearn tenacity torch tqdm"
-[[ ${1:-} == test ]] && needs+=" distributed hatchling openpyxl playwright pytest skada"
+[[ ${1:-} == test ]] && needs+=" distributed hatchling openpyxl playwright pytest skada xdist"
 
 # -I leaves the working folder off the path, so only what is installed counts.
 has() {

@@ -2,19 +2,22 @@
 
     python benchmarks/transport.py TRIPS CITY
 
-TRIPS holds March 2024 and 2025. CITY holds one month of a large system.
+TRIPS holds March 2024 and 2025; every other month that it has in both years is tried too.
+CITY holds one month of a large system.
 """
 
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import ot
 from measure import measure
 
 from genrotda import read_demand, robust_transport
-from genrotda.method import transport
+from genrotda.data.archives import NoTripsError
+from genrotda.method.fast import coupling
 from genrotda.study.features import TRANSFER, add_features
 
 
@@ -51,14 +54,31 @@ def lags(path: str, month: str | None = None) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)
 
 
+def same_month(trips: str, month: int) -> tuple[np.ndarray, np.ndarray]:
+    """4,000 rows of 2024 and of 2025, standardised on the first."""
+    old, new = lags(trips, f"2024-{month:02}"), lags(trips, f"2025-{month:02}")
+    centre, spread = old.mean(axis=0), old.std(axis=0)
+    return (old[:4000] - centre) / spread, (new[:4000] - centre) / spread
+
+
+def against_pot(name: str, old: np.ndarray, new: np.ndarray) -> None:
+    ours, moved = best_of(3, robust_transport, old, new)
+    theirs, expected = best_of(2, plain, old, new)
+    print(
+        f"4,000 x 4,000, {name}: {ours:.2f} s, {theirs / ours:.1f} times as fast as plain POT, "
+        f"{np.abs(moved - expected).mean():.5f} sd apart on average"
+    )
+
+
 def main(trips: str, city: str) -> None:
-    old, new = lags(trips, "2024-03"), lags(trips, "2025-03")
-    old, new = ((rows - old.mean(axis=0)) / old.std(axis=0) for rows in (old, new))
-    ours, moved = best_of(3, robust_transport, old[:4000], new[:4000])
-    theirs, expected = best_of(3, plain, old[:4000], new[:4000])
-    print(f"4,000 x 4,000: {ours:.2f} s, {theirs / ours:.1f} times as fast as plain POT")
-    print(f"  moved rows differ by {np.abs(moved - expected).mean():.5f} sd on average")
-    untrimmed = best_of(1, pot_da, old[:4000], new[:4000])[0]
+    for month in range(1, 13):
+        with suppress(NoTripsError):
+            against_pot(f"month {month}", *same_month(trips, month))
+    old, new = same_month(trips, 3)
+    jitter = np.random.default_rng(0).normal(0, 1e-3, (2, *old.shape))
+    against_pot("month 3, jittered so that no rows merge", old + jitter[0], new + jitter[1])
+    ours, _ = best_of(3, robust_transport, old, new)
+    untrimmed, _ = best_of(1, pot_da, old, new)
     print(f"  {untrimmed / ours:.0f} times as fast as ot.da.SinkhornTransport ({untrimmed:.1f} s)")
 
     large = lags(city)
@@ -76,12 +96,12 @@ def main(trips: str, city: str) -> None:
         seconds, megabytes, _ = measure(mean_move, large, target, method)
         print(f"  {method}, as they are: {seconds:.1f} s, {megabytes:,.0f} MB")
 
-    for method in transport.TRANSPORTS:
-        limit = transport.MAX_ENTRIES
+    for method in "trim", "partial", "unbalanced":
+        limit = coupling.MAX_ENTRIES
         sampled = robust_transport(large[:200_000], target, method=method)
-        transport.MAX_ENTRIES = 2**40
+        coupling.MAX_ENTRIES = 2**40
         gap = np.abs(sampled - robust_transport(large[:200_000], target, method=method))
-        transport.MAX_ENTRIES = limit
+        coupling.MAX_ENTRIES = limit
         print(
             f"200,000 rows, {method}, sampled against whole: {gap.mean():.4f} sd on average, "
             f"99% within {np.quantile(gap, 0.99):.3f}"

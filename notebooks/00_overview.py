@@ -155,7 +155,7 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | [02 Anchor](02_anchor_fit.ipynb) | What do place and time explain? |
 # | [03 Generator](03_generator.ipynb) | Can a small network close the gap between the years? |
 # | [04 Robust transport](04_robust_ot.ipynb) | What is optimal transport, and what does trimming do? |
-# | [05 Main results](05_main_results.ipynb) | How do the steps join, and which of nine methods predicts best? |
+# | [05 The whole method](05_main_results.ipynb) | How do the steps join, and which of nine methods predicts best? |
 # | [06 Other years](06_multi_year.ipynb) | Is it the same on every pair of years? |
 # | [07 Robustness](07_robustness.ipynb) | What do abnormal rows do? |
 # | [08 Ablation](08_ablation.ipynb) | Which parts and settings matter? |

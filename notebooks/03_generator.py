@@ -240,7 +240,7 @@ sliders = slider_chart(toy_move, first, identity=[0.01, 1.0, 10.0], outlier_shar
 
 # %%
 figure, ax = plots.panels(height=3.8)
-plots.arrows(ax, toy.source, toy.moved)
+plots.arrows(ax, toy.source[:40], toy.moved[:40])
 plots.cloud(ax, toy.source, plots.SOURCE, "source")
 plots.cloud(ax, toy.target, plots.TARGET, "target")
 plots.cloud(ax, toy.moved, plots.MOVED, "G(source)", marker="^")

@@ -175,7 +175,7 @@ figure, axes = plots.panels(3, 3.2)
 plots.cloud(axes[0], source, plots.SOURCE, "source")
 plots.cloud(axes[0], target, plots.TARGET, "target")
 axes[0].set(title="The rows", xlabel="feature 1", ylabel="feature 2")
-axes[0].legend()
+axes[0].legend(loc="center right")
 for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
     shades = PowerNorm(0.5, vmax=np.quantile(table, 0.99))
     in_order = table[source_order][:, target_order]

@@ -202,7 +202,7 @@ say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.
 # 2021 → 2022 and 2022 → 2024. All but Source-only share the anchor too.
 #
 # `compare` draws new samples for each seed, fits every method on them, and scores it on all test
-# rows. It takes [your own method](../docs/own-method.md) as well.
+# rows. It takes your own method as well; `docs/own-method.md` shows how.
 
 # %%
 methods = settings.applied_to(METHODS)

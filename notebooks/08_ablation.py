@@ -93,7 +93,7 @@ For the rest, these seeds and days cannot tell.""")
 # %% [markdown]
 # ## Turn a knob
 #
-# `sweep` changes one setting and leaves the others as they are. Fine-tuning runs beside
+# We change one setting at a time, and leave the others as they are. Fine-tuning runs beside
 # Gen-ROTDA, as the same pipeline with nothing moved.
 
 
@@ -102,17 +102,26 @@ def points(values: list) -> list:
     return [values[0], values[-1]] if settings.quick else values
 
 
-def sweep(name: str, values: list[float]) -> pd.DataFrame:
-    methods = {}
+knobs = {
+    "keep_mass": [0.5, 0.65, 0.8, 0.9, 1.0],
+    "reg": [0.02, 0.05, 0.15, 0.5],
+    "target_weight": [1.0, 2.0, 5.0, 10.0],
+}
+turned = {}
+for name, values in knobs.items():
     for value in points(values):
-        methods[f"Gen-ROTDA {value}"] = {name: value}
-        # Of these settings, only the weight concerns Fine-tuning.
-        weight = {name: value} if name == "target_weight" else {}
-        methods[f"Fine-tuning {value}"] = METHODS["Fine-tuning"] | weight
-    methods = settings.applied_to(methods)
-    scores = compare({task.name: task}, methods, settings.stress_seeds, **settings.workers).scores
-    scores[["method", "value"]] = scores.method.str.split(expand=True)
-    return scores.astype({"value": float}).pivot_table("mae", "value", "method")
+        turned[f"Gen-ROTDA {name} {value}"] = {name: value}
+        weight = {name: value} if name == "target_weight" else {}  # it has no transport to set
+        turned[f"Fine-tuning {name} {value}"] = METHODS["Fine-tuning"] | weight
+
+# %%
+turned = settings.applied_to(turned)
+scores = compare({task.name: task}, turned, settings.stress_seeds, **settings.workers).scores
+scores[["method", "setting", "value"]] = scores.method.str.split(expand=True)
+curves = {
+    name: rows.astype({"value": float}).pivot_table("mae", "value", "method")
+    for name, rows in scores.groupby("setting", sort=False)
+}
 
 
 # %%
@@ -125,11 +134,6 @@ def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
 
 
 # %%
-curves = {
-    "keep_mass": sweep("keep_mass", [0.5, 0.65, 0.8, 0.9, 1.0]),
-    "reg": sweep("reg", [0.02, 0.05, 0.15, 0.5]),
-    "target_weight": sweep("target_weight", [1.0, 2.0, 5.0, 10.0]),
-}
 figure, axes = plots.panels(3, sharey=True)
 draw_sweep(axes[0], "keep_mass", "kept mass", "linear")
 draw_sweep(axes[1], "reg", "reg: the plan's blur")

@@ -1,13 +1,28 @@
 import os
+import re
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
+import jupytext
+import nbformat
 import pytest
 
 from genrotda.data.simulate import simulate_demand
 from genrotda.study.tasks import make_task
 
 ROOT = Path(__file__).parents[1]
+# Two test processes run side by side, and their threads would fight.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that read the notebooks' run go to one process, so that it happens once."""
+    for item in items:
+        if "simulated_run" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("simulated_run"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,15 +51,30 @@ def task(two_marches):
     return make_task("2024 → 2025", *two_marches)
 
 
-def run_all(*arguments, root=ROOT):
+def run_all(*arguments, root=ROOT, cwd=None):
     command = [root / "run_all.sh", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+    environment = os.environ | {"PYTHON": sys.executable}
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=900, cwd=cwd, env=environment
+    )
+
+
+def solutions_of(notebook):
+    solution = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.S)
+    return [code for cell in notebook.cells for code in solution.findall(cell.source)]
 
 
 @pytest.fixture(scope="session")
 def simulated_run(isolated, tmp_path_factory):
-    """Every notebook through papermill, with the bucket out of reach and nothing cached."""
-    out = tmp_path_factory.mktemp("run")
-    done = run_all("--quick", "--out", out, "-p", "years", "[2024,2025,2026]")
+    """Every notebook and then its exercises' solutions, with the bucket out of reach."""
+    root = tmp_path_factory.mktemp("project")
+    shutil.copy(ROOT / "run_all.sh", root)
+    (root / "notebooks").mkdir()
+    for source in ROOT.glob("notebooks/*.py"):
+        notebook = jupytext.read(source)
+        notebook.cells += map(nbformat.v4.new_code_cell, solutions_of(notebook))
+        jupytext.write(notebook, root / "notebooks" / source.name)
+    smaller = "-p years [2023,2025,2026] -p seeds 1 -p stress_seeds 1"
+    done = run_all("--quick", *smaller.split(), root=root)
     assert done.returncode == 0, done.stdout + done.stderr
-    return out, done.stdout
+    return root / "runs" / "simulated-quick", done.stdout

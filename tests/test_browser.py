@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 
+import nbformat
 import pytest
 import requests
 from conftest import ROOT
@@ -35,6 +36,7 @@ def test_the_report_is_whole_without_a_network(tab, simulated_run):
     assert all(url.startswith(("file:", "data:")) for url in asked)
     first = tab.locator("section").first
     expect(first).to_contain_text("These results are simulated")
+    expect(first).to_contain_text("This was a quick run")
     expect(first.locator("tr")).to_have_count(8)
     pictures = tab.eval_on_selector_all(
         "img", "all => all.map(i => [i.naturalWidth, i.alt.length])"
@@ -65,6 +67,7 @@ def lab(tmp_path):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]  # fmt: skip
     homes = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], str(tmp_path / "home"))
+    homes["GENROTDA_ROOT"] = str(tmp_path)
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as server:
         for _ in range(120):
             with suppress(requests.ConnectionError):
@@ -75,21 +78,42 @@ def lab(tmp_path):
         server.terminate()
 
 
-def test_run_all_in_jupyterlab_and_move_a_slider(lab, tab, tmp_path):
-    tab.goto(lab)
+def open_notebook(tab, address):
+    tab.goto(address)
     expect(tab.get_by_text("| Idle")).to_be_visible(timeout=120_000)
-    tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-    assert (tmp_path / "runs/interactive-simulated/figures/tables/transport_agreement.csv").exists()
+
+
+def move_the_first_slider(tab):
     tab.evaluate(
         """() => {
             const notebook = jupyterapp.shell.currentWidget.content;
-            const isSliders = cell => cell.model.sharedModel.source.includes('page.explore');
-            return notebook.scrollToItem(notebook.widgets.findIndex(isSliders), 'end');
+            const isSliders = cell => cell.model.sharedModel.source.includes('chart=sliders');
+            return notebook.scrollToItem(notebook.widgets.findIndex(isSliders), 'center');
         }"""
     )
-    picture = tab.locator("img.widget-image")
-    before = picture.get_attribute("src")
-    tab.locator(".noUi-handle").first.press("ArrowRight")
-    expect(tab.locator(".widget-readout").first).to_have_text("0.9")
-    expect(picture).not_to_have_attribute("src", before, timeout=30_000)
+    picture = tab.locator(".vega-embed canvas")
+    before = picture.evaluate("canvas => canvas.toDataURL()")
+    tab.locator(".vega-embed input[type=range]").first.press("ArrowRight")
+    tab.wait_for_function(
+        "before => document.querySelector('.vega-embed canvas').toDataURL() != before", arg=before
+    )
+
+
+def test_step_through_a_notebook_in_jupyterlab(lab, tab, tmp_path):
+    source, executed = (tmp_path / f"notebooks/04_robust_ot.{kind}" for kind in ("py", "ipynb"))
+    text, cells = source.read_text(), nbformat.read(executed, 4).cells
+    os.utime(source, (0, 0))  # as after a git restore of the .ipynb alone
+    open_notebook(tab, lab)
+    move_the_first_slider(tab)  # nothing has run yet
+    tab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    assert source.read_text() == text
+    assert nbformat.read(executed, 4).cells == cells
+
+    tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    assert (tmp_path / "runs/interactive-simulated/figures/tables/transport_agreement.csv").exists()
+    tab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    assert source.read_text() == text
+    tab.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    open_notebook(tab, lab)
+    move_the_first_slider(tab)
     tab.screenshot(path=tmp_path / "lab.png")

@@ -7,24 +7,25 @@ import pytest
 from genrotda import METHODS
 from genrotda.study import claims
 from genrotda.study.claims import CONTRADICTED, SUPPORTED, UNDECIDED
-from genrotda.study.scores import paired_interval
+from genrotda.study.comparison import Comparison
+from genrotda.study.intervals import paired_interval
 
 
 def made_up(mae, mse=None, seed=0):
     """Every method at 1 unless named. The noise has a mean of zero, so ties are exact."""
     rng, tables = np.random.default_rng(seed), []
-    cells = pd.MultiIndex.from_product([range(15, 32), range(5)], names=["key", "seed"]).to_frame(
+    cells = pd.MultiIndex.from_product([range(15, 32), range(5)], names=["group", "seed"]).to_frame(
         index=False
     )
     for method in METHODS:
         noise = rng.normal(0, 0.002, len(cells))
-        noise += np.sin(cells.key) / 5 - noise.mean()
+        noise += np.sin(cells.group) / 5 - noise.mean()
         errors = {
             "absolute": mae.get(method, 1) + noise,
             "squared": (mse or {}).get(method, 1) + noise,
         }
-        tables.append(cells.assign(method=method, by="day", rows=1, **errors))
-    return pd.concat(tables)
+        tables.append(cells.assign(task="", method=method, by="day", rows=1, **errors))
+    return Comparison(pd.concat(tables), trust=pd.DataFrame())
 
 
 def judge(mae, mse, average, rises):
@@ -82,6 +83,21 @@ def test_eight_intervals_hold_together():
         return any(low > 0 or high < 0 for _, low, high in intervals)
 
     assert np.mean([false_alarm() for _ in range(120)]) <= 0.1
+
+
+def test_a_claims_intervals_are_corrected_for_its_number_of_tests():
+    noise = np.random.default_rng(0).normal(size=17)
+    days = pd.DataFrame((noise - noise.mean()) / noise.std(ddof=1) + 2.6 / np.sqrt(17))
+    test = claims.Test("a gain of 2.6 standard errors", days, "above")
+    evidence = claims.weigh({1: [test], 2: [test] * 8})
+    assert list(claims.verdicts(evidence).verdict) == [SUPPORTED, UNDECIDED]
+
+
+def test_against_corrects_for_the_number_of_methods():
+    result = made_up({"ROTDA": 0.9})
+    gap = result.daily("ROTDA") - result.daily("Gen-ROTDA")
+    assert tuple(result.against("Gen-ROTDA").loc["ROTDA"]) == paired_interval(gap, comparisons=8)
+    assert result.against("Gen-ROTDA").difference["ROTDA"] == pytest.approx(-0.1)
 
 
 def test_too_few_days_decide_nothing():

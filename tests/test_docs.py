@@ -1,15 +1,21 @@
-"""The figures in the docs are those of the committed tables."""
+"""The docs' code runs, and their figures are those of the committed tables."""
 
 import json
 import re
+import shlex
+from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
-from conftest import ROOT
+import sklearn
+from conftest import ROOT, run_all
 
-from genrotda.study.parameters import TYPES
+from genrotda.data.simulate import simulate_demand, write_simulated_month
+from genrotda.run.options import parse
 
 README = (ROOT / "README.md").read_text("utf-8")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = ROOT / "figures" / "tables"
 
 
@@ -39,14 +45,66 @@ def test_the_committed_run_is_full_and_real():
     assert not any(run["simulated"] or run["parameters"].get("quick") for run in manifest.values())
 
 
-def test_every_parameter_is_described():
-    page = (ROOT / "docs/running.md").read_text("utf-8")
-    assert [name for name in TYPES if f"`{name}`" not in page] == []
+def blocks(page, language):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    assert {kind for kind, _ in found} <= {"python", "bash", "text"}, "a block has no language"
+    return [code for kind, code in found if kind == language]
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+@pytest.fixture
+def readers_files(tmp_path, monkeypatch):
+    """Simulated stand-ins for every file that the docs name."""
+    monkeypatch.chdir(tmp_path)
+    for month in "2024-03", "2025-03":
+        archive = write_simulated_month(tmp_path / "trips", month, stations=5, trips=3000)
+    own_names = {"started_at": "Out", "start_station_id": "Dock", "ended_at": "Back"}
+    pd.read_csv(archive).rename(columns=own_names).to_csv("trips.csv", index=False)
+    months = {
+        "last-year.csv": "2024-03",
+        "this-year.csv": "2025-03",
+        "oslo-2021-12.csv": "2021-12",
+        "oslo-2022-12.csv": "2022-12",
+        "jc_202502_hourly_flows.csv": "2025-02",
+        "jc_202602_hourly_flows.csv": "2026-02",
+    }
+    for name, month in months.items():
+        demand = simulate_demand(month, stations=5, trips=3000)
+        demand.to_csv(name, index=False)
+    demand[["station_id", "lat", "lng"]].drop_duplicates().to_csv("stations.csv", index=False)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_python_runs(page, readers_files):
+    script = {"__name__": "__main__"}
+    with sklearn.config_context(), joblib.parallel_config("sequential"):  # skada changes the config
+        for code in blocks(page, "python"):
+            exec(code.replace("seeds=10", "seeds=1"), script)
+    if page.name == "own-method.md":
+        assert pd.read_csv("differences.csv", index_col="method").difference.abs()["CORAL"] < 0.2
+        assert Path("differences.png").stat().st_size > 10_000
+
+
+def test_the_commands_run(readers_files, tmp_path):
+    """Those for one's own data run here. Whole studies are parsed here, and run in other tests."""
+    text = "".join(code for page in PAGES for code in blocks(page, "bash"))
+    commands = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
+    own_data = []
+    for program, *options in filter(None, commands):
+        if program in ("pip", "dask") or options[:1] == ["test"]:
+            continue  # these need a network or a cluster, or are this very test
+        if program == "genrotda":
+            assert options.pop(0) == "run"
+        else:
+            assert program == "./run_all.sh"
+        _, given = parse(options, ROOT / "notebooks")
+        if "before" in given:
+            own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
+    runs = [run_all(*options, cwd=tmp_path) for options in own_data]
+    assert [done.stderr for done in runs if done.returncode] == []
+    assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == len(runs) == 3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -9,7 +9,9 @@ from urllib.parse import parse_qs, unquote, urlparse
 import pytest
 
 from genrotda.data.download import BucketUnreachableError, download
-from genrotda.study.periods import find_origin, read_months, year_pairs
+from genrotda.study.months import year_pairs
+from genrotda.study.periods import find_origin, read_months
+from genrotda.study.settings import Settings
 
 
 def archive(members):
@@ -97,7 +99,7 @@ def test_odd_names_come_from_the_listing_and_are_fetched_once(bucket, tmp_path, 
 def test_new_york_in_october_is_found_inside_a_bundle(bucket):
     months = ["2023-10", "2024-10", "2025-10"]
     origin = find_origin("", False, "nyc", months)
-    found, missing = read_months(origin, "nyc", months, 60, "", 15)
+    found, missing = read_months(origin, months, Settings(system="nyc"))
     assert {month: demand.trips.sum() for month, demand in found.items()} == {
         "2023-10": 28,
         "2024-10": 28,

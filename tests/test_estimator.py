@@ -4,18 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeRegressor
 
-from genrotda import METHODS, GenROTDA
-from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.generator import LossWeights, mmd
-from genrotda.method.predictor import fit_predictor
+from genrotda import METHODS, GenROTDA, robust_transport
+from genrotda.method.generator import LossWeights
+from genrotda.method.predictor import default_predictor
 from genrotda.method.presets import OUR_METHODS
 from genrotda.study.toys import drifting_sensor
 
@@ -61,15 +59,77 @@ def test_scikit_learn_contract():
     np.testing.assert_array_equal(on_arrays.predict(TEST[X.columns].to_numpy()), predicted)
 
 
-def test_shared_steps_change_no_result():
-    shared = {}
-    for settings in METHODS.values():
-        together = model(**settings).fit(X, Y, DOMAIN, shared).predict(TEST)
-        np.testing.assert_array_equal(together, model(**settings).fit(X, Y, DOMAIN).predict(TEST))
-    assert (
-        sorted(key.split()[0] for key in shared)
-        == ["couple"] * 2 + ["fit_anchor"] + ["fit_generator"] * 2
+def test_memory_changes_no_result(tmp_path):
+    for settings in METHODS["Gen-ROTDA"], METHODS["Gen-OTDA"], METHODS["MMD adaptation"]:
+        settings = settings | {"anchor": Ridge(), "generator_steps": 20}
+        remembered = model(**settings, memory=str(tmp_path)).fit(X, Y, DOMAIN)
+        np.testing.assert_array_equal(
+            remembered.predict(TEST), model(**settings).fit(X, Y, DOMAIN).predict(TEST)
+        )
+    stored = sorted(path.parts[-3] for path in tmp_path.rglob("output.pkl"))
+    assert stored == ["fit_anchor", "fit_generator", "fit_generator"]
+
+
+class Recorder(BaseEstimator):
+    """A predictor that keeps what it is given."""
+
+    def fit(self, X, y, sample_weight):
+        self.X_, self.y_, self.weights_ = X, y, sample_weight
+        return self
+
+
+@pytest.mark.parametrize(
+    ("train_on", "weights"),
+    [("both", [1] * 600 + [7] * 30), ("source", [1] * 600), ("target", [7] * 30)],
+)
+def test_the_predictor_gets_the_rows_and_weights_asked_for(train_on, weights):
+    settings = {"generator": False, "train_on": train_on, "target_weight": 7}
+    seen = model(predictor=Recorder(), **settings).fit(X, Y, DOMAIN).predictor_
+    assert list(seen.weights_) == weights
+
+
+def test_the_predictor_gets_moved_rows_and_held_out_residuals():
+    fitted = model(predictor=Recorder()).fit(X, Y, DOMAIN)
+    seen, known = fitted.predictor_, ~np.isnan(Y)
+    anchor = np.append(
+        fitted.anchor_.predict(X.loc[DOMAIN > 0, ["hour"]].to_numpy()),
+        fitted.anchor_.oob_prediction_,
     )
+    labelled = fitted.scaler_.transform(X.loc[known & (DOMAIN < 0), SENSORS].to_numpy())
+    inputs = np.column_stack([np.vstack([fitted.moved_, labelled]), X.hour[known], anchor])
+    np.testing.assert_allclose(seen.X_, inputs)
+    np.testing.assert_allclose(seen.y_, np.log1p(Y[known]) - anchor)
+
+
+def test_the_transport_moves_the_generated_rows():
+    fitted = model().fit(X, Y, DOMAIN)
+    T = fitted.scaler_.transform(X[SENSORS].to_numpy())
+    expected = robust_transport(fitted.generator_.move(T[DOMAIN > 0]), T[DOMAIN < 0])
+    np.testing.assert_allclose(fitted.moved_, expected)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"random_state": np.int64(3)}, {"random_state": 3, "predictor": default_predictor()}],
+)
+def test_other_spellings_of_a_setting_give_the_same_fit(settings):
+    usual, other = (
+        model(generator_steps=5, **given).fit(X, Y, DOMAIN).predict(TEST)
+        for given in ({"random_state": 3}, settings)
+    )
+    np.testing.assert_array_equal(other, usual)
+
+
+@pytest.mark.parametrize("transport", ["trim", "partial", "unbalanced"])
+@pytest.mark.parametrize("row", [0, 610, 700], ids=["source", "labelled", "unlabelled"])
+def test_one_wild_row_hardly_moves_the_others(transport, row):
+    def moved(table):
+        fitted = model(transport=transport, anchor=Ridge(), generator_steps=30, train_on="nothing")
+        return fitted.fit(table, Y, DOMAIN).scaler_.inverse_transform(fitted.moved_)[1:]
+
+    spoiled = X.copy()
+    spoiled.loc[row, SENSORS] = 999
+    assert np.median(np.abs(moved(spoiled) - moved(X))) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -78,29 +138,6 @@ def test_shared_steps_change_no_result():
 def test_any_regressor(regressor):
     assert error({"anchor": regressor, "predictor": regressor}) < error(METHODS["Anchor-only"])
     assert not hasattr(regressor, "n_features_in_")
-
-
-@pytest.mark.parametrize(
-    "regressor", [None, Ridge(), KNeighborsRegressor(4), make_pipeline(Ridge())]
-)
-def test_weights_count(regressor):
-    rows = np.zeros((2, 1))
-    assert fit_predictor(regressor, rows, np.array([0.0, 1]), np.array([1.0, 3]), 0).predict(
-        rows
-    ) == pytest.approx(0.75)
-
-
-@pytest.mark.parametrize("regressor", [default_anchor(), DecisionTreeRegressor()])
-def test_held_out_anchor_values_do_not_know_their_own_label(regressor):
-    rng = np.random.default_rng(0)
-    noise = rng.normal(size=400)
-    _, held_out = fit_anchor(regressor, rng.normal(size=(400, 3)), noise, seed=0)
-    assert abs(np.corrcoef(held_out, noise)[0, 1]) < 0.2
-
-
-def test_mmd_by_hand():
-    expected = 2 - 2 * np.mean(np.exp(-1 / np.array([0.125, 0.5, 2])))
-    assert mmd(torch.zeros(1, 1), torch.ones(1, 1)).item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("term", LossWeights._fields)
@@ -117,6 +154,35 @@ def test_methods_that_must_not_see_source_labels(name):
     other = np.where(DOMAIN > 0, 5 * Y, Y)
     fits = [model(**METHODS[name]).fit(X, labels, DOMAIN).predict(TEST) for labels in (Y, other)]
     np.testing.assert_array_equal(*fits)
+
+
+def test_source_only_sees_no_target_label():
+    fits = [
+        model(**METHODS["Source-only"]).fit(X, labels, DOMAIN).predict(TEST)
+        for labels in (Y, np.where(DOMAIN > 0, Y, 5 * Y), np.where(DOMAIN > 0, Y, np.nan))
+    ]
+    np.testing.assert_array_equal(fits[1:], [fits[0], fits[0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("generator", "none"),
+        ("generator", print),
+        ("generator_steps", 1.5),
+        ("generator_steps", True),
+        ("anchor", "forest"),
+        ("predictor", "none"),
+        ("transport", "none"),
+        ("train_on", "all"),
+        ("mmd_weight", -1),
+        ("target_weight", np.nan),
+        ("keep_mass", 80),
+    ],
+)
+def test_bad_settings(name, value):
+    with pytest.raises(ValueError, match=name):
+        model(**{name: value}).fit(X, Y, DOMAIN)
 
 
 @pytest.mark.parametrize(

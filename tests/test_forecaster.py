@@ -112,6 +112,15 @@ def test_bad_horizon(two_marches, horizon):
         DemandForecaster(horizon).fit(*two_marches)
 
 
+def test_the_naive_forecasts_by_hand():
+    hours = pd.date_range("2025-06-02", periods=24 * 10, freq="h")  # from a Monday
+    counts = pd.DataFrame({"station_id": "A", "hour": hours, "trips": range(240)})
+    naive = naive_forecasts(counts.head(1), counts).loc[200]
+    assert naive["Same hour yesterday"] == 200 - 24
+    assert naive["Same hour last week"] == 200 - 168
+    assert naive["Profile mean"] == pytest.approx(np.mean([8, 32, 56, 80, 104, 176]))
+
+
 def test_counting_noise_against_draws():
     draws = np.random.default_rng(0).poisson([0.2, 3.3], (200_000, 2))
     assert counting_noise(np.array([0.2, 3.3])) == pytest.approx(

@@ -1,8 +1,9 @@
 """All notebooks on the simulated city, and what they wrote."""
 
 import json
-import re
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import symtable
+import sys
 
 import jupytext
 import nbformat
@@ -10,39 +11,63 @@ import numpy as np
 import pandas as pd
 import papermill
 import pytest
-from conftest import ROOT, run_all
+from conftest import ROOT, run_all, solutions_of
 
 from genrotda import METHODS
 from genrotda.data.simulate import simulate_demand
-from genrotda.run.__main__ import QUICK
-from genrotda.run.notebooks import defaults, source_hash
+from genrotda.run.notebooks import own_parameters, source_hash
 from genrotda.study import claims
-from genrotda.study.parameters import TYPES, checked
+from genrotda.study.settings import DEFAULT, Settings
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
-SOLUTION = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.S)
+every_notebook = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 
 
 def table(out, name):
     return pd.read_csv(out / "figures" / "tables" / f"{name}.csv")
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+@every_notebook
 def test_each_ipynb_is_its_py_executed(source):
     executed = nbformat.read(source.with_suffix(".ipynb"), 4)
     assert source_hash(executed) == source_hash(jupytext.read(source))
     assert all(cell.execution_count for cell in executed.cells if cell.cell_type == "code")
-    assert set(papermill.inspect_notebook(str(source.with_suffix(".ipynb")))) == set(
-        defaults(source)
-    )
+    # Only such a pair opens in JupyterLab when git has made its .ipynb the newer file.
+    assert jupytext.writes(executed, "py:percent") == source.read_text("utf-8")
 
 
-def test_notebooks_agree_on_defaults_and_each_has_a_type():
-    seen = {}
-    for source in SOURCES:
-        for name, value in defaults(source).items():
-            assert checked(name, value) == seen.setdefault(name, value), (source.name, name)
-    assert set(seen) == set(TYPES)
+@every_notebook
+def test_the_first_cell_shows_a_few_parameters_at_their_defaults(source):
+    shown = own_parameters(source)
+    assert 1 <= len(shown) <= 8
+    assert shown == {name: getattr(DEFAULT, name) for name in shown}
+    assert set(papermill.inspect_notebook(str(source.with_suffix(".ipynb")))) == set(shown)
+
+
+@every_notebook
+def test_other_cells_reach_parameters_only_through_the_settings(source):
+    """A bare `seeds` could be newer than the results; a variable `month` would be a parameter."""
+    notebook = jupytext.read(source)
+    cells = [
+        c.source for c in notebook.cells if c.cell_type == "code" and not c.metadata.get("tags")
+    ]
+    module = symtable.symtable("\n".join(cells + solutions_of(notebook)), source.name, "exec")
+    assert global_names(module) & set(Settings.model_fields) == set()
+
+
+def global_names(scope):
+    own = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    return own.union(*map(global_names, scope.get_children()))
+
+
+def test_papermill_itself_sets_parameters_that_the_first_cell_does_not_show(tmp_path):
+    given = {"simulated": "true", "years": "[2025,2026]", "n_source": "123", "out": tmp_path}
+    options = [str(word) for name, value in given.items() for word in ("-p", name, value)]
+    notebook = ROOT / "notebooks/01_data_prep.ipynb"
+    command = [sys.executable, "-m", "papermill", notebook, tmp_path / "01.ipynb", *options]
+    subprocess.run(command, check=True, capture_output=True)
+    assert table(tmp_path, "split")["used per seed"][0] == 123
+    assert list(table(tmp_path, "periods").period) == ["2025-03", "2026-03"]
 
 
 def test_a_simulated_run_says_so_everywhere(simulated_run):
@@ -68,7 +93,7 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     assert ((main.mae < main.rmse) & (main.r2 > 0)).all()
     assert main.mae["Fine-tuning"] < main.mae["Anchor-only"]
     years = table(out, "multi_year").set_index("method")
-    assert list(years)[:4] == ["2024 → 2025", "2024 → 2026", "2025 → 2026", "average"]
+    assert list(years)[:3] == ["2023 → 2025", "2025 → 2026", "average"]
     np.testing.assert_allclose(years["2025 → 2026"], main.mae)
     robustness = table(out, "robustness")
     assert robustness["Fine-tuning"].nunique() == 1 < robustness["Gen-OTDA"].nunique()
@@ -80,33 +105,22 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     )
     verdicts = table(out, "claims")
     assert list(verdicts.claim) == list(claims.CLAIMS)
-    assert set(verdicts.verdict) <= {claims.SUPPORTED, claims.CONTRADICTED, claims.UNDECIDED}
+    evidence = table(out, "claim_evidence").query("claim == 1")
+    others = main.mae.drop("Gen-ROTDA")
+    np.testing.assert_allclose(evidence.difference, main.mae["Gen-ROTDA"] - others, atol=1e-5)
+    assert verdicts.verdict[0] != claims.SUPPORTED or (evidence.high < 0).all()
     ladder = table(out, "ladder").set_index("step").mae
     assert ladder["Counting noise"] < ladder["Forecaster (ours)"] < ladder["Gen-ROTDA"]
     backtest = table(out, "own_backtest").set_index("method").mae
     assert backtest["Forecaster (ours)"] == ladder["Forecaster (ours)"]
 
 
-def test_the_solutions_run(simulated_run, tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    given = QUICK | {
-        "simulated": True,
-        "quick": True,
-        "years": [2024, 2025, 2026],
-        "out": str(tmp_path),
-    }
-
-    def run(source):
-        notebook = jupytext.read(source)
-        solutions = [code for cell in notebook.cells for code in SOLUTION.findall(cell.source)]
-        notebook.cells += map(nbformat.v4.new_code_cell, solutions)
-        parameters = {name: given[name] for name in defaults(source) if name in given}
-        nbformat.write(notebook, path := tmp_path / f"{source.stem}.ipynb")
-        papermill.execute_notebook(path, path, parameters, progress_bar=False)
-        return len(solutions)
-
-    with ThreadPoolExecutor(2) as pool:
-        assert all(count >= 2 for count in pool.map(run, SOURCES[2:9]))
+def test_the_solutions_ran_and_printed_something(simulated_run):
+    for source in SOURCES[2:9]:
+        solutions = solutions_of(jupytext.read(source))
+        executed = nbformat.read(simulated_run[0] / "notebooks" / f"{source.stem}.ipynb", 4)
+        assert len(solutions) == 2
+        assert all(cell.outputs[-1].name == "stdout" for cell in executed.cells[-2:])
 
 
 def test_own_counts_without_positions(tmp_path):

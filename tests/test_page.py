@@ -1,9 +1,11 @@
 import pandas as pd
 import pytest
 from conftest import ROOT
+from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
-from genrotda.show.page import Page, as_text
+from genrotda.show.page import Page
+from genrotda.show.text import as_text, say
 
 
 def test_text_from_data_stays_text(tmp_path):
@@ -16,6 +18,22 @@ def test_text_from_data_stays_text(tmp_path):
     assert r"50\% \& \$5" in (tmp_path / "figures/tables/t.tex").read_text()
     shown = markdown2html(as_text("<img src=x> [a](b) **c**"))
     assert not any(tag in shown for tag in ("<img", "<a ", "<strong"))
+
+
+def test_a_plain_script_prints_words(tmp_path, capsys):
+    page = Page(str(tmp_path))
+    page.figure(Figure(), "empty", "Title", "An empty figure.")
+    page.table(pd.DataFrame({"mae": [0.5]}), "t")
+    say("A sentence.")
+    assert capsys.readouterr().out.split() == [
+        "An",
+        "empty",
+        "figure.",
+        "mae",
+        "0.5000",
+        "A",
+        "sentence.",
+    ]
 
 
 def test_simulated_results_never_reach_the_committed_figures():

@@ -1,17 +1,23 @@
 """The runner, on a copy of the project."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
+import zipfile
 
 import nbformat
 import pytest
 from conftest import ROOT, run_all
 
 from genrotda.data.simulate import write_simulated_month
-from genrotda.run.__main__ import choose_out, parse
+from genrotda.project import project_root
+from genrotda.run.command import choose_out
+from genrotda.run.options import parse
+from genrotda.study.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -25,6 +31,8 @@ from genrotda.run.__main__ import choose_out, parse
         ("-p system paris", "system cannot be"),
         ("-p years 2024", "years cannot be"),
         ("--only 05,42", "No notebook 42"),
+        ("--only 055", "No notebook 055"),
+        ("-p test_from 7", "earlier day"),
         ("--data no-such-folder", "does not exist"),
     ],
 )
@@ -44,6 +52,50 @@ def test_values_get_their_types():
         "system": "nyc",
         "month": 3,
     }
+
+
+def test_the_help_describes_every_parameter(capsys):
+    with pytest.raises(SystemExit):
+        parse(["--help"], ROOT / "notebooks")
+    printed = " ".join(capsys.readouterr().out.split())
+    for name, field in Settings.model_fields.items():
+        assert f" {name} " in printed
+        assert field.description in printed
+
+
+def test_another_projects_folder_is_no_checkout(tmp_path, monkeypatch):
+    monkeypatch.delenv("GENROTDA_ROOT", raising=False)
+    (tmp_path / "run_all.sh").write_text("make all")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    assert project_root() == tmp_path / "work"
+    assert choose_out(tmp_path, {}, simulated=False) == tmp_path / "runs" / "full"
+    shutil.copy(ROOT / "run_all.sh", tmp_path)
+    assert project_root() == tmp_path
+
+
+def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+    carried = sorted(path.name for path in tmp_path.glob("installed/genrotda/notebooks/*"))
+    assert carried == sorted(path.name for path in ROOT.glob("notebooks/*.py"))
+    with (tmp_path / "installed/genrotda/notebooks/01_data_prep.py").open("a") as source:
+        source.write("\n# %%\nprint('from the', 'wheel')\n")
+
+    out = tmp_path / "work" / "runs" / "simulated"
+    shutil.copytree(ROOT / "tests/stored/0.1.0-output", out)
+    earlier = json.loads((out / "figures/manifest.json").read_text())
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed"), "GENROTDA_ROOT": ""}
+    command = [sys.executable, "-m", "genrotda", "run", "--simulated", "--only", "01"]
+    done = subprocess.run(command, cwd=tmp_path / "work", env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert [path.name for path in (tmp_path / "work").iterdir()] == ["runs"]
+    assert earlier.items() < json.loads((out / "figures/manifest.json").read_text()).items()
+    report = (out / "report/index.html").read_text()
+    assert "from the wheel" in report
+    assert "00 Gen-ROTDA in five minutes" in report
 
 
 def test_only_a_full_real_run_writes_into_the_checkout():
@@ -103,6 +155,7 @@ def test_reruns_leave_no_diff_and_failures_no_damage(project, tmp_path, monkeypa
 
     source.write_text(code + "\n# %%\nimport time\nopen('waiting', 'w')\ntime.sleep(300)\n")
     command = [project / "run_all.sh", *arguments, "--only", "02", "-p", "n_labelled", "50"]
+    monkeypatch.setenv("PYTHON", sys.executable)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
         while running.poll() is None and not (project / "waiting").exists():
             time.sleep(0.2)

@@ -1,16 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from genrotda import GenROTDA
+from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.features import TRANSFER, add_features
-from genrotda.study.tasks import ABNORMAL_KINDS, make_task
+from genrotda.study.settings import Protocol
+from genrotda.study.tasks import make_task
 
 
 def test_lags_by_hand_and_across_a_closed_day():
     hours = pd.date_range("2025-06-01", periods=96, freq="h")
     demand = pd.DataFrame({"station_id": "A", "hour": hours, "trips": range(96)})
     lags = np.expm1(add_features(demand[hours.day != 3]).set_index("trips")[TRANSFER])
+    more = add_features(demand, ["lag_3", "lag_48", "mean_2"]).set_index("trips")
+    assert list(np.expm1(more[["lag_3", "lag_48", "mean_2"]].loc[60])) == pytest.approx(
+        [57, 12, 58.5]
+    )
     assert lags.index.min() == 24
     assert list(lags.loc[30]) == pytest.approx([29, 28, 6, 28, 17.5])
     assert list(lags.loc[72, ["lag_1", "lag_24"]]) == pytest.approx([47, 24])
@@ -32,7 +40,7 @@ def test_test_labels_change_no_fitted_model(two_marches, task):
         "", source, target.assign(trips=target.trips.mask(target.hour.dt.day >= 15, 50))
     )
     fits = [
-        GenROTDA(t.stable, TRANSFER).fit(*t.draw(0, 300, 100, 100).for_fit())
+        GenROTDA(t.stable, TRANSFER).fit(*replace(t, n_source=300).draw(0).for_fit())
         for t in (task, changed)
     ]
     np.testing.assert_array_equal(*(fit.predict(task.test) for fit in fits))
@@ -44,7 +52,7 @@ def test_the_split_is_by_time_and_hides_the_unlabelled(task):
         (rows.day.min(), rows.day.max()) for rows in (task.labelled, task.unlabelled, task.test)
     ]
     assert days == [(2, 7), (8, 14), (15, 31)]
-    X, y, domain = task.draw(0, 300, 100, 200).for_fit()
+    X, y, domain = replace(task, n_source=300, n_unlabelled=200).draw(0).for_fit()
     assert ((domain > 0).sum(), np.isnan(y).sum(), "trips" in X) == (300, 200, False)
 
 
@@ -54,12 +62,12 @@ def test_a_station_with_few_trips_stays_out(two_marches):
     visitor["trips"] = (visitor.hour.dt.hour == 8) & (visitor.hour.dt.day > 5)
     both = pd.concat([target, visitor.astype({"trips": int})], ignore_index=True)
     assert "6948.10" not in set(make_task("", source, both).test.station_id)
-    assert "6948.10" in set(make_task("", source, both, min_trips=9).test.station_id)
+    assert "6948.10" in set(make_task("", source, both, Protocol(min_trips=9)).test.station_id)
 
 
 @pytest.mark.parametrize("kind", ABNORMAL_KINDS)
 def test_abnormal_rows_replace_only_their_share(task, kind):
-    clean, spoiled = task.draw(1), task.draw(1, kind=kind, share=0.2)
+    clean, spoiled = task.draw(1), replace(task, abnormal_kind=kind, abnormal_share=0.2).draw(1)
     old, new = (sample.unlabelled[TRANSFER].to_numpy() for sample in (clean, spoiled))
     assert spoiled.abnormal.sum() == 200
     np.testing.assert_array_equal(old[~spoiled.abnormal], new[~spoiled.abnormal])

@@ -20,7 +20,7 @@ from torch.optim import Adam
 from torch.optim.lr_scheduler import LinearLR
 
 from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.seeding import repeatable_torch
+from genrotda.method.torch_state import repeatable_torch
 
 HIDDEN = 32
 BATCH = 128

@@ -23,7 +23,7 @@ def as_rows(values: ArrayLike, name: str) -> np.ndarray:
     try:
         rows = np.asarray(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers only: {error}") from error
+        raise type(error)(f"{name} must hold numbers only: {error}") from error
     if rows.size == 0:
         raise ValueError(f"{name} is empty.")
     if rows.ndim != 2:

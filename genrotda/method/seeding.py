@@ -1,11 +1,8 @@
 """One seed decides a whole fit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-import torch
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -25,15 +22,3 @@ def seeded(regressor: Any, seed: int) -> Any:
         if name.endswith("random_state") and value is None:
             copy.set_params(**{name: seed})
     return copy
-
-
-@contextmanager
-def repeatable_torch() -> Iterator[None]:
-    """Train on one thread, so that sums keep their order, and leave torch's state as it was."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)

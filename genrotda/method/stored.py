@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from genrotda.method.generator import Generator
-from genrotda.method.seeding import repeatable_torch
+from genrotda.method.torch_state import repeatable_torch
 
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:

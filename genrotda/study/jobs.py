@@ -13,6 +13,7 @@ from genrotda.method.estimator import GenROTDA
 from genrotda.method.seeding import seeded
 from genrotda.study.samples import HIDDEN, Sample
 from genrotda.study.scores import error_sums
+from genrotda.study.sharing import SharedSteps
 
 DISTRUSTED_BELOW = 0.5
 
@@ -22,22 +23,6 @@ class Outcome(NamedTuple):
 
     sums: pd.DataFrame
     trust: dict[str, int]
-
-
-class SharedSteps:
-    """A `memory` for `GenROTDA` that lasts for one job, whose methods share anchors and more."""
-
-    def __init__(self) -> None:
-        self.results: dict[str, Any] = {}
-
-    def cache(self, step: Callable[..., Any]) -> Callable[..., Any]:
-        def cached(*inputs: Any) -> Any:
-            key = joblib.hash([step.__name__, inputs])
-            if key not in self.results:
-                self.results[key] = step(*inputs)
-            return self.results[key]
-
-        return cached
 
 
 def run_job(

@@ -72,7 +72,7 @@ def read_months(
 ) -> tuple[dict[str, pd.DataFrame], dict[str, str]]:
     """The demand table of each usable month, and for the others the reason."""
     found, missing = {}, {}
-    for month in tqdm(months, "Reading months", leave=False, delay=1):
+    for month in tqdm(months, "Reading months", leave=False, delay=5):
         demand = _read_month(origin.files(settings.system, month), month, settings)
         if demand.empty:
             missing[month] = origin.missing.get(month, "no trips in the data")

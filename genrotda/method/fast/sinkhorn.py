@@ -11,7 +11,7 @@ differs from the plain one in three ways, none of which changes the solution:
 - The kernel holds the potentials found so far. Its entries that matter then stay near 1, and
   float32 is exact enough. It is built again when the potentials have moved far.
 - Each update goes somewhat too far (over-relaxation), which saves most of the iterations.
-- If that is still too slow, it solves a more blurred problem first, and sharpens it in stages.
+- If the potentials have far to go, it solves a more blurred problem first, and then sharpens it.
 """
 
 from dataclasses import dataclass, replace
@@ -52,7 +52,7 @@ class Problem:
         """(f_i + g_j - C_ij) / reg, in place, as this array can be large."""
         exponents = f[:, None] - self.cost
         exponents += g
-        exponents /= self.reg
+        exponents *= 1 / self.reg
         return exponents
 
     def plan(self, f: np.ndarray, g: np.ndarray) -> np.ndarray:
@@ -71,11 +71,11 @@ def solve(problem: Problem, start: Potentials | None = None) -> tuple[Potentials
         start = Potentials(f, (problem.cost - f[:, None]).min(axis=0))
     aim = 1e-7 if problem.cost.size <= _SMALL else TOLERANCE / 2
 
-    potentials, converged = _iterate(problem, start, aim, iterations=300)
+    potentials, converged = _iterate(problem, start, aim, iterations=200, rebuilds=1)
     if not converged:
         potentials = start
         for reg in _blurred_regs(problem, start):
-            potentials, _ = _iterate(replace(problem, reg=reg), potentials, TOLERANCE, 300)
+            potentials, _ = _iterate(replace(problem, reg=reg), potentials, 10 * TOLERANCE, 100)
         iterations = int(min(20_000, _MAX_WORK / problem.cost.size))
         potentials, _ = _iterate(problem, potentials, aim, iterations)
 
@@ -96,15 +96,15 @@ def solve(problem: Problem, start: Potentials | None = None) -> tuple[Potentials
 def _blurred_regs(problem: Problem, start: Potentials) -> np.ndarray:
     """From a `reg` at which no entry underflows, down towards the real one in steps of 4."""
     exponents = problem.exponents(*start)
-    widest = np.abs(exponents[np.isfinite(exponents)]).max()
+    widest = -exponents.min(where=np.isfinite(exponents), initial=0)
     stages = min(int(np.emath.logn(4, 1 + widest / 30)), 30)
     return problem.reg * 4.0 ** np.arange(stages, 0, -1)
 
 
 def _iterate(
-    problem: Problem, start: Potentials, aim: float, iterations: int
+    problem: Problem, start: Potentials, aim: float, iterations: int, rebuilds: float = np.inf
 ) -> tuple[Potentials, bool]:
-    """Update f and g in turn, until the marginals are within `aim` or the iterations run out."""
+    """Update f and g in turn, until the marginals are within `aim` or a limit is reached."""
     a, b, reg, penalty = problem.a, problem.b, problem.reg, problem.penalty
     damping = 1 / (1 + reg / penalty)  # 1 without a penalty
     f, g = start
@@ -116,6 +116,9 @@ def _iterate(
 
     for _ in range(iterations):
         if max((f - f_held).max(), (g - g_held).max()) > _REBUILD_ABOVE * reg:
+            if rebuilds == 0:
+                break
+            rebuilds -= 1
             f_held, g_held, kernel = f, g, _kernel(problem, f, g)
         if penalty < np.inf:
             # Even out the two sides' mass, which the loop does only slowly. The plan stays.
@@ -137,9 +140,11 @@ def _iterate(
 
 
 def _kernel(problem: Problem, f: np.ndarray, g: np.ndarray) -> np.ndarray:
-    exponents = problem.exponents(f, g)
-    exponents.clip(-_KERNEL_LIMIT, _KERNEL_LIMIT, out=exponents)
-    return np.exp(exponents, dtype=np.float64 if exponents.size <= _SMALL else np.float32)
+    kernel = problem.exponents(f, g)
+    kernel.clip(-_KERNEL_LIMIT, _KERNEL_LIMIT, out=kernel)
+    if kernel.size > _SMALL:
+        kernel = kernel.astype(np.float32)
+    return np.exp(kernel, out=kernel)
 
 
 def _overshoot(old: np.ndarray, best: np.ndarray, reg: float) -> np.ndarray:

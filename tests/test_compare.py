@@ -1,0 +1,253 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from sklearn import metrics
+from sklearn.linear_model import Ridge
+
+from genrotda import METHODS, GenROTDA, compare
+from genrotda.data.simulate import simulate_demand
+from genrotda.study import grid, provenance
+from genrotda.study.features import CALENDAR, TRANSFER
+from genrotda.study.tasks import make_task
+
+SMALL = {"n_source": 300, "n_labelled": 100, "n_unlabelled": 100}
+LINE = METHODS["Fine-tuning"] | {"anchor": Ridge(), "predictor": Ridge()}
+
+
+class Constant:
+    def __init__(self, value):
+        self.value = value
+
+    def fit(self, X, y, sample_domain):
+        pass
+
+    def predict(self, X):
+        return np.full(len(X), self.value)
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("GENROTDA_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def small(task):
+    return replace(task, **SMALL)
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The names of the methods that were really fitted."""
+    names, run_job = [], grid.run_job
+
+    def recording(sample, test, estimators, seed):
+        names.extend(estimators)
+        return run_job(sample, test, estimators, seed)
+
+    monkeypatch.setattr(grid, "run_job", recording)
+    return names
+
+
+def test_scores_equal_those_of_plain_fits(two_marches, small):
+    methods = {name: METHODS[name] for name in ("Gen-OTDA", "MMD adaptation", "Source-only")}
+    methods["instance"] = GenROTDA(anchor=Ridge(), keep_mass=1.0)
+    result = compare({"pair": tuple(two_marches)}, methods, seeds=2, n_jobs=1, **SMALL)
+    assert list(result.scores) == [
+        "task",
+        "method",
+        "seed",
+        "mae",
+        "mae_whole",
+        "rmse",
+        "r2",
+        "bias",
+    ]
+    assert len(result.scores) == 8
+    methods["instance"] = {"anchor": Ridge(), "keep_mass": 1.0}
+    trips = small.test.trips
+    for row in result.scores.query("seed == 1").itertuples():
+        model = GenROTDA(small.stable, TRANSFER, random_state=1, **methods[row.method])
+        predicted = model.fit(*small.draw(1).for_fit()).predict(small.test)
+        assert [row.mae, row.mae_whole, row.rmse, row.r2, row.bias] == pytest.approx(
+            [
+                metrics.mean_absolute_error(trips, predicted),
+                metrics.mean_absolute_error(trips, predicted.round()),
+                metrics.root_mean_squared_error(trips, predicted),
+                metrics.r2_score(trips, predicted),
+                predicted.sum() / trips.sum() - 1,
+            ]
+        )
+
+
+def test_against_is_the_other_minus_the_reference_across_seasons_too(two_marches):
+    february = simulate_demand("2025-02", 14, 5000)
+    tasks = {"Marches": two_marches, "to February": (two_marches[0], february)}
+    methods = {"one": Constant(1), "ten": Constant(10), "negative": Constant(-3)}
+    result = compare(tasks, methods, seeds=2, n_jobs=1, **SMALL)
+    mae, differences = result.summary().mae, result.against("one")
+    assert list(differences.index) == ["ten", "negative"]
+    assert list(differences.difference) == pytest.approx(mae[differences.index] - mae["one"])
+    assert 0 < differences.low["ten"] < differences.difference["ten"] < differences.high["ten"]
+    assert result.summary().bias["negative"] == -1  # clipped at 0, as ours are
+    assert set(result.select("Marches").scores.task) == {"Marches"}
+    assert [label.get_text() for label in result.plot("one").axes[0].get_yticklabels()] == [
+        "ten",
+        "negative",
+    ]
+    with pytest.raises(ValueError, match="there are"):
+        result.against("two")
+
+
+def test_every_method_gets_the_same_rows_and_no_hidden_label(small):
+    seen = []
+
+    class Vandal(Constant):
+        random_state = None
+
+        def fit(self, X, y, sample_domain):
+            seen.append((X.copy(), y.copy(), sample_domain.copy(), self.random_state))
+            X.iloc[:, 2:], y[:], sample_domain[:] = 0.0, np.nan, 0
+
+        def predict(self, X):
+            assert list(X) == ["station_id", "hour", "lat", "lng", *CALENDAR, *TRANSFER]
+            return super().predict(X)
+
+        def predict_median(self, X):
+            return np.zeros(len(X))
+
+    result = compare({"t": small}, {"a": Vandal(1), "b": Vandal(2)}, 2, n_jobs=1, cache=False)
+    assert [seed for *_, seed in seen] == [0, 0, 1, 1]
+    for X, y, domain, seed in seen:
+        expected = small.draw(seed).for_fit()
+        pd.testing.assert_frame_equal(X, expected[0])
+        np.testing.assert_array_equal([y, domain], expected[1:])
+        assert "trips" not in X
+    assert list(result.summary().mae_whole) == pytest.approx([small.test.trips.mean()] * 2)
+
+
+def test_chosen_features_reach_the_models(two_marches):
+    tables = tuple(table.assign(oracle=np.log1p(table.trips)) for table in two_marches)
+
+    def mae(**features):
+        result = compare({"t": tables}, {"line": LINE}, 1, n_jobs=1, **SMALL, **features)
+        return result.scores.mae.item()
+
+    usual = mae()
+    assert mae(transfer_features=["oracle", "lag_3"]) < 0.1 * usual
+    assert mae(anchor_features=["oracle"]) < 0.2 * usual
+    assert mae(transfer_features=["mean_48"]) > usual
+
+
+def test_strays_from_the_month_before_move_nothing(two_marches):
+    before, after = two_marches
+    stray = after.head(1).assign(hour=pd.Timestamp("2025-02-28 23:00"), trips=1)
+    with_stray = pd.concat([stray, after], ignore_index=True)
+    with_stray.attrs["stray_months"] = ["2025-02"]
+    assert make_task("", before, with_stray).fingerprint == make_task("", before, after).fingerprint
+
+
+def test_adding_a_method_refits_no_other(small, fitted):
+    methods = {"line": LINE, "mine": Constant(1)}
+    first = compare({"t": small}, methods, 1, n_jobs=1)
+    second = compare({"t": small}, {"new": Constant(2), **methods}, 1, n_jobs=1)
+    assert fitted == ["line", "mine", "new"]
+    pd.testing.assert_frame_equal(second.summary().drop("new"), first.summary())
+
+
+def test_the_cache_is_never_stale(small, fitted, monkeypatch):
+    def fits(task=small, cache=True, **settings):
+        fitted.clear()
+        compare({"t": task}, {"m": LINE | settings}, 1, n_jobs=1, cache=cache)
+        return len(fitted)
+
+    assert [fits(), fits(), fits(cache=False)] == [1, 0, 1]
+    assert fits(target_weight=3) == fits(predictor=Ridge(2)) == 1
+    changes = {"n_source": 301}, {"abnormal_share": 0.1}, {"transfer": ["lag_1"]}
+    assert [fits(replace(small, **change)) for change in changes] == [1, 1, 1]
+    assert fits(replace(small, test=small.test.assign(trips=1))) == 1
+    monkeypatch.setattr(provenance, "CODE_HASH", "edited")
+    assert fits() == 1
+
+
+SCRIPT = """
+import importlib, pathlib
+import mine
+from genrotda import compare
+from genrotda.data.simulate import simulate_demand
+
+class Mine:
+    def fit(self, X, y, sample_domain):
+        with open("fits", "a") as log:
+            log.write("x")
+    def predict(self, X):
+        return mine.level(len(X))
+
+tasks = {"t": [simulate_demand(month, 4, 3000) for month in ("2024-03", "2025-03")]}
+for edit in False, False, True:
+    if edit:
+        pathlib.Path("mine.py").write_text("def level(rows): return [0.000] * rows")
+        importlib.reload(mine)
+    result = compare(tasks, {"mine": Mine()}, seeds=2, n_jobs=2)
+    print(result.scores.bias.max() == -1, len(open("fits").read()))
+"""
+
+
+def test_a_plain_script_whose_own_module_is_edited(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "mine.py").write_text("def level(rows): return [1] * rows")
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, env=os.environ
+    )
+    assert done.stdout.split() == ["False", "2", "False", "2", "True", "4"], done.stderr
+
+
+def test_one_core_two_cores_and_dask_give_the_same_table(small):
+    class Local:  # the workers cannot import this, so it has to travel with its job
+        def fit(self, X, y, sample_domain):
+            self.mean_ = np.nanmean(y)
+
+        def predict(self, X):
+            return np.full(len(X), self.mean_)
+
+    def run(**where):
+        return compare({"t": small}, {"ours": {}, "own": Local()}, 2, cache=False, **where).sums
+
+    alone = run(n_jobs=1)
+    pd.testing.assert_frame_equal(run(n_jobs=2), alone, check_exact=True)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster:
+        on_dask = run(scheduler=cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks >= 2
+    pd.testing.assert_frame_equal(on_dask, alone, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a, b: {"tasks": [(a, b)]}, "tasks must be a dict"),
+        (lambda a, b: {"tasks": {"t": a}}, "pair of demand tables"),
+        (lambda a, b: {"tasks": {"t": (b, b)}}, "must not overlap"),
+        (lambda a, b: {"tasks": {"t": (a, b[b.trips > 0])}}, "zeros"),
+        (lambda a, b: {"tasks": {"t": (a, b[b.hour.dt.day < 12])}}, "no test rows"),
+        (lambda a, b: {"tasks": {"t": (a, b.assign(rain=0))}}, "only one of the two"),
+        (lambda a, b: {"tasks": {"t": (a.assign(size=9), b.assign(size=9))}}, "Rename"),
+        (lambda a, b: {"transfer_features": ["trips"]}, "cannot be features"),
+        (lambda a, b: {"transfer_features": ["lag_0"]}, "cannot be features"),
+        (lambda a, b: {"transfer_features": "lag_1"}, "must be a list"),
+        (lambda a, b: {"methods": {"m": Constant}}, "not Mine"),
+        (lambda a, b: {"methods": {"m": {"keepmass": 1}}}, "keepmass"),
+        (lambda a, b: {"methods": {"m": Constant(np.nan)}}, "NaN(?s:.*)method 'm'"),
+        (lambda a, b: {"seeds": 0}, "seeds"),
+        (lambda a, b: {"n_sources": 100}, "Did you mean n_source"),
+    ],
+)
+def test_bad_calls(two_marches, change, message):
+    usual = {"tasks": {"t": two_marches}, "methods": {"m": LINE}, "seeds": 1, "n_jobs": 1}
+    with pytest.raises(ValueError, match=message):
+        compare(**usual | change(*two_marches))
