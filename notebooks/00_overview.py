@@ -124,7 +124,8 @@ the wrong readings out of the main cloud.""")
 
 # %%
 def toy_error(method: str) -> float:
-    fitted = GenROTDA(["hour"], sensors, **settings.method | METHODS[method]).fit(X, y, domain)
+    chosen = settings.applied_to(METHODS)[method]
+    fitted = GenROTDA(["hour"], sensors, **chosen).fit(X, y, domain)
     return (fitted.predict(test) - test.trips).abs().mean()
 
 

@@ -67,8 +67,8 @@ alt = "The share of station-hours with each count, on the plain and on the log s
 page.figure(figure, "02_counts", "The target's counts on the labelled days", alt)
 
 # %% [markdown]
-# The long tail on the left is pulled in on the right, so a few busy hours cannot rule a squared
-# loss.
+# The long tail on the left is pulled in on the right, so a few busy hours cannot dominate the
+# squared error.
 #
 # ## The anchor
 #
@@ -100,7 +100,7 @@ say(f"The anchor gets {len(z):,} rows of `{', '.join(task.stable)}`. {task.posit
 # A *regression tree* splits the rows again and again, by questions such as "is the latitude above
 # 40.72?". It predicts the mean $z$ of the rows in each final group, or *leaf*.
 #
-# One tree follows the chance in its rows too closely. A *forest* grows many different trees and
+# One tree *overfits*: it learns the noise in its rows too. A *forest* grows many different trees and
 # averages them. Each tree gets a *bootstrap sample*: $n$ draws from the $n$ rows, with replacement.
 # Some rows are drawn twice or more, and about a third are not drawn at all.
 
@@ -169,8 +169,8 @@ each station. In all it explains **{explained(new):.0%}** of the variance of z o
 # %% [markdown]
 # ## A trap: residuals that are too small
 #
-# Step 4 learns from the residuals of the labelled rows. But those are the very rows that the forest
-# was grown on, and it partly remembers them. A predictor trained on such *in-sample* residuals
+# The method's last step learns from the residuals of the labelled rows. But the forest was grown on
+# those very rows, and it partly remembers them. A predictor trained on such *in-sample* residuals
 # would learn corrections that are too small.
 #
 # > **Our choice.** Each labelled row's anchor value is the mean of only those trees that did not
@@ -202,7 +202,7 @@ the same. Each out-of-bag value rests on about {(~in_bag).sum(axis=0).mean():.0f
 # ## Check against the package
 #
 # `fit_anchor` returns the same two things: the anchor, and the held-out value of each labelled row.
-# For a regressor that is not a forest, it fits five times, and leaves out another fifth of the rows
+# For a regressor without out-of-bag values, it fits five times, and leaves out another fifth of the rows
 # each time (*cross-fitting*). We drew our seeds as scikit-learn does, so even the trees should agree.
 
 # %%

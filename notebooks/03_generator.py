@@ -156,7 +156,7 @@ class Generator(nn.Module):
 # > $h$ to predict the residual $r$ from the features and the anchor's value $a$. Below, $s$ marks
 # > source rows, $t$ all target rows, and $l$ the labelled ones among them.
 #
-# | Term | Formula (a mean over rows) | It asks | It counts |
+# | Term | Formula (a mean over rows) | It asks | Multiplier |
 # |---|---|---|---|
 # | `mmd` | $\mathrm{MMD}^2(G(T_s), T_t)$ | Does the moved source look like the target? | 1 |
 # | `identity` | $h(T_s)^2$ | Did the rows move no more than they must? | 0.1 |
@@ -176,7 +176,7 @@ def batch(rng: torch.Generator, *arrays: np.ndarray) -> list[Tensor]:
 def four_losses(
     G: Generator, f: nn.Module, source: dict, labelled: dict, T_t: np.ndarray, rng: torch.Generator
 ) -> dict[str, Tensor]:
-    [start] = batch(rng, source["T"])
+    [start] = batch(rng, source["T"])  # the MMD needs no labels, and draws its own two batches
     [goal] = batch(rng, T_t)
     T_s, a_s, r_s = batch(rng, source["T"], source["a"], source["r"])
     T_l, a_l, r_l = batch(rng, labelled["T"], labelled["a"], labelled["r"])
@@ -199,7 +199,7 @@ def four_losses(
 USUAL = {"mmd": 1.0, "identity": 0.1, "label": 0.1, "supervised": 0.1}
 
 
-def train(source: dict, labelled: dict, T_t: np.ndarray, counts: dict = USUAL) -> tuple:
+def train(source: dict, labelled: dict, T_t: np.ndarray, multipliers: dict = USUAL) -> tuple:
     rng = torch.Generator().manual_seed(0)
     width = T_t.shape[1]
     G = Generator(width, rng)
@@ -209,7 +209,7 @@ def train(source: dict, labelled: dict, T_t: np.ndarray, counts: dict = USUAL) -
     history = []
     for _ in range(150):
         losses = four_losses(G, f, source, labelled, T_t, rng)
-        loss = sum(counts[term] * losses[term] for term in losses)
+        loss = sum(multipliers[term] * losses[term] for term in losses)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -221,8 +221,8 @@ def train(source: dict, labelled: dict, T_t: np.ndarray, counts: dict = USUAL) -
 # %% [markdown]
 # ## On a toy
 #
-# The toy has two features and no anchor. A row's residual is its place from left to right within
-# its own cloud.
+# The toy has two features and no anchor. The target is shifted by 1.5, and its last 30 rows have
+# labels. A row's residual is its place from left to right within its own cloud.
 
 
 # %%
@@ -251,8 +251,8 @@ page.figure(figure, "03_toy", "The generator on a toy", alt, label=TOY, chart=sl
 
 # %% [markdown]
 # The green cloud has gone towards the target. It stops where `mmd`, which pulls, and `identity`,
-# which holds back, are in balance. **In JupyterLab, the picture has sliders.** Raise `identity`,
-# and the cloud stays home. Lower it, and the cloud arrives.
+# which holds back, are in balance. **Run this notebook in JupyterLab, and the picture gets sliders.**
+# Raise `identity`, and the cloud stays home. Lower it, and the cloud arrives.
 #
 # ## On the real features
 #
@@ -312,9 +312,9 @@ alt = "Cumulative distributions of each feature for source, target and generated
 page.figure(figure, "03_features", "Features before and after the generator", alt)
 
 # %% [markdown]
-# Where the blue and orange curves part, see whether the green one has gone over to the orange. A
-# smooth network can slide the steps of a count sideways, but it cannot change how many rows stand
-# on each.
+# Where the blue and orange curves part, see whether the green one has gone over to the orange. Many
+# rows have the same count, which makes a jump in the CDF. The generator moves such rows together, so
+# it can shift a jump sideways, but hardly change its height.
 #
 # ## Check against the package
 #

@@ -39,6 +39,7 @@ import ot
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from sklearn.preprocessing import StandardScaler
 
 from genrotda import robust_transport
 from genrotda.method.scaling import without_wild_values
@@ -75,7 +76,7 @@ page = Page(settings.out, label(months, months.lesson.name), months.simulated)
 # %%
 def cost_of(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     differences = source[:, None, :] - target[None, :, :]  # (n, m, features)
-    unit = 2 * np.nanvar(without_wild_values(source), axis=0).sum()
+    unit = 2 * np.nanvar(without_wild_values(source), axis=0).sum()  # a wild value is NaN
     return np.square(differences).sum(axis=2) / unit  # (n, m)
 
 
@@ -147,8 +148,8 @@ print(f"With the outliers, and reg=0.01, the plan's total mass is {broken.sum()}
 
 # %% [markdown]
 # (`nan` means "not a number".) There are two remedies. First, each row and column carries a fixed
-# mass, so taking a constant off its costs lowers every plan's total equally, and the best plan stays
-# the best. So we take off their minima. Second, POT can run the loop on logarithms, which is slow
+# mass, so subtracting a constant from its costs lowers every plan's total equally, and the best plan stays
+# the best. So we subtract their minima. Second, POT can run the loop on logarithms, which is slow
 # but cannot underflow. Either way, **check the marginals**.
 
 
@@ -265,8 +266,8 @@ plan was made: the rows that were promised to the outliers get no better partner
 # %% [markdown]
 # ## Try it
 #
-# **In JupyterLab, this picture has sliders.** It starts at your parameters, with 30% outliers, and
-# uses the package's `robust_transport`.
+# **Run this notebook in JupyterLab, and the picture gets sliders.** It starts at your parameters,
+# with 30% outliers, and uses the package's `robust_transport`.
 
 
 # %%
@@ -309,8 +310,8 @@ real = {}
 for name, task in months.lesson_and_main.items():
     sample = replace(task, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
     old, new = sample.source[TRANSFER].to_numpy(), sample.target[TRANSFER].to_numpy()
-    centre, spread = old.mean(axis=0), old.std(axis=0)
-    old, new = (old - centre) / spread, (new - centre) / spread
+    scaler = StandardScaler().fit(without_wild_values(old))
+    old, new = scaler.transform(old), scaler.transform(new)
 
     real_cost = cost_of(old, new)
     real_plan, _ = trim(couple(real_cost, settings.reg), real_cost, settings.keep_mass)

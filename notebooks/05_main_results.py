@@ -115,7 +115,8 @@ a_later = anchor.predict(later[task.stable])
 r_later = boost(inputs, r, w, np.column_stack([later[task.transfer], later[task.stable], a_later]))
 ours = np.maximum(np.expm1(a_later + r_later), 0)
 
-fine_tuning = GenROTDA(task.stable, task.transfer, **settings.method | METHODS["Fine-tuning"])
+methods = settings.applied_to(METHODS)  # the nine methods' settings, with your parameters
+fine_tuning = GenROTDA(task.stable, task.transfer, **methods["Fine-tuning"])
 theirs = fine_tuning.fit(*sample.for_fit()).predict(later)
 agreement = np.corrcoef(ours, theirs)[0, 1]
 assert agreement > 0.9
@@ -131,6 +132,7 @@ alone has {np.abs(np.expm1(a_later) - later.trips).mean():.3f}.""")
 #
 # Here are the four steps together. Steps 1 to 3 call the package's functions, which notebooks 02 to
 # 04 built and checked. As before, `s` marks the source, `t` the target, and `l` its labelled rows.
+# `Labelled` bundles the arrays of rows with a label, and `Clouds` the two sets that the MMD compares.
 
 
 # %%
@@ -175,7 +177,7 @@ def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarr
 
 
 # %%
-model = GenROTDA(task.stable, task.transfer, **settings.method).fit(*sample.for_fit())
+model = GenROTDA(task.stable, task.transfer, **methods["Gen-ROTDA"]).fit(*sample.for_fit())
 gap = np.abs(gen_rotda(sample, later) - model.predict(later))
 assert gap.mean() < 0.05
 say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.6f} trips.")
@@ -205,7 +207,6 @@ say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.
 # rows. It takes your own method as well; `docs/own-method.md` shows how.
 
 # %%
-methods = settings.applied_to(METHODS)
 both_tasks = compare(months.lesson_and_main, methods, settings.seeds, **settings.workers)
 result = both_tasks.select(months.main_name)
 

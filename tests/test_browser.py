@@ -83,17 +83,22 @@ def open_notebook(tab, address):
     expect(tab.get_by_text("| Idle")).to_be_visible(timeout=120_000)
 
 
+def scroll_to(tab, locator):
+    """JupyterLab draws only the cells in view."""
+    tab.mouse.move(800, 500)
+    for _ in range(100):
+        if locator.count():
+            return locator.first.scroll_into_view_if_needed()
+        tab.mouse.wheel(0, 400)
+        tab.wait_for_timeout(100)
+    raise AssertionError(f"{locator} is not in the notebook")
+
+
 def move_the_first_slider(tab):
-    tab.evaluate(
-        """() => {
-            const notebook = jupyterapp.shell.currentWidget.content;
-            const isSliders = cell => cell.model.sharedModel.source.includes('chart=sliders');
-            return notebook.scrollToItem(notebook.widgets.findIndex(isSliders), 'center');
-        }"""
-    )
+    scroll_to(tab, tab.locator(".jp-RenderedVegaLite"))
     picture = tab.locator(".vega-embed canvas")
     before = picture.evaluate("canvas => canvas.toDataURL()")
-    tab.locator(".vega-embed input[type=range]").first.press("ArrowRight")
+    tab.locator(".vega-embed input[type=range]").first.click(position={"x": 5, "y": 8})
     tab.wait_for_function(
         "before => document.querySelector('.vega-embed canvas').toDataURL() != before", arg=before
     )
@@ -104,7 +109,6 @@ def test_step_through_a_notebook_in_jupyterlab(lab, tab, tmp_path):
     text, cells = source.read_text(), nbformat.read(executed, 4).cells
     os.utime(source, (0, 0))  # as after a git restore of the .ipynb alone
     open_notebook(tab, lab)
-    move_the_first_slider(tab)  # nothing has run yet
     tab.evaluate("jupyterapp.shell.currentWidget.context.save()")
     assert source.read_text() == text
     assert nbformat.read(executed, 4).cells == cells

@@ -141,6 +141,12 @@ def test_a_far_shift_is_followed(method, shift):
     assert np.median(robust_transport(source, target + shift, method=method)) > shift
 
 
+@pytest.mark.filterwarnings("ignore:Sinkhorn did not converge")
+def test_the_textbook_form_checks_its_marginals():
+    with pytest.raises(ValueError, match="Raise reg"):
+        trimmed_transport(*clouds(rows=(4, 3)), reg=1e-9)
+
+
 def test_a_plan_that_cannot_converge_is_refused():
     with pytest.raises(ConvergenceError, match="Raise reg"):
         robust_transport(*clouds(outliers=20, far=1e14))

@@ -1,8 +1,8 @@
-"""Step 1: the anchor.
+"""Step 1: the anchor a, which is fitted on the labelled target rows.
+
+It splits each label into a part that place and time explain, and a residual r. Only r is adapted:
 
     z = log(1 + y) = a(A) + r
-
-The anchor a is fitted on the labelled target rows. Only the residual r is adapted.
 """
 
 from typing import Any

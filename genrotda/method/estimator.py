@@ -203,7 +203,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
     ) -> Any:
         clouds = Clouds(source.transfer, target)
-        if self.transport in ("partial", "unbalanced"):
+        if self.transport in ("partial", "unbalanced"):  # ours; these shield step 2 as well
             clouds = trusted_rows(clouds, self.keep_mass, self.reg, self.transport, seed)
         weights = LossWeights(
             self.mmd_weight, self.identity_weight, self.label_weight, self.supervised_weight

@@ -90,7 +90,10 @@ def fit_generator(
     steps: int,
     seed: int,
 ) -> Generator:
-    """Train G. `clouds` holds the two sets of rows that the MMD term compares."""
+    """Train G. `clouds` holds the two sets of rows that the MMD term compares.
+
+    In the paper these are all source and all target rows. Our variants pass only trusted ones.
+    """
     rng = torch.Generator().manual_seed(seed)
     width = source.transfer.shape[1]
     generator = Generator(width, rng)

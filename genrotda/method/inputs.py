@@ -75,7 +75,7 @@ def features_of(model: Any, X: Any, fitting: bool) -> tuple[np.ndarray, np.ndarr
 def _pick(table: pd.DataFrame, columns: Sequence[Any], setting: str) -> np.ndarray:
     absent = [column for column in columns if column not in table]
     if not absent:
-        return as_rows(table[list(columns)], f"X, in {setting},")
+        return as_rows(table[list(columns)], f"X, in {setting} {list(columns)},")
     width = table.shape[1]
     if all(isinstance(column, int | np.integer) and -width <= column < width for column in columns):
         return as_rows(table.iloc[:, list(columns)], f"X, in {setting},")

@@ -1,7 +1,9 @@
 """Step 4: the residual predictor, fitted on moved source rows and labelled target rows.
 
-minimise Σ weight × (r - predictor(T, A, a(A)))²
-y = exp(a(A) + predictor(T, A, a(A))) - 1
+The predictor p minimises a weighted squared error, and the prediction undoes the logarithm:
+
+    Σ weight × (r - p(T, A, a(A)))²
+    y = max(0, exp(a(A) + p(T, A, a(A))) - 1)
 """
 
 from typing import Any

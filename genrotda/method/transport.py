@@ -5,8 +5,8 @@
     P_ij = 0 wherever C_ij > τ                   τ is the smallest cost that keeps `keep_mass`
     x_i  <- Σ_j P_ij t_j / Σ_j P_ij              the barycentre
 
-This form holds all n × m pairs in memory. `robust_transport`, in the folder `fast`, gives the
-same result for any number of rows, and is what `GenROTDA` calls.
+This form holds all n × m pairs in memory. `robust_transport`, in the folder `fast`, is what
+`GenROTDA` calls. It gives the same result, or a close one for very many rows.
 """
 
 import numpy as np
@@ -30,9 +30,13 @@ def sinkhorn_plan(cost: np.ndarray, reg: float) -> np.ndarray:
     """The cheapest plan, blurred by `reg`. Working on logarithms is slow, but cannot underflow."""
     source_mass = ot.unif(cost.shape[0])
     target_mass = ot.unif(cost.shape[1])
-    return ot.sinkhorn(
+    plan = ot.sinkhorn(
         source_mass, target_mass, cost, reg, method="sinkhorn_log", numItermax=20_000, stopThr=1e-8
     )
+    misplaced = abs(plan.sum(1) - source_mass).sum() + abs(plan.sum(0) - target_mass).sum()
+    if not misplaced < 1e-3:  # POT would only warn
+        raise ValueError("The plan misses its marginals. Raise reg.")
+    return plan
 
 
 def trim(plan: np.ndarray, cost: np.ndarray, keep_mass: float) -> np.ndarray:

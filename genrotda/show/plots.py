@@ -100,7 +100,8 @@ def cloud(ax: Axes, rows: np.ndarray, colour: str, label: str, **look: Any) -> N
 
 def arrows(ax: Axes, start: np.ndarray, end: np.ndarray) -> None:
     """An arrow from each 2-D row of `start` to the same row of `end`."""
-    x, y, dx, dy = *start.T, *(end - start).T
+    x, y = start.T
+    dx, dy = (end - start).T
     ax.quiver(x, y, dx, dy, angles="xy", scale_units="xy", scale=1, color="#cccccc", width=0.002)
 
 

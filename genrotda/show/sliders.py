@@ -79,8 +79,12 @@ def _layers(table: pd.DataFrame) -> list[dict[str, Any]]:
     ends = {"x2": {"field": "moved_x"}, "y2": {"field": "moved_y"}}
     layers = [{"mark": {"type": "rule", "color": "#cccccc"}, "encoding": position("source") | ends}]
     colours = {"domain": list(Move._fields), "range": [SOURCE, TARGET, MOVED]}
+    shapes = {"domain": list(Move._fields), "range": ["circle", "square", "triangle"]}
     for cloud in Move._fields:
         mark = {"type": "point", "filled": True, "size": 40, "opacity": 0.9}
-        look = {"color": {"datum": cloud, "scale": colours}, "shape": {"datum": cloud}}
+        look = {
+            "color": {"datum": cloud, "scale": colours},
+            "shape": {"datum": cloud, "scale": shapes},
+        }
         layers.append({"mark": mark, "encoding": position(cloud) | look})
     return layers

@@ -1,5 +1,6 @@
 """`compare`: run any methods on the same samples of any tasks."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from genrotda.method.estimator import GenROTDA
 from genrotda.method.parameters import checked
 from genrotda.method.presets import METHODS
 from genrotda.study.comparison import Comparison
+from genrotda.study.features import LAG_NAME
 from genrotda.study.grid import run_grid
 from genrotda.study.samples import Task
 from genrotda.study.settings import DEFAULT, Protocol, Seeds
@@ -111,13 +113,30 @@ def _as_estimator(name: str, method: Any, task: Task) -> Any:
         method = GenROTDA().set_params(**method)
     if isinstance(method, type) or not (hasattr(method, "fit") and hasattr(method, "predict")):
         raise ValueError(
-            f"The method {name!r} must be a dict of GenROTDA's settings, or an object with "
-            "fit(X, y, sample_domain) and predict(X). For a class, pass Mine(), not Mine."
+            f"The method {name!r} must be a dict of settings, such as METHODS['ROTDA'], or an "
+            "object with fit and predict. For a class, pass Mine(), not Mine."
         )
+    try:
+        inspect.signature(method.fit).bind("X", "y", sample_domain="domains")
+    except TypeError:
+        raise ValueError(
+            f"The method {name!r} must take fit(X, y, sample_domain), the last by that name. "
+            "To try a plain regressor as step 4, pass {'predictor': regressor}."
+        ) from None
     estimator = clone(method, safe=False)
     if isinstance(estimator, GenROTDA):
-        if len(estimator.anchor_features) == 0:
-            estimator.anchor_features = task.stable
-        if len(estimator.transfer_features) == 0:
-            estimator.transfer_features = task.transfer
+        _fill_features(name, estimator, task)
     return estimator
+
+
+def _fill_features(name: str, model: GenROTDA, task: Task) -> None:
+    if len(model.anchor_features) == 0:
+        model.anchor_features = task.stable
+    if len(model.transfer_features) == 0:
+        model.transfer_features = task.transfer
+    for feature in [*model.anchor_features, *model.transfer_features]:
+        if LAG_NAME.fullmatch(str(feature)) and feature not in task.test:
+            raise ValueError(
+                f"The method {name!r} names {feature}, which X lacks. X is the same for all "
+                "methods, so name it in compare(transfer_features=...) too."
+            )

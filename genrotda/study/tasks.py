@@ -74,10 +74,11 @@ def _check_task(task: Task, protocol: Protocol) -> None:
         )
     if one_sided := set(task.source) ^ set(task.test):
         raise ValueError(f"{task.name}: only one of the two tables has {sorted(one_sided)}.")
-    offered = [column for column in task.test if column not in HIDDEN]
+    offered = list(task.test.drop(columns=HIDDEN).select_dtypes(["number", "bool"]))
     if absent := [column for column in task.stable + task.transfer if column not in offered]:
         raise ValueError(
-            f"{task.name}: {absent} cannot be features. Choose from {offered}, lag_N and mean_N."
+            f"{task.name}: {absent} cannot be features. Features are numbers: "
+            f"{', '.join(offered)}, or any lag_N or mean_N."
         )
     keys = ["station_id", "hour"]
     if not task.source[keys].merge(task.test[keys]).empty:
