@@ -118,11 +118,12 @@ ours = np.maximum(np.expm1(a_later + r_later), 0)
 methods = settings.applied_to(METHODS)  # the nine methods' settings, with your parameters
 fine_tuning = GenROTDA(task.stable, task.transfer, **methods["Fine-tuning"])
 theirs = fine_tuning.fit(*sample.for_fit()).predict(later)
-agreement = np.corrcoef(ours, theirs)[0, 1]
-assert agreement > 0.9
-say(f"""Our predictions and the package's have a correlation of {agreement:.3f}. Their MAEs are
-{np.abs(ours - later.trips).mean():.3f} and {np.abs(theirs - later.trips).mean():.3f}, and the anchor
-alone has {np.abs(np.expm1(a_later) - later.trips).mean():.3f}.""")
+our_mae, their_mae = (np.abs(values - later.trips).mean() for values in (ours, theirs))
+apart = np.abs(ours - theirs).mean()
+assert apart < their_mae / 4
+say(f"""Our predictions and the package's are {apart:.2f} trips apart on average. Their MAEs are
+{our_mae:.3f} and {their_mae:.3f}, and the anchor alone has
+{np.abs(np.expm1(a_later) - later.trips).mean():.3f}.""")
 
 # %% [markdown]
 # They are close, but not equal. The package uses scikit-learn's `HistGradientBoostingRegressor`. It

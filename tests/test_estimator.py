@@ -43,6 +43,14 @@ def test_planted_outliers_are_resisted(transport):
     assert fitted.target_trust_[30:90].max() < 0.01
 
 
+def test_only_our_transports_shield_the_generator():
+    def first_mmd(transport):
+        fitted = model(transport=transport, anchor=Ridge(), generator_steps=1, train_on="nothing")
+        return fitted.fit(*drifting_sensor(0.15)[:3]).generator_.history.mmd[0]
+
+    assert first_mmd("trim") == first_mmd(None) != first_mmd("partial")
+
+
 def test_scikit_learn_contract():
     copies, state = (X.copy(), Y.copy(), DOMAIN.copy()), torch.get_rng_state()
     fitted = model(reg=0.1).fit(X, Y, sample_domain=DOMAIN)

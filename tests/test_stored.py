@@ -9,14 +9,16 @@ import pytest
 from conftest import ROOT
 from sklearn.base import clone
 
-from genrotda import robust_transport
+from genrotda.method import estimator
+
+PICKLE = ROOT / "tests/stored/0.1.0.pickle"
 
 
 @pytest.fixture
 def stored():
     if version("scikit-learn") != "1.9.1":
         pytest.skip("scikit-learn only opens the pickles of its own version")
-    return pickle.loads((ROOT / "tests/stored/0.1.0.pickle").read_bytes())
+    return pickle.loads(PICKLE.read_bytes())
 
 
 def test_the_estimator_predicts_what_it_did(stored):
@@ -26,12 +28,15 @@ def test_the_estimator_predicts_what_it_did(stored):
     assert clone(model).fit(*stored["fit_inputs"]).predict(stored["X_new"]).mean() > 0
 
 
-def test_its_generator_still_moves_the_rows_as_it_did(stored):
-    model, (X, _, domain) = stored["genrotda"], stored["fit_inputs"]
-    T = model.scaler_.transform(X[model.transfer_features].to_numpy())
-    moved = robust_transport(model.generator_.move(T[domain > 0]), T[domain < 0])
-    assert np.abs(moved - model.moved_).mean() < 0.005
-    assert len(model.generator_.history) == model.generator_steps
+def test_its_generator_still_moves_the_rows_as_it_did(stored, monkeypatch):
+    monkeypatch.setattr(estimator, "upgraded", dict)
+    as_stored = pickle.loads(PICKLE.read_bytes())["genrotda"].generator_
+    hidden_weight, hidden_bias, output_weight, output_bias = as_stored.weights
+    T = np.random.default_rng(0).normal(size=(50, 2))
+    expected = T + np.tanh(T @ hidden_weight + hidden_bias) @ output_weight + output_bias
+    generator = stored["genrotda"].generator_
+    np.testing.assert_allclose(generator.move(T), expected, atol=1e-5)
+    pd.testing.assert_frame_equal(generator.history, as_stored.history)
 
 
 def test_the_forecaster_keeps_its_counts_and_its_forecast(stored):

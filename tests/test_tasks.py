@@ -47,6 +47,13 @@ def test_test_labels_change_no_fitted_model(two_marches, task):
     assert changed.fingerprint != task.fingerprint
 
 
+def test_the_fingerprint_covers_all_that_changes_a_sample(task):
+    spoiled = replace(task, abnormal_share=0.2)
+    changes = [{"abnormal_kind": "noise"}, {"transfer": ["lag_1"]}, {"n_labelled": 21}, {}]
+    assert len({replace(spoiled, **change).fingerprint for change in changes}) == len(changes)
+    assert replace(task, abnormal_kind="noise").fingerprint == task.fingerprint  # no row is spoiled
+
+
 def test_the_split_is_by_time_and_hides_the_unlabelled(task):
     days = [
         (rows.day.min(), rows.day.max()) for rows in (task.labelled, task.unlabelled, task.test)
