@@ -291,7 +291,7 @@ def test_any_layout_through_columns(save):
         ),
         ("bad.parquet", "not parquet", "Parquet"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",  # archives hold the time
 )
 def test_errors_name_the_file_and_the_cause(save, name, content, cause):
     with pytest.raises(ValueError, match=f"{name}.*{cause}"):
