@@ -83,19 +83,22 @@ def open_notebook(tab, address):
     expect(tab.get_by_text("| Idle")).to_be_visible(timeout=120_000)
 
 
-def scroll_to(tab, locator):
-    """JupyterLab draws only the cells in view."""
-    tab.mouse.move(800, 500)
-    for _ in range(100):
-        if locator.count():
-            return locator.first.scroll_into_view_if_needed()
-        tab.mouse.wheel(0, 400)
-        tab.wait_for_timeout(100)
-    raise AssertionError(f"{locator} is not in the notebook")
+def scroll_to_the_sliders(tab):
+    """JupyterLab draws only the cells in view, and they grow as it does. So scroll until there."""
+    tab.wait_for_function(
+        """() => {
+            if (document.querySelector('.vega-embed input[type=range]')) return true;
+            const notebook = jupyterapp.shell.currentWidget.content;
+            const isSliders = cell => cell.model.sharedModel.source.includes('chart=sliders');
+            notebook.scrollToItem(notebook.widgets.findIndex(isSliders), 'start').catch(() => {});
+        }""",
+        polling=1000,
+        timeout=90_000,
+    )
 
 
 def move_the_first_slider(tab):
-    scroll_to(tab, tab.locator(".jp-RenderedVegaLite"))
+    scroll_to_the_sliders(tab)
     picture = tab.locator(".vega-embed canvas")
     before = picture.evaluate("canvas => canvas.toDataURL()")
     tab.locator(".vega-embed input[type=range]").first.click(position={"x": 5, "y": 8})
