@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - filelock>=3.16
   - joblib>=1.5
   - jupyterlab>=4.2
   - jupytext>=1.16
@@ -11,13 +12,13 @@ dependencies:
   - matplotlib-base>=3.9
   - nbconvert-core>=7.16.5
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=3.0
   - papermill>=2.6
   - pot>=0.9.6
   - psutil>=5.9
   - pyarrow>=21
   - pydantic>=2.8
-  - python-calamine>=0.3
   - pytorch-cpu>=2.4
   - requests>=2.32
   - scikit-learn>=1.6

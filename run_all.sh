@@ -5,9 +5,9 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
 python=${PYTHON:-python3}
-needs="jupyterlab jupytext latex2mathml nbconvert ot pandas papermill pyarrow pydantic
-       python_calamine requests seaborn sklearn tenacity torch tqdm"
-[[ ${1:-} == test ]] && needs+=" distributed hatchling openpyxl playwright pytest skada xdist"
+needs="filelock jupyterlab jupytext latex2mathml nbconvert openpyxl ot pandas papermill pyarrow
+       pydantic requests seaborn sklearn tenacity torch tqdm"
+[[ ${1:-} == test ]] && needs+=" distributed hatchling playwright pytest skada xdist"
 
 # -I leaves the working folder off the path, so only what is installed counts.
 has() {

@@ -51,6 +51,16 @@ def task(two_marches):
     return make_task("2024 → 2025", *two_marches)
 
 
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="trips.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
 def run_all(*arguments, root=ROOT, cwd=None):
     command = [root / "run_all.sh", *map(str, arguments)]
     environment = os.environ | {"PYTHON": sys.executable}

@@ -144,11 +144,11 @@ def test_chosen_features_reach_the_models(two_marches):
     assert mae(transfer_features=["mean_48"]) > usual
 
 
-def test_strays_from_the_month_before_move_nothing(two_marches):
+def test_another_systems_station_moves_nothing(two_marches):
     before, after = two_marches
-    stray = after.head(1).assign(hour=pd.Timestamp("2025-02-28 23:00"), trips=1)
-    with_stray = pd.concat([stray, after], ignore_index=True)
-    with_stray.attrs["stray_months"] = ["2025-02"]
+    stray = after.head(1).assign(station_id="far away", trips=20)
+    with_stray = pd.concat([after, stray], ignore_index=True)
+    with_stray.attrs["stray_stations"] = ["far away"]
     assert make_task("", before, with_stray).fingerprint == make_task("", before, after).fingerprint
 
 

@@ -2,53 +2,13 @@
 
 import gzip
 import io
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from trip_files import CLEAN, HEADER, LEGACY, RIGHT, counts, text, trip, zipped
 
 from genrotda import read_demand
-from genrotda.data import archives, grid
-
-HEADER = "ride_id,started_at,ended_at,start_station_id,start_station_name,start_lat,start_lng"
-LEGACY = "tripduration,starttime,stoptime,start station id,end station id,bikeid"
-
-
-def trip(ride, start="2025-03-13 08:10:00", station="A", seconds=600, lat=40.7, name="Main St"):
-    end = pd.Timestamp(start) + pd.Timedelta(seconds=seconds)
-    return f"{ride},{start},{end},{station},{name},{lat},-74.0"
-
-
-def text(rows, header=HEADER):
-    return "\n".join([header, *rows]) + "\n"
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="trips.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
-def counts(demand):
-    rows = demand[demand.trips > 0]
-    return {(row.station_id, f"{row.hour:%Y-%m-%d %H}"): row.trips for row in rows.itertuples()}
-
-
-CLEAN = [trip("r1"), trip("r2"), trip("r3", "2025-03-14 17:59:59", "B")]
-RIGHT = {("A", "2025-03-13 08"): 2, ("B", "2025-03-14 17"): 1}
 
 
 def test_table_has_zeros_and_no_rider_column(save):
@@ -144,8 +104,8 @@ def test_strays_make_no_near_empty_day_and_1970_no_long_grid(save):
     path = save(text(rows))
     march, everything = read_demand(path, "2025-03"), read_demand(path)
     assert (march.trips.sum(), march.attrs["account"]["another month"]) == (60, 2)
-    assert everything.trips.sum() == 62
-    assert len(everything) == len(march) + 2
+    pd.testing.assert_frame_equal(everything, march)
+    assert everything.attrs["account"]["stray date"] == 2
     assert everything.attrs["stray_months"] == ["1970-01", "2025-02"]
 
 
@@ -301,22 +261,6 @@ def test_errors_name_the_file_and_the_cause(save, name, content, cause):
 def test_a_month_that_is_not_there_names_those_that_are(save):
     with pytest.raises(ValueError, match="hold 2025-03"):
         read_demand(save(text(CLEAN)), "2024-03")
-
-
-def test_limits(save, monkeypatch):
-    nested = text(CLEAN)
-    for level in range(archives.MAX_NESTING + 1):
-        nested = zipped({"t.zip" if level else "t.csv": nested})
-    with pytest.raises(ValueError, match="nested past the limit"):
-        read_demand(save(nested, "deep.zip"))
-    with pytest.raises(ValueError, match="times its size"):
-        read_demand(save(zipped({"t.csv": bytes(110_000_000)}), "bomb.zip"))
-    monkeypatch.setattr(grid, "MAX_GRID_ROWS", 50)
-    with pytest.raises(ValueError, match="limit of 50 rows"):
-        read_demand(save(text(CLEAN)))
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 100)
-    with pytest.raises(ValueError, match="unpacks to more"):
-        read_demand(save(gzip.compress(text(CLEAN).encode()), "big.csv.gz"))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,10 +1,13 @@
 """Known results on published files. Skipped unless GENROTDA_REAL_DATA names their folder."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from genrotda import DemandForecaster, read_demand
+from genrotda.data.checks import without_strays
 from genrotda.study.tasks import active, make_task
 
 
@@ -22,7 +25,9 @@ def test_jersey_city(real_data, year, expected):
     fates = "rows read", "another month", "no start station", "too short", "trips counted"
     assert tuple(demand.attrs["account"][fate] for fate in fates) == expected
     assert demand.trips.sum() == expected[-1]
-    assert len(demand) == 743 * demand.station_id.nunique()
+    strays, closed = (6, 184) if year == 2024 else (0, 0)
+    assert len(demand.attrs["stray_stations"]) == strays
+    assert len(without_strays(demand)) == 743 * (demand.station_id.nunique() - strays) - closed
 
 
 def test_other_layouts(real_data):
@@ -54,3 +59,40 @@ def test_the_forecaster_on_the_main_task(real_data):
     assert np.sqrt(((predicted["mean"] - trips) ** 2).mean()) <= 1.30
     assert predicted["mean"].sum() == pytest.approx(trips.sum(), rel=0.03)
     assert trips.between(predicted.low, predicted.high).mean() >= 0.88
+
+
+def test_the_awkward_cases(real_data, monkeypatch):
+    monkeypatch.chdir(real_data / "cases")
+    cases = pd.read_csv("expected.tsv", sep="\t", keep_default_na=False)
+    refused = []
+    for case in cases.itertuples():
+        try:
+            demand = read_demand(case.file, **eval(f"dict({case.keywords})"))
+        except ValueError as error:
+            refused.append((case.file, case.right, re.search("'trips'|<time>", str(error))[0]))
+            continue
+        hours = demand.hour[demand.trips > 0].dt.strftime("%F %H:%M")
+        found = demand.trips.sum(), demand.station_id.nunique(), hours.min(), hours.max()
+        assert found == (case.trips, case.stations, case.first_hour, case.last_hour), case.file
+    assert refused == [
+        ("long-counts.csv", "count or refuse", "'trips'"),
+        ("ecobici-cdmx.csv", "count or refuse", "<time>"),
+    ]
+
+
+def test_real_quiet_hours_keep_their_zeros(real_data):
+    """The only long silences of the whole system are two snowstorms, and one night in Oslo."""
+    gaps = []
+    for file in sorted(real_data.glob("citibike/*.parquet")):
+        demand = read_demand(file)
+        assert demand.trips.sum() == pd.read_parquet(file).trips.sum()
+        regular = without_strays(demand)
+        assert len(regular) > 0.94 * regular.station_id.nunique() * regular.hour.nunique()
+        gaps += demand.attrs["gaps"]
+    gaps += read_demand(real_data / "oslo", timezone="Europe/Oslo").attrs["gaps"]
+    assert sorted({gap[:10] for gap in gaps if "outage" in gap}) == [
+        "2021-12-02",
+        "2026-01-25",
+        "2026-02-22",
+        "2026-02-24",
+    ]

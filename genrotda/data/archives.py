@@ -1,5 +1,6 @@
-"""Find the tables in files, folders and nested archives."""
+"""Find the files in folders and nested archives."""
 
+import csv
 import gzip
 import os
 import re
@@ -11,25 +12,31 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import pandas as pd
 
+from genrotda.data import limits
+
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Opener = Callable[[], IO[bytes]]
 
-MAX_UNPACKED_BYTES = 50 * 10**9
-MAX_COMPRESSION = 200  # trip files shrink about 5 times; checked from 100 MB on
-MAX_NESTING = 4
-MAX_TABLES = 20_000
-SUFFIXES = (".csv", ".tsv", ".zip", ".gz", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".zip", ".gz", ".parquet", ".xlsx", "station_information.json")
 
 # "2024_3" is a month and "trips_03" may be one, so neither is taken for a part.
 _PART = re.compile(r"(.+?)(?:[-_ ]part[-_ ]?(\d+)|(?<!\D\d{4})(?<!^\d{4})_([1-9]\d?))\..+", re.I)
 _SURELY_PART = re.compile(r"tripdata|[-_ ]part[-_ ]?\d", re.I)
 _OPERATOR_MONTH = re.compile(r"(?:JC-)?(20\d\d)(0[1-9]|1[0-2])[- ]citi?bike", re.I)
+# What the CSV libraries' messages mean.
+_IN_PLAIN_WORDS = {
+    "invalid UTF8|codec can't decode|BOM": "is not in the encoding that it was read in. Pass its "
+    "own, as in encoding='cp1252', or save it as 'CSV UTF-8'.",
+    "straddl|field larger|header is larger": f"has a line past the limit of {limits.MAX_LINE:,} "
+    "characters, or a quote that is never closed.",
+    "Empty CSV|Could not skip": "has a header but no rows.",
+}
 
 
 class NoTripsError(ValueError):
@@ -37,13 +44,14 @@ class NoTripsError(ValueError):
 
 
 @dataclass
-class Table:
-    """One table, wherever it lies. The parts of one export share a `source` number."""
+class File:
+    """One file, wherever it lies. The parts of one export share an `export` number."""
 
     label: str
     name: str
     open: Opener
-    source: int = 0
+    named: bool = False  # by the user, rather than found in a folder or an archive
+    export: int = 0
 
 
 @contextmanager
@@ -53,8 +61,9 @@ def naming(label: str) -> Iterator[None]:
         yield
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{label}: the archive is truncated or damaged ({error}).") from error
-    except (ValueError, RuntimeError) as error:
-        raise ValueError(f"{label}: {error}") from error
+    except (ValueError, RuntimeError, SyntaxError, csv.Error) as error:
+        plain = (words for sign, words in _IN_PLAIN_WORDS.items() if re.search(sign, str(error)))
+        raise ValueError(f"{label}: {next(plain, error)}") from error
 
 
 def list_files(paths: Paths) -> list[Path]:
@@ -73,7 +82,7 @@ def list_files(paths: Paths) -> list[Path]:
         else:
             files.append(path)
     if not files:
-        raise ValueError(f"No {', '.join(SUFFIXES)} file in {paths}.")
+        raise ValueError(f"No {', '.join(SUFFIXES[:-1])} file in {paths}.")
     return list({file.resolve(): file for file in files}.values())
 
 
@@ -89,84 +98,89 @@ def may_hold(name: str, month: pd.Period | None) -> bool:
     return month is None or stated is None or abs((stated - month).n) <= 1
 
 
-def find_tables(paths: Paths, month: pd.Period | None, stack: ExitStack) -> list[Table]:
-    """Every table under `paths`. They can be opened for as long as `stack` is."""
-    walk = _Walk(month, stack)
-    for file in list_files(paths):
-        walk.visit(Table(file.name, file.name, _opener(file)), depth=0)
-    if not walk.tables and walk.other_months:
+def find_files(
+    paths: list[str | os.PathLike[str]], month: str | None, stack: ExitStack
+) -> list[File]:
+    """Every file under `paths`, out of its archives. They open for as long as `stack` is open."""
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    walk = _Walk(pd.Period(month, "M") if month else None, scratch)
+    stack.callback(walk.open_zip.cache_clear)
+    named = {Path(path).expanduser() for path in paths}
+    for path in list_files(paths):
+        walk.visit(File(path.name, path.name, _opener(path), path in named), path, depth=0)
+    if not walk.files and walk.other_months:
         held = ", ".join(sorted(walk.other_months))
         raise NoTripsError(f"No trip to count in {month}. The files hold {held}.")
-    if not walk.tables:
-        raise ValueError(f"No table in {paths}.")
-    _join_parts(walk.tables)
-    return walk.tables
+    if not walk.files:
+        raise ValueError(f"No table in {', '.join(map(str, paths))}.")
+    _join_parts(walk.files)
+    return walk.files
 
 
-def check_unpacked(size: int, packed: int, so_far: int = 0) -> None:
-    """Refuse what unpacks to more than any real export does."""
-    if so_far + size > MAX_UNPACKED_BYTES:
-        raise ValueError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB.")
-    if size > max(10**8, MAX_COMPRESSION * packed):
-        raise ValueError(f"unpacks to more than the limit of {MAX_COMPRESSION} times its size.")
+def is_sound_zip(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError):
+        return False
 
 
 class _Walk:
-    def __init__(self, month: pd.Period | None, stack: ExitStack) -> None:
-        self.month, self.stack = month, stack
-        self.tables: list[Table] = []
+    def __init__(self, month: pd.Period | None, scratch: Path) -> None:
+        self.month, self.scratch = month, scratch
+        self.files: list[File] = []
         self.other_months: set[str] = set()
         self.unpacked = self.visited = 0
+        # A process may hold about a thousand files open. A zip closes when the cache drops it.
+        self.open_zip = lru_cache(maxsize=16)(zipfile.ZipFile)
 
-    def visit(self, table: Table, depth: int) -> None:
-        suffix = PurePosixPath(table.name).suffix.lower()
-        self.visited += 1
-        with naming(table.label):
-            if self.visited > MAX_TABLES:
-                raise ValueError(f"past the limit of {MAX_TABLES:,} files.")
+    def visit(self, file: File, path: Path | None, depth: int) -> None:
+        """`path` is where the file lies on the disk, if it does."""
+        suffix = PurePosixPath(file.name).suffix.lower()
+        with naming(file.label):
+            self.visited += 1
+            limits.check(self.visited, 2 * limits.MAX_FILES, "files and archives")
             if suffix not in (".zip", ".gz"):
-                self.tables.append(table)
+                self.files.append(file)
+                limits.check(len(self.files), limits.MAX_FILES, "files")
                 return
-            if depth == MAX_NESTING:
-                raise ValueError(f"archives are nested past the limit of {MAX_NESTING} levels.")
-            members = self._unzip(table, depth) if suffix == ".zip" else [self._gunzip(table)]
+            if depth == limits.MAX_NESTING:
+                raise ValueError(f"archives are nested past the limit of {depth} levels.")
+            members = self._unzip(file, path) if suffix == ".zip" else [self._gunzip(file)]
         for member in members:
-            self.visit(member, depth + 1)
+            self.visit(member, None, depth + 1)
 
-    def _scratch(self) -> Path:
-        return Path(self.stack.enter_context(tempfile.TemporaryDirectory())) / "unpacked"
-
-    def _unzip(self, table: Table, depth: int) -> list[Table]:
-        opener = table.open
-        if depth:  # a zip is read from its end, and seeking inside another zip starts over
-            scratch = self._scratch()
-            with table.open() as inner, scratch.open("wb") as copy:
+    def _unzip(self, file: File, path: Path | None) -> list[File]:
+        if path is None:  # a zip is read from its end, and seeking inside another zip starts over
+            path = self.scratch / str(self.visited)
+            with file.open() as inner, path.open("wb") as copy:
                 shutil.copyfileobj(inner, copy)
-            opener = _opener(scratch)
-        archive = self.stack.enter_context(zipfile.ZipFile(self.stack.enter_context(opener())))
         members = []
-        for info in sorted(archive.infolist(), key=lambda info: info.filename):
+        for info in sorted(self.open_zip(path).infolist(), key=lambda info: info.filename):
             name = PurePosixPath(info.filename).name
             if info.is_dir() or not _is_data(info.filename):
                 continue
-            check_unpacked(info.file_size, info.compress_size, self.unpacked)
+            limits.check_unpacked(info.file_size, info.compress_size, self.unpacked)
             self.unpacked += info.file_size
             # Only a bundle is thinned by name: a month's own zip is always read.
-            if named_month(table.name) or may_hold(name, self.month):
-                label = f"{table.label}/{info.filename}"
-                members.append(Table(label, name, partial(archive.open, info)))
+            if named_month(file.name) or may_hold(name, self.month):
+                opener = partial(self._open_member, path, info)
+                members.append(File(f"{file.label}/{info.filename}", name, opener))
             else:
                 self.other_months.add(str(named_month(name)))
         return members
 
-    def _gunzip(self, table: Table) -> Table:
-        scratch = self._scratch()  # gzip declares no size, so it is measured while unpacking
-        with table.open() as packed, gzip.open(packed) as inner, scratch.open("wb") as copy:
-            while block := inner.read(2**22):
+    def _open_member(self, path: Path, info: zipfile.ZipInfo) -> IO[bytes]:
+        return self.open_zip(path).open(info)
+
+    def _gunzip(self, file: File) -> File:
+        path = self.scratch / str(self.visited)
+        with file.open() as packed, gzip.open(packed) as inner, path.open("wb") as copy:
+            while block := inner.read(2**22):  # gzip declares no size, so it is measured
                 copy.write(block)
-                check_unpacked(copy.tell(), packed.tell(), self.unpacked)
+                limits.check_unpacked(copy.tell(), packed.tell(), self.unpacked)
             self.unpacked += copy.tell()
-        return Table(table.label, table.name[:-3], _opener(scratch))
+        return File(file.label, file.name[:-3], _opener(path), file.named)
 
 
 def _opener(path: Path) -> Opener:
@@ -184,18 +198,18 @@ def _part(name: str) -> tuple[str, int] | None:
     return (found[1], int(found[2] or found[3])) if found else None
 
 
-def _join_parts(tables: list[Table]) -> None:
-    """Number the sources, and refuse an export that lacks a part."""
+def _join_parts(files: list[File]) -> None:
+    """Number the exports, and refuse an export that lacks a part."""
     copies: Counter[tuple[str, int]] = Counter()
-    sources: dict[object, int] = {}
+    numbers: dict[object, int] = {}
     exports: dict[str, dict[int, str]] = defaultdict(dict)
-    for position, table in enumerate(tables):
+    for position, file in enumerate(files):
         key: object = position
-        if part := _part(table.name):
+        if part := _part(file.name):
             key = (part[0], copies[part])
             copies[part] += 1
-            exports[part[0]][part[1]] = table.name
-        table.source = sources.setdefault(key, len(sources))
+            exports[part[0]][part[1]] = file.name
+        file.export = numbers.setdefault(key, len(numbers))
     for stem, parts in exports.items():
         gap = next((number for number in range(1, max(parts)) if number not in parts), None)
         if gap and (len(parts) > 1 or _SURELY_PART.search(parts[max(parts)])):

@@ -19,3 +19,8 @@ def check_demand(demand: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{name} must have one row for each station and hour, with an id.")
     if trips.all() and len(demand) < 0.9 * station.nunique() * hour.nunique():
         raise ValueError(f"{name} lists only hours with trips. read_demand adds the zeros.")
+
+
+def without_strays(demand: pd.DataFrame) -> pd.DataFrame:
+    """Leave out another system's stations, which have rows only for their few trips."""
+    return demand[~demand.station_id.isin(demand.attrs.get("stray_stations", []))]

@@ -1,174 +1,168 @@
 """`read_demand`: trip or count files in, departures per station and hour out."""
 
-import os
-import re
 import warnings
-import zoneinfo
 from collections import Counter
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from genrotda.data.archives import NoTripsError, Paths, Table, find_tables, naming
+from genrotda.data import layouts, positions
+from genrotda.data.archives import NoTripsError
 from genrotda.data.duplicates import find_repeats
 from genrotda.data.grid import build_grid
-from genrotda.data.layouts import check_columns
-from genrotda.data.records import Reading, Records, join, read_positions, read_records, station_id
-from genrotda.data.tables import sheets
+from genrotda.data.options import Options
+from genrotda.data.records import Records, Rows, StationNumbers, join
+from genrotda.data.sources import Content, Input, match_trips_or_stations, read_all
 
 DROP_REASONS = (
     "malformed", "no start time", "another month", "no start station", "depot", "duplicate",
-    "too short",
+    "too short", "stray date", "unfinished hour",
 )  # fmt: skip
 
 
 def read_demand(
-    paths: Paths,
+    paths: Input,
     month: str | None = None,
     *,
     min_seconds: float = 60,
-    columns: Mapping[str, str] | None = None,
-    stations: Paths | pd.DataFrame | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    stations: Input | None = None,
     timezone: str | None = None,
     dayfirst: bool | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Count departures per station and local hour, zeros included.
+    """Count departures per station and local hour, with a zero wherever none was observed.
 
     Parameters
     ----------
-    paths : a file, a folder or a list of them
-        Trips, or counts per hour, as CSV, zip, gzip, Parquet or xlsx.
+    paths : a file, a folder, a DataFrame, or a list of them
+        Trips, or counts per hour. A file is CSV, zip, gzip, Parquet or xlsx.
     month : "YYYY-MM", optional
         Keep the trips that start in this month. Without it, every trip.
     min_seconds : float
         Drop trips that last from 0 up to this long.
     columns : dict, optional
-        Your column's name for each role, such as ``{"start": "Out", "station_id": "Dock"}``.
-    stations : a file or a DataFrame, optional
+        Your columns for each role, such as ``{"start": ["Date", "Hour"], "station_id": "Dock"}``.
+        It applies to the files that have them.
+    stations : a file, a GBFS feed or a DataFrame, optional
         `station_id`, `lat` and `lng`. These positions come before those in the trips.
     timezone : str, optional
         The city's zone, such as "Europe/Oslo". Needed when times are in UTC.
     dayfirst : bool, optional
         Whether 10/01/2016 is in January. Needed when nothing in the file settles it.
+    encoding : str, optional
+        Of CSV files that are not UTF-8, such as "cp1252".
 
     Returns
     -------
     DataFrame
         `station_id`, `hour`, `trips`, `lat`, `lng`. ``attrs["account"]`` has the rows read,
-        counted, and dropped by reason.
+        counted, and dropped by reason; ``attrs["unobserved"]`` the station-hours without a row.
     """
-    _check_options(month, min_seconds, timezone, dayfirst)
-    reading = Reading(pd.Period(month, "M") if month else None, min_seconds, timezone, dayfirst)
-    roles = check_columns(columns)
-    with ExitStack() as stack, ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        tables = find_tables(paths, reading.month, stack)
-        results = list(pool.map(partial(_read_table, roles=roles, reading=reading), tables))
-    listed = [item for found in results for item in found if isinstance(item, pd.DataFrame)]
-    read = [item for found in results for item in found if isinstance(item, Records)]
-    account: Counter[str] = sum((item.account for item in read), Counter())
-    records = _count_once(read, account)
-    if not records or not records["trips"].any():
-        months = sorted({str(np.datetime64(int(m), "M")) for item in read for m in item.months})
-        raise NoTripsError(
-            f"No trip to count{f' in {month}' if month else ''} in {tables[0].label}"
-            f"{' and the other files' if len(tables) > 1 else ''}. Rows: {dict(+account)}."
-            + (f" The files hold {', '.join(months)}." if months else "")
-        )
-    days, clock = np.divmod(records["start"][:100_000].view(np.int64), 86_400 * 10**6)
-    if not clock.any() and len(set(days)) > 2:
-        raise ValueError(f"{tables[0].label}: has dates but no time of day; hours are needed.")
-    positions = _positions(records, reading, [*_given_positions(stations, roles), *listed])
-    demand, strays = build_grid(records, positions, timezone)
-    if account["malformed"]:
-        warnings.warn(
-            f"Left out {account['malformed']:,} rows with the wrong number of fields.", stacklevel=2
-        )
-    demand.attrs = {
-        "account": {
-            "rows read": account["rows read"],
-            **{reason: account[reason] for reason in DROP_REASONS},
-            "rows counted": len(records["trips"]),
-            "trips counted": int(records["trips"].sum()),
-        },
-        "stray_months": strays,
-        "timezone": timezone,
+    roles = layouts.check_columns(columns)
+    options = Options(month, min_seconds, roles, timezone, dayfirst, encoding or "utf-8")
+    numbers = StationNumbers()
+    given = _read_given_stations(stations, options)
+    contents = read_all(paths, match_trips_or_stations, options, numbers)
+    records = [item for content in contents for item in content.records]
+    _check_all_was_used(contents, given, options)
+
+    account: Counter[str] = sum((item.account for item in records), Counter())
+    rows = _count_once(records, min_seconds, account)
+    if not rows["trips"].any():
+        raise _no_trips(contents, records, account, month)
+    places = _locate(rows, list(numbers.by_id), given, contents)
+    zones = {item.operator.timezone for item in records if item.account["rows read"]}
+    operators_zone = zones.pop() if len(zones) == 1 else None
+    demand = build_grid(rows, places, timezone, operators_zone, account)
+
+    skipped = [content.label for content in contents if content.skipped]
+    _warn(account["malformed"], skipped)
+    counted = account["rows read"] - sum(account[reason] for reason in DROP_REASONS)
+    demand.attrs["account"] = {
+        "rows read": account["rows read"],
+        **{reason: account[reason] for reason in DROP_REASONS},
+        "rows counted": counted,
+        "trips counted": int(demand.trips.sum()),
     }
+    demand.attrs["skipped_files"] = skipped
+    demand.attrs["timezone"] = timezone or operators_zone
     return demand
 
 
-def _check_options(month: Any, min_seconds: Any, timezone: Any, dayfirst: Any) -> None:
-    if month is not None and not re.fullmatch(r"\d{4}-(0?[1-9]|1[0-2])", str(month)):
-        raise ValueError(f"month must look like '2025-03', not {month!r}.")
-    if not min_seconds >= 0:
-        raise ValueError(f"min_seconds must be 0 or more, not {min_seconds!r}.")
-    if dayfirst not in (None, True, False):
-        raise ValueError(f"dayfirst must be True or False, not {dayfirst!r}.")
-    try:
-        zoneinfo.ZoneInfo("UTC" if timezone is None else timezone)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"Unknown timezone {timezone!r}; name one like 'Europe/Oslo'.") from None
-
-
-def _read_table(
-    table: Table, roles: dict[str, str], reading: Reading
-) -> list[Records | pd.DataFrame]:
-    found: list[Records | pd.DataFrame] = []
-    with naming(table.label):
-        for sheet in sheets(table, roles):
-            if "start" not in sheet.roles:
-                found.append(read_positions(sheet))
-                continue
-            found.append(read_records(sheet, reading))
-    return found
-
-
-def _count_once(read: list[Records], account: Counter[str]) -> dict[str, np.ndarray]:
-    if not read:
-        return {}
-    records = join([item.columns for item in read])
-    pa.default_memory_pool().release_unused()
-    repeat = find_repeats(records)
-    short = records["short"] & ~repeat
-    account.update({"duplicate": int(repeat.sum()), "too short": int(short.sum())})
-    keep = ~(repeat | short)
-    return {name: records.pop(name)[keep] for name in ("station", "start", "trips", "lat", "lng")}
-
-
-def _given_positions(
-    stations: Paths | pd.DataFrame | None, roles: dict[str, str]
-) -> list[pd.DataFrame]:
+def _read_given_stations(stations: Input | None, options: Options) -> list[Content]:
     if stations is None:
         return []
-    if isinstance(stations, pd.DataFrame):
-        if absent := {"station_id", "lat", "lng"} - set(stations):
-            raise ValueError(f"stations= lacks the columns {sorted(absent)}.")
-        ids = stations.station_id.map(lambda value: station_id(str(value)))
-        return [stations[["lat", "lng"]].astype(float).assign(station_id=ids)]
-    found = []
-    with ExitStack() as stack:
-        for table in find_tables(stations, None, stack):
-            with naming(table.label):
-                try:
-                    found += [read_positions(sheet) for sheet in sheets(table, roles)]
-                except ValueError as error:
-                    raise ValueError(f"stations= needs station_id, lat and lng: {error}") from None
-    return found
+    try:
+        any_month = replace(options, month=None)
+        return read_all(stations, layouts.match_stations, any_month, StationNumbers())
+    except ValueError as error:
+        cause = str(error).partition(" Name the ones")[0]
+        raise ValueError(f"stations= needs the columns station_id, lat and lng. {cause}") from None
 
 
-def _positions(
-    records: dict[str, np.ndarray], reading: Reading, listed: list[pd.DataFrame]
-) -> pd.DataFrame:
-    """One median position for each station that has rows."""
-    observed = pd.DataFrame({name: records.pop(name) for name in ("lat", "lng")}, copy=False)
-    stations = observed.groupby(records["station"]).median()
-    stations["station_id"] = pd.array(list(reading.stations), "str")[stations.index]
-    for table in reversed(listed):
-        given = table.groupby("station_id").median().reindex(stations.station_id)
-        stations.update(given.set_axis(stations.index))
-    return stations.sort_values("station_id")
+def _check_all_was_used(contents: list[Content], given: list[Content], options: Options) -> None:
+    if not any(content.records for content in contents):
+        for content in contents:
+            if content.skipped:
+                raise ValueError(f"{content.label}: {content.skipped}")
+        raise NoTripsError(
+            f"{contents[0].label}: lists stations, and no trips. If its rows are trips, name their "
+            "time: columns={'start': '<start time>', 'station_id': '<start station>'}."
+        )
+    names = [name for content in contents + given for name in content.column_names]
+    if absent := layouts.absent_names(names, options.columns):
+        shown = list(dict.fromkeys(names))[:40]
+        raise ValueError(f"The input has no column {absent}. Its columns are {shown}.")
+
+
+def _count_once(records: list[Records], min_seconds: float, account: Counter[str]) -> Rows:
+    rows = join([item.rows for item in records])
+    pa.default_memory_pool().release_unused()
+    repeat = find_repeats(rows)
+    # Negative durations are real trips across the hour that repeats in autumn.
+    short = (rows["seconds"] >= 0) & (rows["seconds"] < min_seconds) & ~repeat
+    account.update({"duplicate": int(repeat.sum()), "too short": int(short.sum())})
+    keep = ~(repeat | short)
+    names = ("station", "start", "seconds", "trips", "lat", "lng")
+    return {name: rows.pop(name)[keep] for name in names}
+
+
+def _no_trips(
+    contents: list[Content], records: list[Records], account: Counter[str], month: str | None
+) -> NoTripsError:
+    where = contents[0].label + (" and the other files" if len(contents) > 1 else "")
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in (+account).items())
+    message = f"No trip to count{f' in {month}' if month else ''} in {where}: {fates}."
+    if months := sorted(set().union(*(item.other_months for item in records))):
+        message += f" The files hold {', '.join(months)}."
+    return NoTripsError(message)
+
+
+def _locate(rows: Rows, ids: list[str], given: list[Content], found: list[Content]) -> pd.DataFrame:
+    """The lists in `stations=` come first, then those beside the trips, then the trips' own."""
+    places = positions.from_trips(rows, ids)
+    for contents in found, given:
+        lists = [listed for content in contents for listed in content.stations]
+        matched = [positions.from_list(places.station_id, listed) for listed in lists]
+        needed = contents is given or places.lat.isna().all()
+        if lists and needed and not any(np.isfinite(match.lat).any() for match in matched):
+            raise ValueError(
+                f"The list of stations gives no position for any station. It has ids such as "
+                f"{list(lists[0].station_id[:5])}, and the trips have {list(places.station_id[:5])}"
+                ". Pass stations= a table whose station_id is the one that the trips use."
+            )
+        for match in reversed(matched):
+            places.update(match)
+    return places
+
+
+def _warn(malformed: int, skipped: list[str]) -> None:
+    if malformed:
+        warnings.warn(f"Left out {malformed:,} rows with the wrong number of fields.", stacklevel=3)
+    if skipped:
+        message = f"Skipped {', '.join(skipped[:10])}: neither trips, counts nor stations."
+        warnings.warn(message, stacklevel=3)

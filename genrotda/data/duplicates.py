@@ -1,115 +1,108 @@
 """Count each trip once, however many files hold it.
 
-A ride id identifies a trip. Rows without one can be alike by right (a group riding together),
-so they are compared between sources only: alike rows count as often as one source has them.
+A ride id identifies a trip. Rows without one can be alike by right: a group rides together, or
+two files hold two kinds of bike. So alike rows are repeats only between sources that overlap.
 """
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from genrotda.data.tables import NULLS, Batch
+from genrotda.data.records import Rows
 
-# Ids that a spreadsheet takes for numbers and rewrites as 1.73E+48, before and after.
-_NUMBER_LIKE = r"^(\d+([.,]\d+)?[Ee][+-]?\d+|\d{16})$"
-
-
-def identify(
-    batch: Batch, columns: dict[str, np.ndarray], ends: np.ndarray | None, seconds: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each row's 64-bit `key`, and flags: `has_id`, `is_total` (of an hour) and `is_repeat`."""
-    station, start = columns["station"], columns["start"]
-    flags = {name: np.zeros(len(start), bool) for name in ("has_id", "is_total", "is_repeat")}
-    if "ride_id" in batch and "trips" not in batch:
-        ids = batch["ride_id"]
-        # With the day, ids that start over in every file stay apart.
-        key = _mix(_hash_text(ids), station, start.view(np.int64) // (86_400 * 10**6))
-        weak = pc.or_(pc.match_substring_regex(ids, _NUMBER_LIKE), pc.is_in(ids, pa.array(NULLS)))
-        has_id = ~weak.to_numpy(zero_copy_only=False)
-        if weak.true_count:
-            written = ids.filter(weak)
-            rounded = [_as_spreadsheet_shows(text) for text in written.to_pylist()]
-            key[~has_id] = _mix(_hash_text(pa.array(rounded)), station[~has_id])
-            # An intact id of this kind still tells a row repeated within its own source.
-            intact = [text not in NULLS and text.isalnum() for text in written.to_pylist()]
-            exact = pd.DataFrame({"id": written.to_pylist(), "start": start[~has_id]})
-            flags["is_repeat"][~has_id] = exact.duplicated() & np.array(intact)
-        return flags | {"key": key, "has_id": has_id}
-    traits = [station] if ends is None else [station, ends]
-    if "bike_id" in batch:
-        traits.append(_hash_text(pc.replace_substring_regex(batch["bike_id"], r"\.0$", "")))
-    elif "trips" in batch:  # flows to one station can be cut across files, so they may add up
-        traits += [] if ends is None else [columns["trips"]]
-    elif ends is None:
-        traits.append(np.nan_to_num(seconds).round().astype(np.int64))
-    is_total = np.full(len(start), "trips" in batch and ends is None)
-    return flags | {"key": _mix(*traits), "is_total": is_total}
+_SECOND, _MINUTE = 10**6, 60 * 10**6
+# Two sources overlap if this share of the smaller one's rows, in the time that both cover, is in
+# the other too. Times to the second are seldom alike by chance; minutes and hours often are.
+_OVERLAP_TO_THE_SECOND, _OVERLAP_ROUNDED = 0.25, 0.6
+_ENOUGH_ROWS = 20
 
 
-def find_repeats(records: dict[str, np.ndarray]) -> np.ndarray:
+def find_repeats(rows: Rows) -> np.ndarray:
     """Which rows repeat an earlier one."""
-    key, has_id = records["key"], records["has_id"]
-    repeat = records["is_repeat"].copy()
+    key, has_id = rows["key"], rows["has_id"]
+    repeat = rows["is_repeat"].copy()
     ordered = key[has_id]
     ordered.sort()
     if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
-        rows = np.flatnonzero(pd.Series(key).isin(twice).to_numpy() & has_id)
-        repeat[rows] = pd.Series(key[rows]).duplicated()
-    rows = np.flatnonzero(~has_id & ~repeat)
-    if len(rows) and np.ptp(records["source"][rows]):
-        repeat[rows] = _repeats_between_sources(records, rows)
+        suspects = np.flatnonzero(pd.Series(key).isin(twice).to_numpy() & has_id)
+        repeat[suspects] = pd.Series(key[suspects]).duplicated()
+    others = np.flatnonzero(~has_id & ~repeat & (rows["trips"] > 0))
+    if len(others) and np.ptp(rows["source"][others]):
+        names = ("key", "source", "trips", "start", "is_total")
+        repeat[others] = _repeats_between_sources(pd.DataFrame({n: rows[n][others] for n in names}))
     return repeat
 
 
-def _repeats_between_sources(records: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
-    key, source, trips = (records[name][rows] for name in ("key", "source", "trips"))
-    start = records["start"][rows].view(np.int64)
-    minute = 60 * 10**6
-    if not pd.Series(start % minute > 0).groupby(source).any().all():
-        start = start // minute * minute  # one source has lost its seconds
+def _repeats_between_sources(rows: pd.DataFrame) -> np.ndarray:
+    rows["start"] = rows.start.astype(np.int64)
+    has_seconds = (rows.start % _MINUTE > 0).groupby(rows.source).any().all()
+    if not has_seconds:  # one source may have lost them
+        rows["start"] = rows.start // _MINUTE * _MINUTE
+    rows["alike"] = _number_alike(rows.key.to_numpy(), rows.start.to_numpy())
+    held = rows.groupby(["alike", "source"], as_index=False).agg(
+        trips=("trips", "sum"), start=("start", "first"), is_total=("is_total", "all")
+    )
+
+    pairs = _compare_sources(held)
+    pairs["overlap"] = pairs.share >= (_OVERLAP_TO_THE_SECOND if has_seconds else _OVERLAP_ROUNDED)
+    _refuse_clashing_totals(pairs)
+    linked = pairs[pairs.overlap]
+    size = rows.source.max() + 1
+    links = sparse.coo_array((linked.share, (linked.source, linked.other)), (size, size))
+    family = connected_components(links, directed=False)[1]
+
+    # Among sources that overlap, alike rows count as often as the fullest one has them.
+    held["family"] = family[held.source]
+    fullest = held.sort_values("trips", ascending=False, kind="stable")
+    kept = fullest.drop_duplicates(["alike", "family"])
+    return ~(rows.alike * size + rows.source).isin(kept.alike * size + kept.source).to_numpy()
+
+
+def _number_alike(key: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Copies may round their times differently, so starts up to a second apart are alike."""
     order = np.lexsort((start, key))
-    # Copies may round their times differently, so starts up to a second apart are alike.
-    new = (np.diff(key[order]) != 0) | (np.diff(start[order]) > 10**6)
-    alike = np.empty(len(rows), np.int64)
+    new = (np.diff(key[order]) != 0) | (np.diff(start[order]) > _SECOND)
+    alike = np.empty(len(key), np.int64)
     alike[order] = np.concatenate([[0], new.cumsum()])
-    table = pd.DataFrame({"alike": alike, "source": source, "trips": trips})
-    totals = table.groupby(["alike", "source"]).trips.sum()
-    stated = totals[totals > 0].groupby("alike")
-    unequal = stated.max().index[stated.max() != stated.min()]
-    if len(clash := rows[np.isin(alike, unequal) & records["is_total"][rows]]):
+    return alike
+
+
+def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
+    """A row for each two sources that have alike rows. `share` says how far they are the same."""
+    shared = np.flatnonzero(np.diff(held.alike) == 0)
+    one, other = (held.iloc[shared + step].reset_index(drop=True) for step in (0, 1))
+    one = one.assign(
+        other=other.source, more=one.trips > other.trips, fewer=one.trips < other.trips
+    )
+    one["equal"] = ~one.more & ~one.fewer
+    one["clash"] = one.start.where(one.is_total & other.is_total & ~one.equal)
+    pairs = one.groupby(["source", "other"], as_index=False).agg(
+        equal=("equal", "sum"), more=("more", "sum"), fewer=("fewer", "sum"), clash=("clash", "min")
+    )
+
+    starts = {source: np.sort(times) for source, times in held.groupby("source").start}
+
+    def rows_of_the_smaller(a: np.ndarray, b: np.ndarray) -> int:
+        both_cover = [max(a[0], b[0]), min(a[-1], b[-1]) + 1]
+        return min(np.diff(np.searchsorted(times, both_cover))[0] for times in (a, b))
+
+    sources = zip(pairs.source, pairs.other, strict=True)
+    smaller = [rows_of_the_smaller(starts[a], starts[b]) for a, b in sources]
+    return pairs.assign(share=pairs.equal / np.maximum(smaller, 1))
+
+
+def _refuse_clashing_totals(pairs: pd.DataFrame) -> None:
+    """Hourly totals add up only where they clearly count different trips.
+
+    If they mostly agree, or one is never below the other, one may be a revision or a part.
+    """
+    one_sided = (pairs.more == 0) | (pairs.fewer == 0)
+    too_few = pairs.more + pairs.fewer < _ENOUGH_ROWS
+    clashes = pairs.clash[pairs.overlap | one_sided | too_few].dropna()
+    if len(clashes):
         raise ValueError(
-            f"Two files give different counts for one station at {records['start'][clash[0]]}. "
-            "Keep one of them or, if they count different trips, join them into one file."
+            f"Two files give different counts for one station at "
+            f"{pd.Timestamp(int(clashes.min()), unit='us')}. Keep one of them or, if they count "
+            "different trips, join them: read_demand(pd.concat(map(pd.read_csv, files)))."
         )
-    fullest = totals.sort_values(ascending=False, kind="stable").reset_index()
-    chosen = fullest.drop_duplicates("alike").set_index("alike").source.sort_index().to_numpy()
-    return source != chosen[alike]
-
-
-def _as_spreadsheet_shows(text: str) -> str:
-    if text in NULLS:
-        return ""
-    number = float(text.replace(",", "."))
-    return f"{number:.2E}" if 1e11 <= number < np.inf else text
-
-
-def _mix(*parts: np.ndarray) -> np.ndarray:
-    key = np.zeros(len(parts[0]), np.uint64)
-    for part in parts:
-        key = pd.util.hash_array(key + part.astype(np.uint64) + np.uint64(1))
-    return key
-
-
-def _hash_text(text: pa.Array) -> np.ndarray:
-    """Hash eight bytes at a time, straight from Arrow's buffer: Python strings are too slow."""
-    words = -(-max(pc.max(pc.binary_length(text)).as_py() or 0, 1) // 8)
-    if words > 16:
-        raise ValueError("has a ride or bike id longer than the limit of 128 bytes.")
-    key = np.zeros(len(text), np.uint64)
-    if len(text):
-        padded = pc.ascii_rpad(text, 8 * words, "\0").buffers()[2]
-        blocks = np.frombuffer(padded, np.uint64, len(text) * words).reshape(-1, words)
-        for block in blocks.T[::-1]:  # last word first: 0 hashes to 0, so padding does not count
-            key = pd.util.hash_array(key + block)
-    return key

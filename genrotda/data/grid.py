@@ -1,78 +1,67 @@
-"""Lay counted trips out as station-hours, with a zero only where zero was observed."""
+"""Lay counted trips out as station-hours, with a row only where the hour was observed."""
+
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-MAX_GRID_ROWS = 100_000_000
-_STRAY_SHARE = 0.05  # a month with less than this share of one typical day holds only strays
-_IMPLAUSIBLE_SILENCE = 30  # trips that the silent end of a day would have had
+from genrotda.data import limits
+from genrotda.data.observed.account import describe
+from genrotda.data.observed.stations import OBSERVED, absences
+from genrotda.data.observed.system import unobserved_hours
+from genrotda.data.observed.usual import Timeline
+from genrotda.data.operators import visitors
+from genrotda.data.records import Rows
+from genrotda.data.times import skipped_hours
 
-# Clock rules by position, for files that name no zone: (zone, lat range, lng range).
-_CLOCKS = (
-    ("America/New_York", (24, 72), (-170, -52)),
-    ("Europe/London", (36, 61), (-11, 1.8)),
-    ("Europe/Paris", (35, 72), (-10, 24)),
-    ("Europe/Helsinki", (34, 71), (20, 32)),
-)
-
-
-def skipped_hours(hours: pd.DatetimeIndex, zone: str) -> np.ndarray:
-    """Which of these wall-clock hours daylight saving skips in `zone`."""
-    either = np.zeros(len(hours), bool)
-    return hours.tz_localize(zone, nonexistent="NaT", ambiguous=either).isna()
-
-
-def likely_zones(lat: float, lng: float) -> list[str]:
-    """The zones whose clock changes may apply at a position; all of them if it is unknown."""
-    return [
-        zone
-        for zone, (south, north), (west, east) in _CLOCKS
-        if np.isnan(lat + lng) or (south <= lat <= north and west <= lng <= east)
-    ]
+_MINUTE, _MINUTES_A_DAY = 60 * 10**6, 24 * 60
 
 
 def build_grid(
-    records: dict[str, np.ndarray], stations: pd.DataFrame, timezone: str | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The demand table, and the months in it that hold only strays.
+    rows: Rows,
+    stations: pd.DataFrame,
+    timezone: str | None,
+    operators_zone: str | None,
+    account: Counter[str],
+) -> pd.DataFrame:
+    """The demand table. Rows that fall into unobserved hours are added to `account`.
 
-    `stations` is indexed by the numbers in `records["station"]`, and sorted by `station_id`.
+    `stations` is indexed by the numbers in `rows["station"]`, and sorted by `station_id`.
     """
-    slot, distinct = pd.factorize(records["start"].view(np.int64) // (3600 * 10**6))
-    seen = pd.DatetimeIndex(distinct.astype("M8[h]").astype("M8[us]"))
-    if timezone:  # a clock that was set forward late
-        seen += pd.to_timedelta(skipped_hours(seen, timezone).astype(int), "h")
-    city = pd.Series(_totals(slot, records["trips"], len(seen)), seen).groupby(level=0).sum()
-    zones = [timezone] if timezone else likely_zones(*stations[["lat", "lng"]].median())
-    hours, strays = _observed_hours(city[city > 0], zones)
+    timeline, hour = _timeline(rows, timezone)
+    start, seconds = rows.pop("start"), rows.pop("seconds")
+    reason = unobserved_hours(timeline, start, seconds, timezone or operators_zone)
+    observed = (reason == "").to_numpy()
+    hours = timeline.hours[observed]
 
-    month, months = pd.factorize(hours.to_period("M"))
-    rank = pd.Series(range(len(stations)), stations.index).reindex(range(stations.index.max() + 1))
-    row = rank.fillna(-1).to_numpy(np.int32)[records["station"]]
-    column = hours.get_indexer(seen).astype(np.int32)[slot]
-    trips = records["trips"]
-    if column.min() < 0:  # stated zeros on a closed day
-        row, trips, column = (values[column >= 0] for values in (row, trips, column))
-    if len(stations) * len(hours) > MAX_GRID_ROWS:
-        raise ValueError(
-            f"{len(stations):,} stations by {len(hours):,} hours is past the limit of "
-            f"{MAX_GRID_ROWS:,} rows. Read one month at a time, and check the station column."
-        )
-    cell = row * np.int32(len(hours)) + column
-    counts = _totals(cell, trips, len(stations) * len(hours)).reshape(len(stations), -1)
-    present = np.zeros((len(stations), len(months)), bool)
-    present[row, month.astype(np.int16)[column]] = True
-    present[:, months.astype(str).isin(strays)] = False
-    has_row = present[:, month] | (counts > 0)
-    at_station = np.arange(len(stations), dtype=np.int32).repeat(has_row.sum(axis=1))
-    demand = {
-        "station_id": stations.station_id.array.take(at_station),
-        "hour": np.broadcast_to(hours.to_numpy(), has_row.shape)[has_row],
-        "trips": counts[has_row],
-        "lat": stations.lat.to_numpy()[at_station],
-        "lng": stations.lng.to_numpy()[at_station],
-    }
-    return pd.DataFrame(demand, copy=False), strays
+    with_trips = _totals(hour, rows["trips"] > 0, len(reason) + 1)[:-1]
+    for left_out in "stray date", "unfinished hour":
+        account[left_out] += int(with_trips[reason == left_out].sum())
+    column = np.append(np.where(observed, observed.cumsum() - 1, -1), -1).astype(np.int32)[hour]
+    counts, listed = _count(rows, stations.index, column, len(hours))
+
+    strays = visitors(pd.Series(counts.sum(axis=1), stations.station_id)).to_numpy()
+    absent = absences(counts, listed, hours, strays)
+    demand = _table(counts, absent == OBSERVED, stations, hours)
+    demand.attrs = describe(reason, absent) | {"stray_stations": list(stations.station_id[strays])}
+    return demand
+
+
+def _timeline(rows: Rows, timezone: str | None) -> tuple[Timeline, np.ndarray]:
+    """The system's trips by minute, and each row's hour in them; -1 on a day without trips."""
+    slot, minutes = pd.factorize(rows["start"].view(np.int64) // _MINUTE)
+    if timezone:  # a clock that was set forward late
+        minutes = minutes + 60 * skipped_hours(pd.DatetimeIndex(minutes.astype("M8[m]")), timezone)
+    trips = _totals(slot, rows["trips"], len(minutes))
+    day, minute_of_day = np.divmod(minutes, _MINUTES_A_DAY)
+    days = np.unique(day[trips > 0])
+    limits.check(len(days), limits.MAX_DAYS, "days with trips", "Check the start column.")
+
+    day_number = pd.Index(days).get_indexer(day)
+    place = np.where(day_number < 0, -1, day_number * _MINUTES_A_DAY + minute_of_day)
+    by_minute = _totals(place, trips, len(days) * _MINUTES_A_DAY).reshape(-1, 60)
+    timeline = Timeline(pd.DatetimeIndex(days.astype("M8[D]").astype("M8[us]")), by_minute)
+    return timeline, (place // 60).astype(np.int32)[slot]
 
 
 def _totals(places: np.ndarray, trips: np.ndarray, size: int) -> np.ndarray:
@@ -83,23 +72,30 @@ def _totals(places: np.ndarray, trips: np.ndarray, size: int) -> np.ndarray:
     return totals
 
 
-def _observed_hours(city: pd.Series, zones: list[str]) -> tuple[pd.DatetimeIndex, list[str]]:
-    daily = city.groupby(city.index.normalize()).sum()
-    typical = np.quantile(daily, 0.5, weights=daily, method="inverted_cdf")
-    month = daily.index.to_period("M")
-    stray = daily.groupby(month).transform("sum") < _STRAY_SHARE * typical
-    days = daily.index[~stray].to_numpy()
-    hours = pd.DatetimeIndex((days[:, None] + np.arange(24).astype("m8[h]")).ravel())
-    counts = city.reindex(hours, fill_value=0).to_numpy().reshape(-1, 24)
-    observed = np.ones(counts.shape, bool)
-    # An export may begin or end in the middle of a day; the rest of that day is not zero.
-    first, last = np.flatnonzero(counts[0])[0], np.flatnonzero(counts[-1])[-1]
-    for day, edge, silent in (0, first, slice(0, first)), (-1, last, slice(last + 1, 24)):
-        usual = np.delete(counts, day, axis=0)[:, silent].sum(axis=1)
-        # With no other day to go by, only a busy last hour shows that the export was cut.
-        if (np.quantile(usual, 0.25) if len(usual) else counts[day, edge]) > _IMPLAUSIBLE_SILENCE:
-            observed[day, silent] = False
-    hours = hours[observed.ravel()]
-    for zone in zones:
-        hours = hours[~skipped_hours(hours, zone)]
-    return hours.union(city.index), sorted(set(month[stray].astype(str)))
+def _count(
+    rows: Rows, numbers: pd.Index, column: np.ndarray, hours: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stations by hours: the trips, and whether the input has a row there."""
+    cells = len(numbers) * hours
+    advice = "Read one month at a time, and check the station column."
+    limits.check(cells, limits.MAX_GRID_ROWS, "rows (stations times hours)", advice)
+    line = numbers.get_indexer(range(numbers.max() + 1)).astype(np.int32)[rows["station"]]
+    cell = (line * np.int32(hours) + column)[column >= 0]
+    listed = np.zeros(cells, bool)
+    listed[cell] = True
+    counts = _totals(cell, rows["trips"][column >= 0], cells)
+    return counts.reshape(-1, hours), listed.reshape(-1, hours)
+
+
+def _table(
+    counts: np.ndarray, has_row: np.ndarray, stations: pd.DataFrame, hours: pd.DatetimeIndex
+) -> pd.DataFrame:
+    station = np.arange(len(stations), dtype=np.int32).repeat(has_row.sum(axis=1))
+    columns = {
+        "station_id": stations.station_id.array.take(station),
+        "hour": np.broadcast_to(hours.to_numpy(), has_row.shape)[has_row],
+        "trips": counts[has_row],
+        "lat": stations.lat.to_numpy()[station],
+        "lng": stations.lng.to_numpy()[station],
+    }
+    return pd.DataFrame(columns, copy=False)

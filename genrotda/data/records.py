@@ -1,10 +1,7 @@
 """Turn a table's text into compact typed records, and count what is left out."""
 
-import re
 import threading
-import unicodedata
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,187 +9,150 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genrotda.data.duplicates import identify
-from genrotda.data.tables import NULLS, Batch, TextTable
+from genrotda.data import limits, values
+from genrotda.data.identity import identify
+from genrotda.data.operators import UNKNOWN, Operator, recognise
+from genrotda.data.options import Options
+from genrotda.data.tables import Batch, Table
 from genrotda.data.times import TimeReader
 
-_DEPOT = re.compile(r"SYS\d+|JCSYS|Shop Morgan|Lab - NYC", re.I)
+Rows = dict[str, np.ndarray]  # equally long arrays
+
+WHOLE_SYSTEM = "all"  # the station of a table that names none
 _NO_STATION, _AT_DEPOT = -1, -2
+_TIME_ADVICE = "Write times as 2025-03-01 08:15:00, and check dayfirst and for shifted columns."
 
 
-def station_id(text: str) -> str:
-    """One spelling for each station: `119.0` is `119`, and `5379.1` is `5379.10`."""
-    text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
-    if found := re.fullmatch(r"(\d+)[.,](\d+)", text):
-        whole, fraction = found[1], found[2].rstrip("0")
-        if not fraction:
-            return whole
-        if len(whole) == 4:
-            return f"{whole}.{fraction:0<2}"
-    return "" if text in NULLS else text
+class StationNumbers:
+    """A number for each station, shared by the threads that read the files."""
 
+    def __init__(self) -> None:
+        self.by_id: dict[str, int] = {}
+        self._by_spelling: dict[Operator, dict[str, int]] = {}
+        self._lock = threading.Lock()
 
-@dataclass
-class Reading:
-    """One call of `read_demand`: its options, and the stations met so far."""
-
-    month: pd.Period | None = None
-    min_seconds: float = 60
-    timezone: str | None = None
-    dayfirst: bool | None = None
-    stations: dict[str, int] = field(default_factory=dict)
-    _spellings: dict[str, int] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def codes(self, text: pa.Array) -> np.ndarray:
-        """Station numbers; negative for no station and for depots."""
+    def of(self, text: pa.Array, operator: Operator) -> np.ndarray:
+        """Negative for no station and for depots."""
         coded = text.dictionary_encode()
         spellings = coded.dictionary.to_pylist()
         with self._lock:
-            for spelling in set(spellings).difference(self._spellings):
-                name = station_id(spelling)
-                if not name or _DEPOT.fullmatch(name):
-                    self._spellings[spelling] = _AT_DEPOT if name else _NO_STATION
-                else:
-                    self._spellings[spelling] = self.stations.setdefault(name, len(self.stations))
-        return np.array([self._spellings[s] for s in spellings], np.int32)[coded.indices.to_numpy()]
+            known = self._by_spelling.setdefault(operator, {})
+            for spelling in set(spellings).difference(known):
+                known[spelling] = self._number(spelling, operator)
+        return np.array([known[s] for s in spellings], np.int32)[coded.indices.to_numpy()]
+
+    def _number(self, spelling: str, operator: Operator) -> int:
+        station = operator.spell(values.station_id(spelling))
+        if not station:
+            return _NO_STATION
+        if operator.is_depot(station):
+            return _AT_DEPOT
+        limits.check(len(self.by_id), limits.MAX_STATIONS, "stations", "Check the station column.")
+        return self.by_id.setdefault(station, len(self.by_id))
 
 
 @dataclass
 class Records:
-    """What one table gave: equally long arrays, and its rows by fate."""
+    """What one table gave."""
 
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    rows: Rows = field(default_factory=dict)
     account: Counter[str] = field(default_factory=Counter)
-    months: set[np.datetime64] = field(default_factory=set)
+    other_months: set[str] = field(default_factory=set)
+    operator: Operator = UNKNOWN
 
 
-def read_records(table: TextTable, reading: Reading) -> Records:
+def read_records(table: Table, options: Options, stations: StationNumbers) -> Records:
     """The rows of `table` that have a station and start in the month asked for."""
-    records = Records()
+    records, batches = Records(), list[Rows]()
     clock = TimeReader(
         lambda: (batch["start"] for batch in table),
-        reading.timezone,
-        reading.dayfirst,
-        table.dayfirst,
+        options.timezone,
+        options.dayfirst,
+        table.match.dayfirst,
     )
-    batches = [_convert(batch, table, clock, reading, records) for batch in table]
-    if table.malformed > records.account["rows read"]:
-        raise ValueError(f"most rows do not have the header's {len(table.header)} fields.")
-    if not records.account["rows read"]:
+    for batch in table:
+        batch.setdefault("station_id", pa.repeat(WHOLE_SYSTEM, len(batch["start"])))
+        if not batches:
+            records.operator = _operator(table, batch)
+        batches.append(_convert(batch, clock, options.month, stations, records))
+
+    malformed = table.sheet.malformed
+    if malformed > records.account["rows read"]:
+        raise ValueError(f"most rows do not have the header's {len(table.header.names)} fields.")
+    if not batches:
         raise ValueError("has a header but no rows.")
-    records.account.update({"rows read": table.malformed, "malformed": table.malformed})
-    records.columns = join(batches)
-    records.columns["source"] = np.full(len(records.columns["start"]), table.table.source, np.int16)
+    records.account.update({"rows read": malformed, "malformed": malformed})
+    records.rows = join(batches)
     return records
 
 
-def join(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def join(batches: list[Rows]) -> Rows:
     """Empty the batches into one, column by column, so that no row is in memory twice."""
     return {name: np.concatenate([b.pop(name) for b in batches]) for name in list(batches[0])}
 
 
-def read_positions(table: TextTable) -> pd.DataFrame:
-    """A table of stations: `station_id`, `lat`, `lng`."""
-    frames = [
-        pd.DataFrame({"station_id": map(station_id, b["station_id"].to_pylist()), **_position(b)})
-        for b in table
-    ]
-    if not frames:
-        raise ValueError("has a header but no rows.")
-    return pd.concat(frames)
+def _operator(table: Table, batch: Batch) -> Operator:
+    centre = pd.DataFrame(_position(batch)).median()
+    return recognise(table.match.operators, batch["station_id"].to_pandas(), centre.lat, centre.lng)
 
 
 def _convert(
-    batch: Batch, table: TextTable, clock: TimeReader, reading: Reading, records: Records
-) -> dict[str, np.ndarray]:
-    # Empty rows, and headers repeated where files were joined, are not rows of data.
-    title = table.header[table.roles["station_id"]].strip()
-    filler = pc.is_in(batch["station_id"], pa.array(["", title]))
-    if filler.true_count:
-        titles = pa.array(["", table.header[table.roles["start"]].strip()])
-        data = pc.invert(pc.and_(filler, pc.is_in(batch["start"], titles)))
-        batch = {role: column.filter(data) for role, column in batch.items()}
-    station = reading.codes(batch["station_id"])
+    batch: Batch, clock: TimeReader, month: str | None, stations: StationNumbers, records: Records
+) -> Rows:
+    station = stations.of(batch["station_id"], records.operator)
     start, instant = clock.read(batch["start"])
-    _refuse(batch["start"], np.isnat(start) & (station >= 0), "start time", _TIME_ADVICE)
+    values.refuse(batch["start"], np.isnat(start) & (station >= 0), "start time", _TIME_ADVICE)
+    keep = _sort_out(start, station, month, records)
+
+    rows = {"station": station, "start": start, **_position(batch)}
+    if "trips" in batch:
+        rows["trips"] = values.counts(batch["trips"], keep)
+        rows["seconds"] = np.full(len(start), np.nan, np.float32)
+    else:
+        rows["trips"] = np.ones_like(station)
+        rows["seconds"] = _seconds(batch, clock, instant, keep).astype(np.float32)
+    ends = None
+    if "end_station_id" in batch and "ride_id" not in batch:
+        ends = stations.of(batch["end_station_id"], records.operator)
+    rows |= identify(batch, rows, ends)
+    return rows if keep.all() else {name: column[keep] for name, column in rows.items()}
+
+
+def _sort_out(
+    start: np.ndarray, station: np.ndarray, month: str | None, records: Records
+) -> np.ndarray:
+    """Which rows to keep. The others go into the account, under the first reason that applies."""
     reasons = {"no start time": np.isnat(start)}
-    if reading.month is not None:
-        first, after = (np.datetime64(str(reading.month + n), "us") for n in (0, 1))
+    if month is not None:
+        first, after = (np.datetime64(str(pd.Period(month, "M") + n), "us") for n in (0, 1))
         reasons["another month"] = (start < first) | (start >= after)
-        records.months.update(pd.unique(start[reasons["another month"]].astype("M8[M]").view(int)))
+        others = np.unique(start[reasons["another month"]].astype("M8[M]"))
+        records.other_months.update(others.astype(str))
     reasons |= {"no start station": station == _NO_STATION, "depot": station == _AT_DEPOT}
     keep = np.ones(len(start), bool)
     for reason, applies in reasons.items():
         records.account[reason] += int((applies & keep).sum())
         keep &= ~applies
     records.account["rows read"] += len(start)
+    return keep
 
-    seconds = np.full(len(start), np.nan)
-    if "end" in batch and "trips" not in batch:
-        seconds = (clock.read(batch["end"])[1] - instant) / np.timedelta64(1, "s")
+
+def _seconds(batch: Batch, clock: TimeReader, began: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """How long each trip lasted: as stated or, failing that, from its two times."""
+    seconds = np.full(len(began), np.nan)
+    if "end" in batch:
+        seconds = (clock.read(batch["end"])[1] - began) / np.timedelta64(1, "s")
         if np.isnan(seconds).all():
-            _refuse(batch["end"], keep, "end time", _TIME_ADVICE)
-    if "seconds" in batch and "trips" not in batch:
-        # "1,200" is 1200 s in one country and 1.2 s in another; the two times settle it.
-        stated = _numbers(pc.replace_substring(batch["seconds"], ",", "?"))
-        seconds = np.where(np.isnan(stated), seconds, stated)
-    columns = {
-        "station": station,
-        "start": start,
-        # Negative durations are real trips across the hour that repeats in autumn.
-        "short": (seconds >= 0) & (seconds < reading.min_seconds),
-        "trips": _counts(batch["trips"], keep) if "trips" in batch else np.ones_like(station),
-        **_position(batch),
-    }
-    ends = None
-    if "end_station_id" in batch and "ride_id" not in batch:
-        ends = reading.codes(batch["end_station_id"])
-    columns |= identify(batch, columns, ends, seconds)
-    return columns if keep.all() else {name: values[keep] for name, values in columns.items()}
+            values.refuse(batch["end"], keep, "end time", _TIME_ADVICE)
+    for role, per_second in ("seconds", 1), ("milliseconds", 1000):
+        if role in batch:
+            # "1,200" is 1200 s in one country and 1.2 s in another; the two times settle it.
+            stated = values.numbers(pc.replace_substring(batch[role], ",", "?")) / per_second
+            seconds = np.where(np.isnan(stated), seconds, stated)
+    return seconds
 
 
-_TIME_ADVICE = "Write times as 2025-03-01 08:15:00, and check dayfirst and for shifted columns."
-
-
-def _refuse(text: pa.Array, wrong: np.ndarray, what: str, advice: str) -> None:
-    values = text.filter(pa.array(wrong))
-    values = values.filter(pc.invert(pc.is_in(values, pa.array(NULLS))))
-    if len(values):
-        raise ValueError(f"cannot read the {what} {values[0].as_py()[:60]!r}. {advice}")
-
-
-def _numbers(text: pa.Array) -> np.ndarray:
-    with suppress(pa.ArrowInvalid):
-        return text.cast(pa.float64()).to_numpy()
-    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
-    number = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-    return pc.if_else(number, text, "nan").cast(pa.float64()).to_numpy()
-
-
-def _counts(text: pa.Array, keep: np.ndarray) -> np.ndarray:
-    # "1,200" and "1.000" are ambiguous, and an empty count is not a zero.
-    whole = pc.match_substring_regex(
-        text, r"^(\d{1,9}([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?[eE]\+?0?[0-8])$"
-    )
-    counts = _numbers(pc.if_else(whole, text, "nan"))
-    if len(wrong := text.filter(pa.array(keep & (counts != counts.round())))):
-        raise ValueError(
-            f"cannot read the count {wrong[0].as_py()[:60]!r}. "
-            "Counts are whole numbers from 0 up, without thousands separators."
-        )
-    return np.nan_to_num(counts).astype(np.int32)
-
-
-def _position(batch: Batch) -> dict[str, np.ndarray]:
-    if "lat" not in batch or "lng" not in batch:
-        return dict.fromkeys(("lat", "lng"), np.full(len(batch["station_id"]), np.nan))
-    position = {}
-    for role, limit in ("lat", 90), ("lng", 180):
-        values = _numbers(batch[role])
-        unusable = ~(np.abs(values) <= limit)
-        if unusable.sum() > len(values) / 2:  # a few cannot move a station's median
-            _refuse(batch[role], unusable, "coordinate", "Write degrees as -74.03.")
-        position[role] = np.where(unusable, np.nan, values)
-    null_island = (position["lat"] == 0) & (position["lng"] == 0)
-    return {role: np.where(null_island, np.nan, values) for role, values in position.items()}
+def _position(batch: Batch) -> Rows:
+    if "lat" in batch and "lng" in batch:
+        return values.coordinates(batch["lat"], batch["lng"])
+    return dict.fromkeys(("lat", "lng"), np.full(len(batch["station_id"]), np.nan))

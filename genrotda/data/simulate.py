@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from genrotda.data.grid import skipped_hours
+from genrotda.data.archives import is_sound_zip
+from genrotda.data.times import skipped_hours
 
 SIZES = {"jc": (40, 36_000), "nyc": (2_200, 3_000_000)}  # stations, and trips a month in 2026
 _PART_ROWS = 1_000_000
+_TIMEZONE = "America/New_York"
 
 
 def simulate_demand(month: str, stations: int, trips: int, seed: int = 0) -> pd.DataFrame:
@@ -26,7 +28,7 @@ def simulate_demand(month: str, stations: int, trips: int, seed: int = 0) -> pd.
 
     rng = np.random.default_rng([seed, period.year, period.month])
     hours = pd.date_range(period.start_time, periods=24 * period.days_in_month, freq="h", unit="us")
-    hours = hours[~skipped_hours(hours, "America/New_York")]
+    hours = hours[~skipped_hours(hours, _TIMEZONE)]
     clock, weekend = hours.hour.to_numpy(), hours.day_of_week >= 5
 
     def peak(at: float, width: float) -> np.ndarray:
@@ -41,7 +43,7 @@ def simulate_demand(month: str, stations: int, trips: int, seed: int = 0) -> pd.
     rate = rate[running] * rng.gamma(8, 1 / 8, (len(running), len(hours)))
     rate *= trips * 0.85 ** np.clip(2026 - period.year, 0, 8) / rate.sum()
     station, reach = running.repeat(len(hours)), 0.0012 * stations**0.5
-    return pd.DataFrame(
+    demand = pd.DataFrame(
         {
             "station_id": pd.array([f"SIM{n:04}" for n in range(stations)]).take(station),
             "hour": np.tile(hours, len(running)),
@@ -50,6 +52,8 @@ def simulate_demand(month: str, stations: int, trips: int, seed: int = 0) -> pd.
             "lng": -74.04 + reach * east[station],
         }
     )
+    demand.attrs["timezone"] = _TIMEZONE
+    return demand
 
 
 def write_simulated_month(
@@ -58,7 +62,7 @@ def write_simulated_month(
     """Write one month as a zip of CSV parts, unless it is there already."""
     stem = f"{month.replace('-', '')}-citibike-tripdata-simulated"
     path = folder / f"{stem}.zip"
-    if path.exists():
+    if is_sound_zip(path):
         return path
     demand = simulate_demand(month, stations, trips, seed)
     rng = np.random.default_rng([seed, int(month.replace("-", ""))])

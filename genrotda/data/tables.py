@@ -1,118 +1,103 @@
-"""Stream the useful columns of a CSV, Parquet or xlsx table, as text."""
+"""A sheet whose header is understood: its useful columns by role, as text."""
 
-import csv
-import io
-import zipfile
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
-from python_calamine import CalamineError
 
-from genrotda.data.archives import Table, check_unpacked
-from genrotda.data.layouts import match_layout, unknown_layout
-
-NULLS = ["", "NULL", "null", "Null", r"\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"]
-_HEADER_LINES = 20  # a title or export details may stand above the header
+from genrotda.data import limits
+from genrotda.data.formats import Header, Sheet
+from genrotda.data.layouts import Columns, Match, absent_names, may_hold_trips
+from genrotda.data.options import Options
+from genrotda.data.times import join_date_and_time
+from genrotda.data.values import add_counts
 
 Batch = dict[str, pa.Array]
+Matcher = Callable[[Sequence[str], Columns], Match | None]
 
 
-def sheets(table: Table, columns: Mapping[str, str]) -> list["TextTable"]:
-    """The table itself or, for a workbook, each sheet that is in a known layout."""
-    if not table.name.lower().endswith(".xlsx"):
-        return [TextTable(table, columns)]
-    with table.open() as file:
-        content = io.BytesIO(file.read())
-    with zipfile.ZipFile(content) as archive:
-        check_unpacked(sum(i.file_size for i in archive.infolist()), content.getbuffer().nbytes)
-    try:
-        book = pd.read_excel(
-            content, None, header=None, dtype=str, engine="calamine", keep_default_na=False
+class UnknownLayoutError(ValueError):
+    """No line near the top of a sheet is a header that we know."""
+
+    def __init__(self, headers: list[Header], columns: Columns) -> None:
+        names = max((header.names for header in headers), key=len, default=[])
+        self.may_hold_trips = not names or may_hold_trips(names, columns)
+        absent = absent_names(names, columns)
+        cause = f"has no column {absent}" if absent else "is in no known layout"
+        message = (
+            f"{cause}. Its columns are {[name[:40] for name in names[:40]]}. Name the ones to use: "
+            "columns={'start': '<start time>', 'station_id': '<start station>'}, with 'trips' for "
+            "counts per hour. If the names look wrong, the file is not UTF-8: pass its encoding=. "
+            "If it holds no trips, leave it out."
         )
-    except CalamineError as error:
-        raise ValueError(f"is not a readable workbook ({error}).") from error
-    found, faults = [], []
-    for sheet in book.values():
-        text = sheet.to_csv(index=False, header=False).encode()
-        try:
-            found.append(TextTable(replace(table, open=partial(io.BytesIO, text)), columns))
-        except ValueError as fault:
-            faults.append(fault)
-    if not found:
-        raise faults[0]
-    return found
+        super().__init__(message if names else "is empty.")
 
 
-class TextTable:
-    """A table whose header is understood. Iterating gives batches of columns by role."""
+@dataclass
+class Table:
+    """Iterating gives batches of columns by role."""
 
-    def __init__(self, table: Table, columns: Mapping[str, str]) -> None:
-        self.table = table
-        self.is_parquet = table.name.lower().endswith(".parquet")
-        self.malformed = 0
-        candidates = list(self._headers())
-        if not candidates:
-            raise ValueError("is empty.")
-        for skip, delimiter, header in candidates:
-            if match := match_layout(header, columns):
-                self.skip, self.delimiter, self.header = skip, delimiter, header
-                self.roles, self.dayfirst = match
-                return
-        raise unknown_layout(max((header for *_, header in candidates), key=len), columns)
+    sheet: Sheet
+    header: Header
+    match: Match
+    timezone: str | None
 
-    def _headers(self) -> Iterator[tuple[int, str, list[str]]]:
-        with self.table.open() as file:
-            if self.is_parquet:
-                yield 0, "", pyarrow.parquet.read_schema(file).names
-                return
-            lines = file.read(2**16).splitlines()[:_HEADER_LINES]
-        if lines and b"\0" in lines[0]:
-            raise ValueError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
-        for number, line in enumerate(lines):
-            if text := line.decode("utf-8-sig", errors="replace").strip("\r\n"):
-                for delimiter in ",;\t|":
-                    yield number, delimiter, next(csv.reader([text], delimiter=delimiter))
+    @classmethod
+    def of(cls, sheet: Sheet, matcher: Matcher, options: Options) -> "Table":
+        tried = []
+        for header in sheet.headers():
+            if match := matcher(header.names, options.columns):
+                return cls(sheet, header, match, options.timezone)
+            tried.append(header)
+        raise UnknownLayoutError(tried, options.columns)
+
+    @property
+    def used(self) -> list[int]:
+        return sorted({number for numbers in self.match.roles.values() for number in numbers})
+
+    @property
+    def unused_names(self) -> list[str]:
+        return [name for number, name in enumerate(self.header.names) if number not in self.used]
 
     def __iter__(self) -> Iterator[Batch]:
-        self.malformed = 0
-        names = self.header if self.is_parquet else [str(n) for n in range(len(self.header))]
-        wanted = list({names[number] for number in self.roles.values()})
-        with self.table.open() as file:
-            if self.is_parquet:
-                batches = pyarrow.parquet.ParquetFile(file).iter_batches(2**17, columns=wanted)
-            else:
-                batches = pyarrow.csv.open_csv(
-                    file,
-                    pyarrow.csv.ReadOptions(
-                        column_names=names, skip_rows=self.skip, block_size=2**22, use_threads=False
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self.delimiter,
-                        newlines_in_values=True,
-                        invalid_row_handler=self._skip,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-                    ),
-                )
-            for number, batch in enumerate(batches):
-                if number == 0 and not self.is_parquet:
-                    batch = batch.slice(1)  # the header
-                if len(batch):
-                    yield {role: _text(batch[names[n]]) for role, n in self.roles.items()}
+        for columns in self.sheet.batches(self.header, self.used):
+            text = self._without_filler(dict(zip(self.used, map(self._text, columns), strict=True)))
+            if len(text[self.used[0]]):
+                yield {
+                    role: _combine(role, [text[number] for number in numbers])
+                    for role, numbers in self.match.roles.items()
+                }
 
-    def _skip(self, row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.count("\n") > 5:
-            return "error"  # an unclosed quote has swallowed the rows below it
-        self.malformed += bool(row.text.strip(" \t`" + self.delimiter))
-        return "skip"
+    def _text(self, column: pa.Array) -> pa.Array:
+        if pa.types.is_dictionary(column.type):
+            return self._text(column.dictionary).take(column.indices).fill_null("")
+        if pa.types.is_duration(column.type):
+            column = pc.divide(column, pa.scalar(1, pa.duration("s")))
+        if getattr(column.type, "tz", None) not in (None, "UTC", "+00:00") and not self.timezone:
+            column = pc.local_timestamp(column)  # its own zone is the city's
+        text = pc.ascii_trim_whitespace(column.cast(pa.string())).fill_null("")
+        longest = pc.max(pc.binary_length(text)).as_py() or 0
+        limits.check(longest, limits.MAX_VALUE, "bytes in a value", "Look for an unclosed quote.")
+        return text
+
+    def _without_filler(self, text: dict[int, pa.Array]) -> dict[int, pa.Array]:
+        """Empty rows, and headers repeated where files were joined, are not rows of data."""
+        roles = self.match.roles
+        filler = pa.scalar(True)
+        for number in [*roles.get("start", []), *roles.get("station_id", [])]:
+            title = self.header.names[number].strip()
+            filler = pc.and_(filler, pc.is_in(text[number], pa.array(["", title])))
+        if not filler.true_count:
+            return text
+        return {number: column.filter(pc.invert(filler)) for number, column in text.items()}
 
 
-def _text(column: pa.Array) -> pa.Array:
-    return pc.ascii_trim_whitespace(column.cast(pa.string())).fill_null("")
+def _combine(role: str, columns: list[pa.Array]) -> pa.Array:
+    if len(columns) == 1:
+        return columns[0]
+    if role == "trips":
+        return add_counts(columns)
+    if role in ("start", "end"):
+        return join_date_and_time(columns)
+    return pc.binary_join_element_wise(*columns, " ")

@@ -14,6 +14,8 @@ _STAMP = (
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[AP]M)?"
     r"\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
+# Seconds since 1970, down to nanoseconds, for 2001 to 2033. So 2024050108 is not taken for one.
+_EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|1\.\d+e\+0?(9|12|15|18))$"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
 
@@ -36,14 +38,7 @@ class TimeReader:
         with suppress(pa.ArrowInvalid):  # plain ISO times, which nearly every file has
             times = text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
             return times, times
-        parts = _split(text)
-        hour, minute, second = (_numbers(parts.field(n)) for n in ("hour", "minute", "second"))
-        half = pc.utf8_upper(parts.field("half")).to_numpy(zero_copy_only=False)
-        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "PM"))
-        clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
-        wall = _each_distinct(parts.field("date"), self._date, "M8[us]") + clock
-        wall[hour > 24] = np.datetime64("NaT")
-        offset = _each_distinct(parts.field("zone"), _offset, "m8[m]")
+        wall, offset = self._wall_and_offset(text)
         zoned = ~np.isnat(offset)
         instant = np.where(zoned, wall - offset, wall)
         if self.timezone and zoned.any():
@@ -55,6 +50,23 @@ class TimeReader:
                 "Name the city's timezone, as in timezone='Europe/Oslo'."
             )
         return wall, instant
+
+    def _wall_and_offset(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """The time as written, and how far it is ahead of UTC; NaT if it does not say."""
+        is_epoch = pc.match_substring_regex(text, _EPOCH)
+        if is_epoch.true_count:
+            since_1970 = pc.if_else(is_epoch, text, "nan").cast(pa.float64()).to_numpy()
+            per_second = 1000 ** np.round(np.log10(since_1970 / 1.5e9) / 3)
+            utc = (since_1970 / per_second * 1e6).round().astype("M8[us]")
+            return utc, np.zeros(len(text), "m8[m]")
+        parts = _split(text)
+        hour, minute, second = (_numbers(parts.field(n)) for n in ("hour", "minute", "second"))
+        half = pc.utf8_upper(parts.field("half")).to_numpy(zero_copy_only=False)
+        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "PM"))
+        clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
+        wall = _each_distinct(parts.field("date"), self._date, "M8[us]") + clock
+        wall[hour > 24] = np.datetime64("NaT")
+        return wall, _each_distinct(parts.field("zone"), _offset, "m8[m]")
 
     def _date(self, text: str) -> np.datetime64:
         if found := _YEAR_FIRST.fullmatch(text):
@@ -89,6 +101,31 @@ class TimeReader:
                 "settles it. Pass dayfirst=True or dayfirst=False."
             )
         return self.dayfirst
+
+
+def join_date_and_time(columns: list[pa.Array]) -> pa.Array:
+    """One time from a date, or a year, month and day, and then a time, or an hour and minute."""
+    # A date cell comes with a midnight, and a whole number may come as 8.0.
+    parts = [pc.replace_substring_regex(c, r"[ T]00:00(:00(\.0+)?)?$|\.0$", "") for c in columns]
+    starts_with_year = pc.any(pc.match_substring_regex(parts[0], r"^\d{4}$")).as_py()
+    date_parts = 3 if starts_with_year else 1
+    text = pc.binary_join_element_wise(*parts[:date_parts], "-")
+    text = pc.binary_join_element_wise(text, *parts[date_parts:], " ")
+    if pc.any(pc.match_substring_regex(text, r" 24$")).as_py():
+        raise ValueError("numbers its hours up to 24. Number them from 0 to 23, by their start.")
+    for written, usual in (
+        (r" (\d\d?) (\d)$", r" \1:0\2"),
+        (r" (\d\d?) (\d\d)$", r" \1:\2"),
+        (r"(?i) (\d\d?)( ?[AP]M)?$", r" \1:00\2"),
+    ):
+        text = pc.replace_substring_regex(text, written, usual)
+    return pc.ascii_trim_whitespace(text)
+
+
+def skipped_hours(hours: pd.DatetimeIndex, zone: str | None) -> np.ndarray:
+    """Which of these wall-clock times daylight saving skips in `zone`."""
+    either = np.zeros(len(hours), bool)
+    return hours.tz_localize(zone, nonexistent="NaT", ambiguous=either).isna()
 
 
 def _split(text: pa.Array) -> pa.StructArray:

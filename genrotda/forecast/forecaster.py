@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from genrotda.data.checks import check_demand
-from genrotda.data.grid import likely_zones, skipped_hours
+from genrotda.data.checks import check_demand, without_strays
+from genrotda.data.times import skipped_hours
 from genrotda.forecast.learner import Design, ResidualLearner
 from genrotda.forecast.panel import Panel
 from genrotda.forecast.profile import weekly_profile
@@ -74,15 +74,13 @@ class DemandForecaster(BaseEstimator):
         return self._summarise(demand, self.design(demand))
 
     def forecast(self, demand: pd.DataFrame) -> pd.DataFrame:
-        """The `horizon` hours after `demand` ends, for the stations listed in its last week."""
+        """The `horizon` hours after `demand` ends, for the stations in its last day."""
         known = _checked(demand, "demand")
         end = known.hour.max()
         hours = pd.date_range(end, periods=self.horizon + 2, freq="h")[1:]
-        stated = demand.attrs.get("timezone")
-        lat, lng = known.lat.median(), known.lng.median()
-        for zone in [stated] if stated else likely_zones(lat, lng) if np.isfinite(lat) else []:
-            hours = hours[~skipped_hours(hours, zone)]
-        stations = demand.station_id[(known.hour > end - pd.Timedelta(days=7)).to_numpy()].unique()
+        hours = hours[~skipped_hours(hours, demand.attrs.get("timezone"))]
+        regular = without_strays(demand)
+        stations = regular.station_id[regular.hour > end - pd.Timedelta(days=1)].unique()
         ahead = pd.MultiIndex.from_product(
             [stations, hours[: self.horizon]], names=["station_id", "hour"]
         ).to_frame(index=False)

@@ -12,6 +12,7 @@ from sklearn.linear_model import PoissonRegressor
 from genrotda.forecast.signals import CITY, CLOCK, CONTEXT
 
 _FOLDS = 3
+_ENOUGH_TRIPS = 20_000
 
 
 @dataclass
@@ -57,13 +58,16 @@ _Pair = tuple[PoissonRegressor, HistGradientBoostingRegressor]
 
 
 def _fit_pair(signals: pd.DataFrame, profile: np.ndarray, trips: np.ndarray) -> _Pair:
+    # Few trips teach little. Both models then stay nearer to the profile, or they run wild at
+    # anything unlike their training rows, such as a new station.
+    evidence = min(1, profile.sum() / _ENOUGH_TRIPS)
     # A Poisson fit of trips / offset, weighted by the offset, is a fit of trips with that offset.
-    linear = PoissonRegressor(alpha=1e-3, solver="newton-cholesky")
+    linear = PoissonRegressor(alpha=1e-3 / evidence, solver="newton-cholesky")
     linear.fit(_for_line(signals), trips / profile, sample_weight=profile)
     rate = profile * linear.predict(_for_line(signals))
     trees = HistGradientBoostingRegressor(
-        loss="poisson", learning_rate=0.06, max_iter=60, max_leaf_nodes=10, min_samples_leaf=300,
-        max_features=0.3, early_stopping=False, random_state=0,
+        loss="poisson", learning_rate=0.06 * evidence, max_iter=60, max_leaf_nodes=10,
+        min_samples_leaf=300, max_features=0.3, early_stopping=False, random_state=0,
     )  # fmt: skip
     return linear, trees.fit(_for_trees(signals, rate), trips / rate, sample_weight=rate)
 

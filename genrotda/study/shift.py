@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from genrotda.data.checks import without_strays
 from genrotda.study.samples import Task
 
 
@@ -9,7 +10,7 @@ def compare_stations(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """Each station's position, its trips in the later period it has, and its `status`."""
     old, new = (
         table.groupby("station_id").agg({"lat": "first", "lng": "first", "trips": "sum"})
-        for table in (before, after)
+        for table in map(without_strays, (before, after))
     )
     stations = new.combine_first(old).assign(status="both periods")
     stations.loc[~stations.index.isin(old.index), "status"] = "new"
@@ -31,7 +32,7 @@ def describe(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Size and level of each period's demand table."""
     rows = {
         name: {
-            "stations": demand.station_id.nunique(),
+            "stations": without_strays(demand).station_id.nunique(),
             "days observed": demand.hour.dt.normalize().nunique(),
             "station-hours": len(demand),
             "trips per station-hour": demand.trips.mean(),
@@ -46,6 +47,12 @@ def accounts(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Rows read, dropped by reason, and counted, in each period."""
     rows = {name: demand.attrs["account"] for name, demand in periods.items()}
     return pd.DataFrame(rows).rename_axis("rows")
+
+
+def unobserved(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The station-hours that have no row in each period, by reason."""
+    rows = {name: demand.attrs["unobserved"] for name, demand in periods.items()}
+    return pd.DataFrame(rows).rename_axis("station-hours without a row")
 
 
 def feature_shift(task: Task) -> pd.Series:

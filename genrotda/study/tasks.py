@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genrotda.data.checks import check_demand
+from genrotda.data.checks import check_demand, without_strays
 from genrotda.study.features import CALENDAR, LAG_NAME, TRANSFER, add_features, locate
 from genrotda.study.samples import HIDDEN, Task
 from genrotda.study.settings import DEFAULT, Protocol
@@ -55,7 +55,7 @@ def _prepare(demand: pd.DataFrame, name: str, protocol: Protocol, lags: list[str
         raise ValueError(
             f"{name} has columns that the protocol makes itself: {taken}. Rename them."
         )
-    rows = active(without_strays(demand), protocol.min_trips, protocol.test_from - 1)
+    rows = active(demand, protocol.min_trips, protocol.test_from - 1)
     if rows.empty:
         raise ValueError(
             f"{name}: no station has {protocol.min_trips} trips before day {protocol.test_from}."
@@ -85,12 +85,6 @@ def _check_task(task: Task, protocol: Protocol) -> None:
         raise ValueError(f"{task.name}: before holds test rows of after. The two must not overlap.")
 
 
-def without_strays(demand: pd.DataFrame) -> pd.DataFrame:
-    """Leave out a neighbouring month's few trips, which would pass for a nearly empty day."""
-    strays = pd.PeriodIndex(demand.attrs.get("stray_months", []), freq="M")
-    return demand[~demand.hour.dt.to_period("M").isin(strays)]
-
-
 def day_number(demand: pd.DataFrame) -> pd.Series:
     """1 on the period's first day. A period that opens with closed days starts on the 1st."""
     first = demand.hour.min().normalize()
@@ -106,6 +100,7 @@ def active(
 
     `size` is 0, 1 or 2: the third of the stations that this one is in, by its trips.
     """
+    demand = without_strays(demand)
     day = day_number(demand)
     early = demand.trips.where(day <= until_day).groupby(demand.station_id).sum(min_count=1)
     early = early[early >= min_trips]

@@ -1,0 +1,97 @@
+"""The hours in which a station was not there, while the system ran."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from genrotda.data.observed.system import MISSING_INSIDE, runs
+
+REASONS = ("observed", "not open yet", "closed", "gone", "stray station", "not listed")
+OBSERVED, NOT_OPEN_YET, CLOSED, GONE, STRAY_STATION, NOT_LISTED = range(len(REASONS))
+# Stations run out of bikes for hours or days, and those zeros are real. So a silence must last.
+LEAST_HOURS = {NOT_OPEN_YET: 24, CLOSED: 7 * 24, GONE: 48}
+SURELY_ABSENT_HOURS = 45 * 24
+EVIDENCE = 12  # chance gives such a silence once in e^12, or 160,000, times
+NEW_PERIOD = pd.Timedelta(days=7)
+
+
+def absences(
+    counts: np.ndarray, listed: np.ndarray, hours: pd.DatetimeIndex, strays: np.ndarray
+) -> np.ndarray:
+    """Stations by observed hours: a number in `REASONS`. `listed` is where the input has a row."""
+    reasons = np.zeros(counts.shape, np.int8)
+    for period in _periods(counts, hours):
+        system = counts[:, period].sum(axis=0)
+        present = listed[:, period].any(axis=1)
+        seen_before = listed[:, : period.start].any(axis=1)
+        reasons[~present, period] = np.where(seen_before, GONE, NOT_OPEN_YET)[~present, None]
+        for station in np.flatnonzero(present):
+            reasons[station, period] = _absences_of(counts[station, period], system)
+    reasons[strays] = np.where(listed[strays], OBSERVED, STRAY_STATION)
+
+    # A table that writes out its zeros means something else by a row that it leaves out.
+    unlisted = ~listed & (reasons == OBSERVED)
+    by_hour = {"zeros": (listed & (counts == 0)).sum(axis=0), "unlisted": unlisted.sum(axis=0)}
+    in_month = pd.DataFrame(by_hour).groupby(hours.to_period("M")).transform("sum")
+    reasons[unlisted & (in_month.zeros > in_month.unlisted).to_numpy()] = NOT_LISTED
+    return reasons
+
+
+def _periods(counts: np.ndarray, hours: pd.DatetimeIndex) -> list[slice]:
+    """A long pause or a renumbering starts a period, and each has its own stations."""
+    pauses = [0, *np.flatnonzero(hours.diff() > NEW_PERIOD), len(hours)]
+    starts = []
+    for first, after in pairwise(pauses):
+        starts.append(first)
+        if renumbered := _renumbering(counts[:, first:after], hours[first:after]):
+            starts.append(first + renumbered)
+    return list(map(slice, starts, [*starts[1:], len(hours)]))
+
+
+def _renumbering(counts: np.ndarray, hours: pd.DatetimeIndex) -> int | None:
+    """The hour at which nearly all ids give way to others, if there is one."""
+    has_trips, totals = counts > 0, counts.sum(axis=1)
+    first_hour = has_trips.argmax(axis=1)
+    last_hour = len(hours) - 1 - has_trips[:, ::-1].argmax(axis=1)
+    # For a change at the end of each hour: the trips on each side, and those of its own ids.
+    before = counts.sum(axis=0).cumsum()
+    after = before[-1] - before
+    only_before = np.bincount(last_hour, totals, len(hours)).cumsum()
+    only_after = before[-1] - np.bincount(first_hour, totals, len(hours)).cumsum()
+    enough = np.minimum(before, after) >= MISSING_INSIDE
+    replaced = enough * np.minimum(only_before / before.clip(1), only_after / after.clip(1))
+    if replaced.max() < 0.9:
+        return None
+    best = np.flatnonzero(replaced == replaced.max()) + 1
+    return int(min(best, key=lambda at: hours[at].hour))  # midnight, if that fits as well
+
+
+def _absences_of(trips: np.ndarray, system: np.ndarray) -> np.ndarray:
+    reasons = np.zeros(len(trips), np.int8)
+    busy = np.flatnonzero(trips)
+    if not len(busy):
+        return reasons
+    # Riders come in groups, so an hour's 9 trips count as 3, and one hour alone shows nothing.
+    visits = np.sqrt(trips).sum() - np.sqrt(trips.max())
+    # One that sleeps every weekend has such silences all the time, and is not absent in any.
+    pauses = np.sort(np.diff(busy))
+    habit = pauses[-2] if len(pauses) > 1 else 0
+    while_open = system[busy[0] : busy[-1] + 1].sum()
+
+    first, after = runs(trips == 0)
+    long = after - first >= min(LEAST_HOURS.values())
+    for silence in map(slice, first[long], after[long]):
+        kind = (
+            NOT_OPEN_YET if silence.start == 0 else GONE if silence.stop == len(trips) else CLOSED
+        )
+        length, elsewhere = silence.stop - silence.start, system[silence].sum()
+        otherwise = while_open - elsewhere if kind == CLOSED else while_open
+        # If its trips followed the system's, each visit had the chance `outside` to miss this.
+        outside = otherwise / (otherwise + elsewhere)
+        unlikely = -visits * np.log(outside) >= EVIDENCE
+        if length >= SURELY_ABSENT_HOURS or (
+            unlikely and length >= max(LEAST_HOURS[kind], 1.5 * habit)
+        ):
+            reasons[silence] = kind
+    return reasons

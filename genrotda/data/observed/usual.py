@@ -1,0 +1,65 @@
+"""How many trips the whole system would have had, going by its other days."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+THIN = 0.05  # a share of the typical day's trips that is next to nothing
+_NEARBY_DAYS = 15
+
+
+@dataclass
+class Timeline:
+    """The days that have trips, one after the other. `trips` is their hours by 60 minutes."""
+
+    days: pd.DatetimeIndex
+    trips: np.ndarray
+
+    @cached_property
+    def hours(self) -> pd.DatetimeIndex:
+        return self.days.repeat(24) + pd.to_timedelta(np.tile(range(24), len(self.days)), "h")
+
+    @cached_property
+    def hourly(self) -> np.ndarray:
+        return self.trips.sum(axis=1)
+
+    @cached_property
+    def follows_on(self) -> np.ndarray:
+        """Whether each hour comes straight after the one before it, with no day left out."""
+        return self.hours.diff() == pd.Timedelta(hours=1)
+
+    @cached_property
+    def typical_day(self) -> float:
+        """The size of the day on which the median trip was made. Stray dates cannot move it."""
+        daily = self.hourly.reshape(-1, 24).sum(axis=1)
+        return float(np.quantile(daily, 0.5, weights=daily, method="inverted_cdf"))
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """Each hour's trips on a poor day: the lower quartile of nearby weekdays, or weekends."""
+        table = pd.DataFrame(self.hourly.reshape(-1, 24), self.days)
+        table = table[table.sum(axis=1) >= THIN * self.typical_day]
+
+        def quartile(days: pd.DataFrame) -> np.ndarray:
+            nearby = days.rolling(_NEARBY_DAYS, center=True, min_periods=1)
+            return nearby.quantile(0.25).reindex(self.days, method="nearest").to_numpy()
+
+        weekdays, weekends = table[table.index.day_of_week < 5], table[table.index.day_of_week >= 5]
+        if min(len(weekdays), len(weekends)) < 3:
+            return quartile(table).ravel()
+        is_weekend = self.days.day_of_week >= 5
+        return np.where(is_weekend[:, None], quartile(weekends), quartile(weekdays)).ravel()
+
+    @cached_property
+    def has_minutes(self) -> np.ndarray:
+        """Whether each hour's day gives minutes. Counts per hour all stand at minute 0."""
+        return self.trips[:, 1:].any(axis=1).reshape(-1, 24).any(axis=1).repeat(24)
+
+    @cached_property
+    def minute_shares(self) -> np.ndarray:
+        """How an hour's trips spread over its minutes. It is not even if times are rounded."""
+        by_minute = self.trips[self.has_minutes].sum(axis=0)
+        on_the_hour = np.arange(60) == 0
+        return np.where(self.has_minutes[:, None], by_minute / max(by_minute.sum(), 1), on_the_hour)

@@ -1,0 +1,100 @@
+"""Catch a table that can be read, but whose result cannot be right.
+
+Each check mends the rows where only one reading is possible, and otherwise says what to pass.
+"""
+
+import numpy as np
+import pandas as pd
+
+from genrotda.data.identity import mix
+from genrotda.data.records import Rows
+from genrotda.data.tables import Table
+
+_ENOUGH_ROWS = 20  # fewer can look like anything
+_FIVE_MINUTES, _HOUR, _DAY = 300 * 10**6, 3600 * 10**6, 86_400 * 10**6
+
+
+def check_plausible(rows: Rows, table: Table, min_seconds: float) -> None:
+    start = rows["start"].view(np.int64)
+    _check_time_of_day(start, has_counts="trips" in table.match.roles)
+    _check_one_series(rows, table)
+    if len(start) < _ENOUGH_ROWS:
+        return
+    if not (start % _FIVE_MINUTES).any():
+        _check_rows_are_trips(rows, table)
+        if not np.nan_to_num(rows["seconds"] % 300).any():
+            rows["seconds"][:] = np.nan  # times this coarse cannot show that a trip was short
+    _check_durations(rows["seconds"], min_seconds)
+    if not rows["has_id"].any():
+        _mark_copies(rows)
+
+
+def _check_time_of_day(start: np.ndarray, has_counts: bool) -> None:
+    several_days = len(start) > 1 and np.ptp(start) >= _DAY
+    many_trips = len(start) >= _ENOUGH_ROWS and not has_counts
+    if (several_days or many_trips) and not (start % _DAY).any():
+        raise ValueError(
+            "has dates but no time of day: everything starts at midnight. If the time has a "
+            "column of its own, name both: columns={'start': ['<date>', '<time>'], ...}."
+        )
+    hours = set(pd.unique(start % _DAY // _HOUR))
+    if hours == set(range(1, 13)) and np.ptp(start) >= 2 * _DAY:
+        raise ValueError(
+            "has hours from 1 to 12 only, so its AM and PM are lost. If they have a column of "
+            "their own, name it last: columns={'start': ['<date>', '<time>', '<AM or PM>'], ...}."
+        )
+
+
+def _check_one_series(rows: Rows, table: Table) -> None:
+    roles = table.match.roles
+    may_lack_a_station = "trips" in roles and "station_id" not in roles and table.unused_names
+    if may_lack_a_station and pd.Series(rows["start"]).duplicated().mean() > 0.25:
+        raise ValueError(
+            "has several counts for one time, and no station. Add 'station_id' to columns=; "
+            f"its other columns are {table.unused_names[:40]}."
+        )
+
+
+def _check_rows_are_trips(rows: Rows, table: Table) -> None:
+    says_what_a_row_is = {"trips", "end", "seconds", "milliseconds", "ride_id", "bike_id"}
+    if says_what_a_row_is & set(table.match.roles) or not table.unused_names:
+        return
+    per_time = pd.Series(mix(rows["key"], rows["start"].view(np.int64))).value_counts()
+    if (per_time == per_time.median()).mean() > 0.99:  # the clock repeats an hour in autumn
+        raise ValueError(
+            f"has exactly {per_time.median():g} row for each station and time, so its rows are "
+            f"counts and not trips. Add 'trips' to columns=; its other columns are "
+            f"{table.unused_names[:40]}."
+        )
+
+
+def _check_durations(seconds: np.ndarray, min_seconds: float) -> None:
+    limit = min(min_seconds, 60)  # a higher one may well drop most trips
+    share = ((seconds >= 0) & (seconds < limit)).mean()
+    if share > 0.5:
+        raise ValueError(
+            f"{share:.0%} of its trips seem to last under {limit:g} seconds. Check that 'end' or "
+            "'seconds' in columns= names the right column, and in seconds. To count every trip, "
+            "pass min_seconds=0."
+        )
+
+
+def _mark_copies(rows: Rows) -> None:
+    """A few rows without ids are alike, where a group rode together. Many alike are copies."""
+    start, seconds = rows["start"].view(np.int64), np.nan_to_num(rows["seconds"]).astype(np.int64)
+    if len(pd.unique(mix(start % _HOUR, seconds, rows["trips"]))) < 5:
+        return  # such rows say too little to be told apart
+    row = pd.Series(mix(rows["key"], start, seconds, rows["trips"]))
+    times_written = row.value_counts()
+    if (times_written > 1).sum() < _ENOUGH_ROWS:
+        return
+    copies = np.gcd.reduce(times_written)
+    to_the_second = (start % (60 * 10**6)).any() and seconds.any()
+    if copies > 1 and (seconds.any() or rows["trips"].max() > 1):
+        rows["is_repeat"] |= row.groupby(row).cumcount().to_numpy() % copies > 0
+    elif to_the_second and (share := 1 - len(times_written) / len(row)) > 0.05:
+        raise ValueError(
+            f"{share:.0%} of its rows repeat another to the second, and it has no ride ids. To "
+            "count them once, pass pd.read_csv(path, dtype=str).drop_duplicates(). To count them "
+            "all, number the rows in a column ride_id."
+        )
