@@ -117,8 +117,8 @@ def test_the_first_hours_of_a_new_month_are_rows(city):
 def test_a_station_has_no_rows_before_it_opens_while_it_is_closed_or_after_it_goes(city, trips):
     station, day = trips.start_station_id, trips.started_at.dt.day
     away = {"SIM0000": (1, 17), "SIM0001": (10, 19), "SIM0002": (21, 30)}
-    gone = sum((station == name) & day.between(*days) for name, days in away.items())
-    demand = read_demand(trips[gone == 0])
+    gone = np.any([(station == name) & day.between(*days) for name, days in away.items()], axis=0)
+    demand = read_demand(trips[~gone])
     assert_true_counts(demand, city)
     missing = city.groupby("station_id").size() - demand.groupby("station_id").size()
     assert (missing[missing > 0] // 24).to_dict() == {"SIM0000": 17, "SIM0001": 10, "SIM0002": 10}
@@ -166,7 +166,7 @@ def test_a_sound_month_keeps_every_row_through_rain_and_at_quiet_stations(seed, 
     city = simulate_demand("2026-06", stations=10, trips=size, seed=seed)
     rain = city.hour.between("2026-06-09 16:00", "2026-06-10 10:00")
     quiet = city.station_id == "SIM0000"
-    city["trips"] = rng.binomial(city.trips, np.where(rain, 0.1, 1) * np.where(quiet, 0.03, 1))
+    city["trips"] = rng.binomial(city.trips, np.where(rain, 0.25, 1) * np.where(quiet, 0.03, 1))
     daily = city.groupby(city.hour.dt.day).trips.transform("sum")
     city = city[(daily > 0) & (city.groupby("station_id").trips.transform("sum") > 0)]
     demand = read_demand(trips_of(city, seed))

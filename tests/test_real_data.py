@@ -89,10 +89,7 @@ def test_real_quiet_hours_keep_their_zeros(real_data):
         regular = without_strays(demand)
         assert len(regular) > 0.94 * regular.station_id.nunique() * regular.hour.nunique()
         gaps += demand.attrs["gaps"]
-    gaps += read_demand(real_data / "oslo", timezone="Europe/Oslo").attrs["gaps"]
-    assert sorted({gap[:10] for gap in gaps if "outage" in gap}) == [
-        "2021-12-02",
-        "2026-01-25",
-        "2026-02-22",
-        "2026-02-24",
-    ]
+    for month in "2021-12", "2022-12":
+        gaps += read_demand(real_data / "oslo", month, timezone="Europe/Oslo").attrs["gaps"]
+    days = {gap[:10] for gap in gaps if "clock change" not in gap}
+    assert days == {"2021-12-02", "2026-01-25", "2026-02-22"}

@@ -16,6 +16,7 @@ _SECOND, _MINUTE = 10**6, 60 * 10**6
 # the other too. Times to the second are seldom alike by chance; minutes and hours often are.
 _OVERLAP_TO_THE_SECOND, _OVERLAP_ROUNDED = 0.25, 0.6
 _ENOUGH_ROWS = 20
+_COMPARED_WITH = 8  # later sources that hold the same row; all pairs of many would be too many
 
 
 def find_repeats(rows: Rows) -> np.ndarray:
@@ -70,8 +71,11 @@ def _number_alike(key: np.ndarray, start: np.ndarray) -> np.ndarray:
 
 def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     """A row for each two sources that have alike rows. `share` says how far they are the same."""
-    shared = np.flatnonzero(np.diff(held.alike) == 0)
-    one, other = (held.iloc[shared + step].reset_index(drop=True) for step in (0, 1))
+    alike, steps = held.alike.to_numpy(), range(1, _COMPARED_WITH + 1)
+    earlier = [np.flatnonzero(alike[step:] == alike[:-step]) for step in steps]
+    later = [rows + step for rows, step in zip(earlier, steps, strict=True)]
+    one = held.iloc[np.concatenate(earlier)].reset_index(drop=True)
+    other = held.iloc[np.concatenate(later)].reset_index(drop=True)
     one = one.assign(
         other=other.source, more=one.trips > other.trips, fewer=one.trips < other.trips
     )

@@ -111,7 +111,7 @@ def join_date_and_time(columns: list[pa.Array]) -> pa.Array:
     date_parts = 3 if starts_with_year else 1
     text = pc.binary_join_element_wise(*parts[:date_parts], "-")
     text = pc.binary_join_element_wise(text, *parts[date_parts:], " ")
-    if pc.any(pc.match_substring_regex(text, r" 24$")).as_py():
+    if len(parts) == date_parts + 1 and pc.any(pc.equal(parts[-1], "24")).as_py():
         raise ValueError("numbers its hours up to 24. Number them from 0 to 23, by their start.")
     for written, usual in (
         (r" (\d\d?) (\d)$", r" \1:0\2"),

@@ -36,7 +36,7 @@ def _gaps(reason: pd.Series) -> pd.DataFrame:
     between = (reason.index > observed[0]) & (reason.index < observed[-1])
     days_without = reason.index[:-1][np.diff(reason.index) > _HOUR] + _HOUR
     days_without = days_without[(days_without > observed[0]) & (days_without < observed[-1])]
-    reason = reason[on_their_days | between | (reason != "no data")]
+    reason = reason[on_their_days | between | (reason == "stray date")]
     reason = pd.concat([reason, pd.Series("no data", days_without)]).sort_index()
 
     table = pd.DataFrame({"first": reason.index, "reason": reason.to_numpy()})

@@ -103,7 +103,7 @@ def _too_low_beside_a_hole(timeline: Timeline, observed: np.ndarray) -> np.ndarr
         return np.convolve(values * observed, [1, 1, 1, 0, 1, 1, 1], "same")
 
     beside_a_hole = np.convolve(~observed, [1, 0, 1], "same") > 0
-    weather = ((around(timeline.hourly) + 1) / (around(timeline.usual) + 1)).clip(max=1)
+    weather = ((around(timeline.hourly) + 1) / (around(timeline.usual) + 1)).clip(max=3)
     expected = weather * timeline.usual
     too_low = (timeline.hourly < expected / 2) & (
         expected - timeline.hourly >= 2 * UNFINISHED_TRIPS
