@@ -1,8 +1,11 @@
 """The docs' code runs, and their figures are those of the committed tables."""
 
+import io
 import json
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import joblib
@@ -16,11 +19,18 @@ from genrotda.run.options import parse
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLES = ROOT / "figures" / "tables"
+
+
+def committed(name):
+    """As git has it. A reader's own run rewrites the files, with other months or other digits."""
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        pytest.skip("only git knows which results the README describes")
+    show = ["git", "-c", "safe.directory=*", "show", f":figures/{name}"]
+    return io.BytesIO(subprocess.check_output(show, cwd=ROOT))
 
 
 def test_the_scoreboard():
-    claims = pd.read_csv(TABLES / "claims.csv")
+    claims = pd.read_csv(committed("tables/claims.csv"))
     expected = [
         f"| {row.claim} | {row.paper_says} | **{row.verdict}** | {row.measured} | "
         f"{row.difference:+.4f} [{row.low:+.4f}, {row.high:+.4f}] | {row.side} {row.bound:g} |"
@@ -31,8 +41,8 @@ def test_the_scoreboard():
 
 
 def test_the_headline_errors():
-    main = pd.read_csv(TABLES / "main_results.csv", index_col="method").mae
-    ladder = pd.read_csv(TABLES / "ladder.csv", index_col="step").mae
+    main = pd.read_csv(committed("tables/main_results.csv"), index_col="method").mae
+    ladder = pd.read_csv(committed("tables/ladder.csv"), index_col="step").mae
     quoted = re.findall(r"^\| ([^|]+) \| [^|]+ \| (\d\.\d{3}) \|$", README, re.M)
     assert len(quoted) >= 4
     known = {**ladder, **main}
@@ -40,7 +50,7 @@ def test_the_headline_errors():
 
 
 def test_the_committed_run_is_full_and_real():
-    manifest = json.loads((ROOT / "figures/manifest.json").read_text("utf-8"))
+    manifest = json.load(committed("manifest.json"))
     assert len(manifest) == len(list(ROOT.glob("notebooks/*.py")))
     assert not any(run["simulated"] or run["parameters"].get("quick") for run in manifest.values())
 

@@ -2,14 +2,16 @@
 
 import io
 import threading
+import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlparse
 
 import pytest
 
+from genrotda.data import download as downloading
 from genrotda.data.download import BucketUnreachableError, download
-from genrotda.study.months import year_pairs
+from genrotda.study.months import Months, year_pairs
 from genrotda.study.periods import find_origin, read_months
 from genrotda.study.settings import Settings
 
@@ -46,11 +48,17 @@ class Bucket(BaseHTTPRequestHandler):
                 '<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">'
                 f"<IsTruncated>{str(len(rest) > 2).lower()}</IsTruncated>{items}</ListBucketResult>"
             ).encode()
+            fault = server.listing_faults.pop() if server.listing_faults else None
+            status = 503 if fault == "busy" else status
+            body = b"<html>Please log in" if fault == "garbage" else body
+            time.sleep(0.5 if fault == "slow" else 0)
+            if fault in ("hang up", "slow"):
+                return
         else:
             body, fault = server.files[key], server.faults.pop() if server.faults else None
             if wanted := self.headers.get("Range"):
                 status, body = 206, body[int(wanted[6:-1]) :]
-            status = 503 if fault == "busy" else status
+            status = 503 if fault == "busy" or key in server.broken else status
             body = bytes(len(body)) if fault == "garbage" else body
             cut = len(body) // 2 if fault == "cut" else None
         self.send_response(status)
@@ -77,7 +85,8 @@ def bucket(monkeypatch, tmp_path):
         "202410-citibike-tripdata.csv.zip": month_zip("2024-10"),
         "JC-202507-citibike/../../escape.zip": month_zip("2025-07"),
     }
-    server.requests, server.faults = [], []
+    server.requests, server.faults, server.listing_faults, server.broken = [], [], [], []
+    monkeypatch.setattr(downloading._RETRY, "sleep", lambda _: None)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("GENROTDA_BUCKET_URL", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("GENROTDA_CACHE", str(tmp_path / "cache"))
@@ -119,7 +128,7 @@ def test_a_failed_download_is_retried(bucket, tmp_path, fault):
 
 def test_a_download_that_keeps_failing_is_not_cached(bucket, tmp_path):
     bucket.faults = ["garbage"] * 10
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ConnectionError, match="damaged"):
         download("jc", ["2022-07"], tmp_path)
     assert not list(tmp_path.iterdir())
 
@@ -130,15 +139,57 @@ def test_a_month_that_does_not_exist_names_those_on_offer(bucket, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_offline_only_an_empty_cache_leads_to_simulation(bucket, tmp_path, monkeypatch):
-    find_origin("", False, "jc", ["2022-07"])
+def go_offline(monkeypatch):
     monkeypatch.setenv("GENROTDA_BUCKET_URL", "http://127.0.0.1:9")
-    partly = find_origin("", False, "jc", ["2022-07", "2026-07"])
-    assert not partly.simulated
-    assert "cannot be reached" in partly.missing["2026-07"]
+
+
+@pytest.mark.parametrize("fault", ["busy", "slow", "garbage", "hang up"])
+def test_a_listing_that_hiccups_is_retried_and_never_leads_to_simulation(
+    bucket, monkeypatch, fault
+):
+    monkeypatch.setattr(downloading, "_TIMEOUT", (5, 0.25))
+    bucket.listing_faults = [fault] * 6
+    with pytest.raises(ConnectionError, match="keeps failing"):
+        find_origin("", False, "jc", ["2022-07"])
+    bucket.listing_faults = [fault] * 2
+    origin = find_origin("", False, "jc", ["2022-07"])
+    assert (origin.simulated, origin.missing) == (False, {})
+
+
+def test_six_marches_give_the_papers_task_or_an_error(bucket, monkeypatch):
+    bucket.files = {
+        f"JC-{year}03-citibike-tripdata.csv.zip": month_zip(f"{year}-03")
+        for year in range(2021, 2027)
+    }
+    bucket.broken = ["JC-202603-citibike-tripdata.csv.zip"]
+    with pytest.raises(ConnectionError, match=r"Cannot get 2026-03.*503"):
+        Months(Settings())
+    with monkeypatch.context() as for_now, pytest.raises(ConnectionError, match="2026-03"):
+        go_offline(for_now)
+        Months(Settings())
+    bucket.broken = []
+    months = Months(Settings())
+    assert (months.main_name, len(months.pairs), months.simulated) == ("2025 → 2026", 9, False)
+
+
+def test_offline_only_an_empty_cache_leads_to_simulation(bucket, tmp_path, monkeypatch):
+    months = ["2022-07", "2023-07"]
+    assert list(find_origin("", False, "jc", months).missing) == ["2023-07"]
+    go_offline(monkeypatch)
+    as_before = find_origin("", False, "jc", months)
+    assert (as_before.simulated, list(as_before.missing)) == (False, ["2023-07"])
     with pytest.raises(BucketUnreachableError):
         download("jc", ["2022-07"], tmp_path / "empty")
     assert find_origin("", False, "jc", ["2022-03"]).simulated
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b[:-200], lambda b: b[:100] + bytes(50) + b[150:]])
+def test_a_damaged_download_is_fetched_again(bucket, tmp_path, spoil):
+    download("jc", ["2022-07"], tmp_path)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(spoil(file.read_bytes()))
+    download("jc", ["2022-07"], tmp_path)
+    assert file.read_bytes() == bucket.files[file.name]
 
 
 def test_the_main_task_is_the_latest_adjacent_pair():

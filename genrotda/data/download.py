@@ -2,8 +2,6 @@
 
 import os
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,16 +10,25 @@ from xml.etree import ElementTree
 import pandas as pd
 import requests
 import tenacity
+import urllib3
 from tqdm import tqdm
 
-from genrotda.data.archives import named_month
+from genrotda.data.archives import is_sound_zip, named_month
 
 BUCKET_URL = "https://s3.amazonaws.com/tripdata/"
 _BUNDLE = re.compile(r"(20\d\d)-citibike-tripdata(\.csv)?\.zip")
+_TIMEOUT = 5, 30  # seconds to connect, and to answer
+_FAILURES = (requests.RequestException, ElementTree.ParseError)
+_RETRY = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(_FAILURES),
+    stop=tenacity.stop_after_attempt(6),
+    wait=tenacity.wait_exponential(0.25),
+    reraise=True,
+)
 
 
 class BucketUnreachableError(ConnectionError):
-    """The bucket gave no listing, and nothing is cached."""
+    """There is no network, and nothing is cached."""
 
 
 @dataclass(frozen=True)
@@ -44,42 +51,79 @@ def bundle_year(name: str) -> int | None:
 
 
 def download(system: str, months: list[str], folder: Path) -> dict[str, str]:
-    """Put the files of `months` into `folder`. Return the months left missing, and why."""
+    """Put the files of `months` into `folder`. Return those that the bucket lacks, and why.
+
+    A month that exists but cannot be had is an error: a run without it is another study.
+    """
     held = [Entry(file.name, 0, "") for file in folder.glob("*.zip")]
-    wanted = [month for month in months if not _choose(held, system, month)]
+    cached = {month: entry.key for month in months if (entry := _choose(held, system, month))}
+    damaged = {key for key in cached.values() if not is_sound_zip(folder / key)}
+    wanted = [month for month in months if month not in cached or cached[month] in damaged]
     if not wanted:
         return {}
+
     url = os.environ.get("GENROTDA_BUCKET_URL", BUCKET_URL).rstrip("/") + "/"
+    failures: list[Exception] = []
     try:
-        listing = _listing(url)
-    except (requests.RequestException, ElementTree.ParseError) as error:
-        cause = f"the Citi Bike bucket cannot be reached ({type(error).__name__})"
-        if len(wanted) == len(months):
-            raise BucketUnreachableError(cause) from error
-        return dict.fromkeys(wanted, cause)
-    chosen = {month: _choose(listing, system, month) for month in wanted}
-    missing = {m: f"not in the bucket, which has {_offer(listing, system)}" for m in wanted}
-    if entries := {entry for entry in chosen.values() if entry}:
-        size = sum(entry.size for entry in entries)
-        print(f"Downloading {len(entries)} files, {size / 1e6:,.1f} MB in all.", flush=True)
-    for month, entry in chosen.items():
-        try:
-            if entry:
-                _fetch(url, entry, folder)
-                del missing[month]
-        except requests.RequestException as error:
-            missing[month] = f"the download failed: {error}"
+        listing = _RETRY(_listing_or_note_failure, url, failures)
+    except _FAILURES as error:
+        offline = all(map(_never_connected, failures))
+        if offline and not cached:
+            raise BucketUnreachableError("the Citi Bike bucket cannot be reached") from error
+        if cached and all(_absent_mark(folder, month).exists() for month in wanted):
+            return dict.fromkeys(wanted, "not in the bucket when it was last reached")
+        cause = "cannot be reached" if offline else f"keeps failing ({error})"
+        raise _cannot_get(wanted, f"the Citi Bike bucket {cause}") from error
+
+    chosen = {month: entry for month in wanted if (entry := _choose(listing, system, month))}
+    missing = [month for month in wanted if month not in chosen]
+    reason = f"not in the bucket, which has {_offer(listing, system)}"
     if len(missing) == len(months):
-        reasons = "; ".join(dict.fromkeys(missing.values()))
-        raise ValueError(f"No data for {', '.join(missing)}: {reasons}.")
-    return missing
+        raise ValueError(f"No data for {', '.join(missing)}: {reason}.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for key in damaged:
+        (folder / key).unlink()
+    for month in wanted:
+        _absent_mark(folder, month).unlink(missing_ok=True)
+    for month in missing:
+        _absent_mark(folder, month).touch()
+    _fetch_all(url, chosen, folder)
+    return dict.fromkeys(missing, reason)
+
+
+def _absent_mark(folder: Path, month: str) -> Path:
+    """An empty file which says that the bucket lacked this month, so a run can go on offline."""
+    return folder / f".{month}.absent"
+
+
+def _cannot_get(months: list[str], cause: str) -> ConnectionError:
+    return ConnectionError(
+        f"Cannot get {', '.join(months)}: {cause}. Try again later; finished downloads are kept. "
+        "To go without, choose other years with -p years, or pass --data or --simulated."
+    )
+
+
+def _never_connected(error: Exception) -> bool:
+    """No such host, no route to it, or a refusal. Any answer at all shows that it is there."""
+    reason = getattr(error.args[0], "reason", None) if error.args else None
+    return isinstance(
+        reason, urllib3.exceptions.ConnectTimeoutError | urllib3.exceptions.ProxyError
+    )
+
+
+def _listing_or_note_failure(url: str, failures: list[Exception]) -> list[Entry]:
+    try:
+        return _listing(url)
+    except _FAILURES as error:
+        failures.append(error)
+        raise
 
 
 def _listing(url: str) -> list[Entry]:
     entries: list[Entry] = []
     marker = ""
     while True:
-        reply = requests.get(url, params={"marker": marker} if marker else None, timeout=4)
+        reply = requests.get(url, params={"marker": marker} if marker else None, timeout=_TIMEOUT)
         reply.raise_for_status()
         page = ElementTree.fromstring(reply.content)
         if not page.tag.endswith("ListBucketResult"):
@@ -110,21 +154,27 @@ def _offer(entries: list[Entry], system: str) -> str:
     return ", ".join(names if len(names) <= 24 else [*names[:3], "...", *names[-12:]]) or "none"
 
 
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_type(requests.RequestException),
-    stop=tenacity.stop_after_attempt(4),
-    wait=tenacity.wait_exponential(0.2),
-    reraise=True,
-)
+def _fetch_all(url: str, chosen: dict[str, Entry], folder: Path) -> None:
+    if entries := set(chosen.values()):
+        size = sum(entry.size for entry in entries)
+        print(f"Downloading {len(entries)} files, {size / 1e6:,.1f} MB in all.", flush=True)
+    for month, entry in chosen.items():
+        try:
+            _RETRY(_fetch, url, entry, folder)
+        except requests.RequestException as error:
+            raise _cannot_get([month], f"its download keeps failing ({error})") from error
+
+
 def _fetch(url: str, entry: Entry, folder: Path) -> None:
     """Download beside the final name, going on from a cut, and rename only a sound zip."""
     if (folder / entry.key).exists():
         return
-    folder.mkdir(parents=True, exist_ok=True)
     part = folder / f".{entry.key}.{entry.size}.part"
     have = part.stat().st_size if part.exists() else 0
     headers = {"Range": f"bytes={have}-"} if 0 < have < entry.size else {}
-    with requests.get(url + quote(entry.key), headers=headers, stream=True, timeout=30) as reply:
+    with requests.get(
+        url + quote(entry.key), headers=headers, stream=True, timeout=_TIMEOUT
+    ) as reply:
         reply.raise_for_status()
         have = have if reply.status_code == 206 else 0
         bar = tqdm(desc=entry.key, initial=have, total=entry.size, unit="B", unit_scale=True)
@@ -134,15 +184,7 @@ def _fetch(url: str, entry: Entry, folder: Path) -> None:
                 bar.update(len(block))
                 if file.tell() > entry.size:
                     break
-    if part.stat().st_size != entry.size or not _is_sound(part):
+    if part.stat().st_size != entry.size or not is_sound_zip(part):
         part.unlink()
         raise requests.RequestException(f"{entry.key} arrived cut off or damaged")
     part.replace(folder / entry.key)
-
-
-def _is_sound(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        return False
