@@ -3,10 +3,12 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import jupytext
 import nbformat
+import psutil
 import pytest
 
 from genrotda.data.simulate import simulate_demand
@@ -67,6 +69,20 @@ def run_all(*arguments, root=ROOT, cwd=None):
     return subprocess.run(
         command, capture_output=True, text=True, timeout=900, cwd=cwd, env=environment
     )
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def solutions_of(notebook):

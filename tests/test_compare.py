@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import is_alive, wait_until
 from distributed import LocalCluster
 from sklearn import metrics
 from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
 from genrotda.data.simulate import simulate_demand
-from genrotda.study import grid, provenance
+from genrotda.study import cache, grid, provenance
 from genrotda.study.features import CALENDAR, TRANSFER
 from genrotda.study.tasks import make_task
 
@@ -196,6 +197,37 @@ for edit in False, False, True:
     result = compare(tasks, {"mine": Mine()}, seeds=2, n_jobs=2)
     print(result.scores.bias.max() == -1, len(open("fits").read()))
 """
+
+
+def test_a_feature_added_to_the_modules_list_is_another_task(two_marches):
+    usual = make_task("", *two_marches).fingerprint
+    TRANSFER.append("lag_48")
+    try:
+        assert make_task("", *two_marches).fingerprint != usual
+    finally:
+        TRANSFER.pop()
+
+
+def test_a_damaged_result_is_not_used():
+    place = cache.place("a table")
+    cache.store(place, np.ones(5000))
+    assert cache.load(place).sum() == 5000
+    stored = place.read_bytes()
+    place.write_bytes(stored[:9000] + bytes(4096) + stored[9000 + 4096 :])
+    assert cache.load(place) is None
+
+
+def test_workers_end_when_their_parent_is_killed():
+    script = """
+import os, joblib
+from genrotda.study.workers import run_in_parallel
+print(*run_in_parallel([joblib.delayed(os.getpid)()], 2, "", []), flush=True)
+input()"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
+        worker = int(parent.stdout.readline())
+        parent.kill()
+    wait_until(lambda: not is_alive(worker))
 
 
 def test_a_plain_script_whose_own_module_is_edited(tmp_path):

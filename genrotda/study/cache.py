@@ -1,5 +1,6 @@
 """Results on disk, under a key of their inputs, this package's code and its libraries."""
 
+import hashlib
 import pickle
 import tempfile
 from pathlib import Path
@@ -17,15 +18,21 @@ def place(*inputs: Any) -> Path:
 
 
 def load(path: Path) -> Any:
-    """The stored result, or None."""
+    """The stored result; None if there is none, or if it is damaged."""
     try:
-        return pickle.loads(path.read_bytes())
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+        checksum, _, content = path.read_bytes().partition(b"\n")
+    except FileNotFoundError:
         return None
+    return pickle.loads(content) if checksum == _checksum(content) else None
 
 
 def store(path: Path, result: Any) -> None:
+    content = pickle.dumps(result)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        pickle.dump(result, file)
+        file.writelines([_checksum(content), b"\n", content])
     Path(file.name).replace(path)
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

@@ -1,5 +1,8 @@
 """Run jobs on this machine's cores, or on a Dask cluster."""
 
+import os
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,8 +19,8 @@ def run_in_parallel(
     so `own_code` holds that code's fingerprints.
     """
     if not scheduler:
-        restart = {"initializer": _do_nothing, "initargs": (own_code,)} if own_code else {}
-        yield from joblib.Parallel(n_jobs, return_as="generator", batch_size=1, **restart)(calls)
+        start = {"initializer": _end_with_parent, "initargs": (os.getpid(), own_code)}
+        yield from joblib.Parallel(n_jobs, return_as="generator", batch_size=1, **start)(calls)
         return
     try:
         from distributed import Client
@@ -27,5 +30,13 @@ def run_in_parallel(
         yield from joblib.Parallel(-1, return_as="generator", batch_size=1)(calls)
 
 
-def _do_nothing(_: list[str]) -> None:
-    pass
+def _end_with_parent(parent: int, _own_code: list[str]) -> None:
+    """joblib's workers would wait for ever for a kernel that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.getppid() == parent:  # on Windows, a launcher stands between the two
+        threading.Thread(target=watch, daemon=True).start()
