@@ -21,8 +21,8 @@
 # An operator publishes one row for each trip. The paper predicts departures per station and hour. A
 # wrong count here would spoil every figure after it, so we begin by accounting for every row.
 #
-# *Reads* the trip files. *Writes* the figures `01_*` and the tables `row_account`, `periods` and
-# `split`.
+# *Reads* the trip files. *Writes* the figures `01_*` and the tables `row_account`, `unobserved`,
+# `periods` and `split`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -140,9 +140,20 @@ say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'n
 # ## The demand table
 #
 # The result has one row for each station and hour, **zeros included**: an hour without a departure
-# is an observation too. Two things are not zeros, and get no row. One is the hour that daylight
-# saving skips. The other is a day without any trip in the whole system, which means that it was
-# closed or that the data is missing.
+# is an observation too. But a file lists only trips, so a silence can also be a hole in the data: the
+# feed was down, or the station was not there. A zero in its place would teach the models that nobody
+# wanted a bike.
+#
+# > **Our choice.** A silence is a hole when far too many trips are missing from it for chance. It
+# > then gets no row. A quiet night keeps its zeros, because few trips were expected anyway.
+
+# %%
+page.table(shift.unobserved(months.demand), "unobserved")
+say(shift.gaps_note(months.demand))
+
+# %% [markdown]
+# "Clock change" is the hour that daylight saving skips. A "stray station" belongs to the system
+# across the river, and is in these files for a trip or two. This is what remains:
 
 # %%
 page.table(shift.describe(months.demand), "periods", digits=2)

@@ -27,8 +27,8 @@
 #
 # Left empty, they are the two months of the project's main task.
 #
-# *Reads* those two. *Writes* the figures `11_*`, the tables `own_account`, `own_periods` and
-# `own_backtest`, and `figures/forecast/next_24_hours.csv`.
+# *Reads* those two. *Writes* the figures `11_*`, the tables `own_account`, `own_unobserved`,
+# `own_periods` and `own_backtest`, and `figures/forecast/next_24_hours.csv`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -56,7 +56,7 @@ from genrotda.show.text import say
 from genrotda.study import shift
 from genrotda.study.baselines import naive_forecasts
 from genrotda.study.months import Months
-from genrotda.study.tasks import active, make_task, without_strays
+from genrotda.study.tasks import active, make_task
 
 settings = read_parameters(globals())
 
@@ -64,13 +64,13 @@ settings = read_parameters(globals())
 # ## Read
 #
 # Relative paths start at the project's folder. If a file is ambiguous, the error names the
-# parameter that settles it, such as `timezone` for times in UTC. A few stray trips from a
-# neighbouring month are set aside, so that they do not pass for a nearly empty day.
+# parameter that settles it, such as `timezone` for times in UTC. You can add any
+# such parameter to the first cell, for example `encoding = "cp1252"`.
 
 
 # %%
 def read(path: str, month: str) -> pd.DataFrame:
-    everything = read_demand(
+    return read_demand(
         project_root() / path,
         month or None,
         min_seconds=settings.min_seconds,
@@ -78,11 +78,8 @@ def read(path: str, month: str) -> pd.DataFrame:
         stations=project_root() / settings.stations if settings.stations else None,
         timezone=settings.timezone or None,
         dayfirst=settings.dayfirst,
+        encoding=settings.encoding or None,
     )
-    demand = without_strays(everything)
-    strays = everything.trips.sum() - demand.trips.sum()
-    demand.attrs["account"]["of these, strays set aside"] = int(strays)
-    return demand
 
 
 # %%
@@ -108,6 +105,15 @@ page.table(shift.accounts(periods), "own_account")
 # Check this account first. Rows read, less those dropped for each reason, are the rows counted. A
 # large number beside any reason deserves a look at the files.
 #
+# An hour without a departure is a row with 0 trips, unless it was not observed: the feed was down,
+# the export had ended, or the station was not there. Such hours have no row, so no model learns
+# from them and none is scored on them.
+
+# %%
+page.table(shift.unobserved(periods), "own_unobserved")
+say(shift.gaps_note(periods))
+
+# %% [markdown]
 # ## The shift between the periods
 
 # %%

@@ -125,10 +125,12 @@ class Settings(Protocol):
     """Take only this month of the later period."""
     stations: str = ""
     """A file of station_id, lat and lng, if the counts have no positions."""
-    columns: dict[str, str] = {}
-    """Your column for each role, if the layout is unknown."""
+    columns: dict[str, str | list[str]] = {}
+    """Your column, or list of columns, for each role, if the layout is unknown."""
     dayfirst: bool | None = None
     """Whether 01/02/2025 is in February, if the file leaves it open."""
+    encoding: str = ""
+    """The encoding of CSV files that are not UTF-8, such as cp1252."""
 
     # This machine
     out: str = ""
@@ -157,6 +159,8 @@ DEFAULT = Settings()
 PATHS = ("data", "out", "before", "after", "stations")
 # These say where things lie or run. They change no result, and stay out of the outputs.
 LOCAL = {*PATHS, "scheduler", "n_jobs"}
+# Only notebook 11 reads these.
+OWN_DATA = {"before_month", "after_month", "columns", "dayfirst", "encoding"}
 # What --quick sets, unless it is given too.
 QUICK = {
     "seeds": 2,

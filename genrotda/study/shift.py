@@ -55,6 +55,15 @@ def unobserved(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(rows).rename_axis("station-hours without a row")
 
 
+def gaps_note(periods: dict[str, pd.DataFrame], most: int = 12) -> str:
+    """A list of the times at which no station was observed."""
+    gaps = [gap for demand in periods.values() for gap in demand.attrs["gaps"]]
+    if not gaps:
+        return "The system as a whole was observed all the time."
+    lines = [*gaps[:most], f"and {len(gaps) - most:,} more"] if len(gaps) > most else gaps
+    return "No station has a row from:\n\n" + "\n".join(f"- {line}" for line in lines)
+
+
 def feature_shift(task: Task) -> pd.Series:
     """How far each transfer feature's mean moved before the test, in the source's deviations."""
     old = task.source[task.transfer]
