@@ -5,34 +5,64 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
 python=${PYTHON:-python3}
+supported='^3\.1[1-4] (Linux x86_64|Linux aarch64|Darwin arm64)$'
 needs="filelock jupyterlab jupytext latex2mathml nbconvert openpyxl ot pandas papermill pyarrow
        pydantic requests seaborn sklearn tenacity torch tqdm"
 [[ ${1:-} == test ]] && needs+=" distributed hatchling playwright pytest skada xdist"
 
+trap 'echo "Interrupted. Earlier outputs are untouched." >&2; exit 1' INT
+
 # -I leaves the working folder off the path, so only what is installed counts.
 has() {
-    "$python" -I -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' "$@"
+    "$python" -I -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' "$@" 2>/dev/null
+}
+
+# Such as "3.13 Linux x86_64"; nothing if that Python does not run.
+kind_of() {
+    "$1" -I -c 'import platform as p; print("%s.%s" % p.python_version_tuple()[:2], p.system(), p.machine())' 2>/dev/null || true
+}
+
+give_up() {
+    cat >&2 <<END
+$1
+The pinned versions need Python 3.11 to 3.14, on Linux (x86-64 or ARM64) or on macOS 14 or newer
+with Apple silicon.
+  Another Python:  PYTHON=python3.13 ./run_all.sh
+  An Intel Mac:    use conda-forge and environment.yml, as docs/running.md shows
+  Windows:         run this inside WSL
+END
+    exit 1
 }
 
 install() {
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        { echo "Python 3.11 or newer is needed; set PYTHON to one." >&2; exit 1; }
+    local kind
+    kind=$(kind_of "$python")
+    [[ -n $kind ]] || give_up "Cannot run $python."
+    [[ $kind =~ $supported ]] || give_up "$python is Python $kind."
     echo "Setting up $venv. This takes a few minutes, once."
-    "$python" -m venv "$venv"
+    if [[ $kind == "$(kind_of "$venv/bin/python")" ]]; then
+        "$python" -m venv "$venv"
+    else
+        "$python" -m venv --clear "$venv"
+    fi
     local pip=("$venv/bin/python" -m pip install --quiet --constraint "$root/constraints.txt")
     # On Linux, PyPI's torch brings gigabytes of CUDA, so try PyTorch's CPU index first.
-    if [[ $(uname) == Linux ]]; then
+    if [[ $kind == *Linux* ]]; then
         "${pip[@]}" --no-deps --retries 0 --timeout 10 torch \
             --index-url "${TORCH_INDEX_URL:-https://download.pytorch.org/whl/cpu}" 2>/dev/null || true
     fi
-    "${pip[@]}" --editable "$root[test]"
+    "${pip[@]}" --editable "$root[test]" || give_up "pip failed, as shown above. Check the network."
     echo "$1" >"$venv/installed"
 }
 
 # shellcheck disable=SC2086
 if [[ $(command -v "$python") == "$venv"/* ]] || ! has $needs; then
+    installed=$(cat "$venv/installed" 2>/dev/null || true)
+    in_venv=$(kind_of "$venv/bin/python")
+    # .venv keeps a Python that is supported, unless PYTHON names another.
+    [[ -z ${PYTHON:-} && $in_venv =~ $supported ]] && python=$venv/bin/python
     wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
-    [[ $(cat "$venv/installed" 2>/dev/null) == "$wanted" ]] || install "$wanted"
+    [[ $installed == "$wanted" && $in_venv == "$(kind_of "$python")" ]] || install "$wanted"
     python=$venv/bin/python
 fi
 

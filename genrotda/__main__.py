@@ -1,8 +1,12 @@
 """The `genrotda` command."""
 
 import argparse
+import os
 import signal
 import sys
+from collections.abc import Callable
+
+_INTERRUPTED = "Interrupted. Earlier outputs are untouched."
 
 
 def main() -> None:
@@ -13,10 +17,11 @@ def main() -> None:
     parser.add_argument("options", nargs=argparse.REMAINDER, help="the command's options")
     arguments = parser.parse_args()
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _on_stop(_leave_at_once)
     try:
         from genrotda.run.command import run  # here, as it needs the extra "notebooks"
 
+        _on_stop(signal.default_int_handler)
         run(arguments.options)
     except ModuleNotFoundError as error:
         sys.exit(
@@ -27,7 +32,21 @@ def main() -> None:
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
-        sys.exit("Interrupted. Earlier outputs are untouched.")
+        sys.exit(_INTERRUPTED)
+
+
+def _on_stop(handler: Callable[..., None]) -> None:
+    """At Ctrl-C, `kill` and a closed terminal, unless `nohup` or the like ignores it."""
+    for stop in signal.Signals:
+        is_stop = stop.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        if is_stop and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, handler)
+
+
+def _leave_at_once(*_: object) -> None:
+    """A library that is interrupted during its import would report a broken installation."""
+    print(_INTERRUPTED, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 if __name__ == "__main__":

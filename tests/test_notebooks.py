@@ -16,6 +16,7 @@ from conftest import ROOT, run_all, solutions_of
 from genrotda import METHODS
 from genrotda.data.simulate import simulate_demand
 from genrotda.run.notebooks import own_parameters, source_hash
+from genrotda.run.ownership import expected_outputs
 from genrotda.study import claims
 from genrotda.study.settings import DEFAULT, Settings
 
@@ -82,6 +83,7 @@ def test_a_simulated_run_says_so_everywhere(simulated_run):
     for name, record in manifest.items():
         pictures = [out / path for path in record["outputs"] if path.endswith(".png")]
         assert pictures, name
+        assert expected_outputs(ROOT / "notebooks" / f"{name}.py") == set(record["outputs"])
         assert all(picture.with_suffix(".pdf").stat().st_size > 1000 for picture in pictures)
 
 

@@ -3,10 +3,8 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 import zipfile
 
 import nbformat
@@ -15,7 +13,7 @@ from conftest import ROOT, run_all
 
 from genrotda.data.simulate import write_simulated_month
 from genrotda.project import project_root
-from genrotda.run.command import choose_out
+from genrotda.run.destination import usual_out
 from genrotda.run.options import parse
 from genrotda.study.settings import Settings
 
@@ -54,6 +52,15 @@ def test_values_get_their_types():
     }
 
 
+def test_two_notebooks_with_one_number_are_known_by_name(tmp_path):
+    for name in "00_overview.py", "00_scratch.py":
+        (tmp_path / name).touch()
+    assert len(parse([], tmp_path)[0]) == 2
+    assert parse(["--only", "00_overview"], tmp_path)[0] == [tmp_path / "00_overview.py"]
+    with pytest.raises(ValueError, match="00_overview or 00_scratch"):
+        parse(["--only", "00"], tmp_path)
+
+
 def test_the_help_describes_every_parameter(capsys):
     with pytest.raises(SystemExit):
         parse(["--help"], ROOT / "notebooks")
@@ -69,7 +76,7 @@ def test_another_projects_folder_is_no_checkout(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     assert project_root() == tmp_path / "work"
-    assert choose_out(tmp_path, {}, simulated=False) == tmp_path / "runs" / "full"
+    assert usual_out(tmp_path, {}, simulated=False) == tmp_path / "runs" / "full"
     shutil.copy(ROOT / "run_all.sh", tmp_path)
     assert project_root() == tmp_path
 
@@ -99,11 +106,14 @@ def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
 
 
 def test_only_a_full_real_run_writes_into_the_checkout():
-    assert choose_out(ROOT, {}, simulated=False) == ROOT
+    assert usual_out(ROOT, {}, simulated=False) == ROOT
+    assert usual_out(ROOT, {"seeds": 10, "n_jobs": 1, "data": "trips"}, simulated=False) == ROOT
+    others = [usual_out(ROOT, given, False) for given in ({"system": "nyc"}, {"seeds": 3})]
+    assert [out.parent for out in set(others)] == [ROOT / "runs"] * 2
     for given, simulated in ({"quick": True}, False), ({}, True), ({"before": "a.csv"}, False):
-        assert choose_out(ROOT, given, simulated).parent == ROOT / "runs"
+        assert usual_out(ROOT, given, simulated).parent == ROOT / "runs"
         with pytest.raises(ValueError, match="never overwrites"):
-            choose_out(ROOT, given | {"out": str(ROOT)}, simulated)
+            usual_out(ROOT, given | {"out": str(ROOT)}, simulated)
 
 
 @pytest.fixture
@@ -149,17 +159,8 @@ def test_reruns_leave_no_diff_and_failures_no_damage(project, tmp_path, monkeypa
     source = project / "notebooks/02_anchor_fit.py"
     code = source.read_text()
     source.write_text(code + "\n# %%\nraise KeyError('planted')\n")
-    failed = run_all(*arguments, "-p", "min_trips", "300", root=project)
+    failed = run_all(*arguments, "-p", "min_trips", "300", "--out", project, root=project)
     assert failed.returncode == 1
     assert "02_anchor_fit failed: KeyError: 'planted'" in failed.stderr
-
-    source.write_text(code + "\n# %%\nimport time\nopen('waiting', 'w')\ntime.sleep(300)\n")
-    command = [project / "run_all.sh", *arguments, "--only", "02", "-p", "n_labelled", "50"]
-    monkeypatch.setenv("PYTHON", sys.executable)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
-        while running.poll() is None and not (project / "waiting").exists():
-            time.sleep(0.2)
-        running.send_signal(signal.SIGTERM)
-        assert "Interrupted in 02_anchor_fit" in running.communicate(timeout=60)[1]
     assert outputs(project) == before
     assert not list(project.glob(".staging-*"))

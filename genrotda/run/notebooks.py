@@ -23,6 +23,16 @@ def own_parameters(source: Path) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in Settings.model_fields}
 
 
+def read_executed(path: Path) -> NotebookNode:
+    try:
+        return nbformat.read(path, 4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise ValueError(
+            f"{path} is not a readable notebook; it may hold git's conflict markers. "
+            "Restore it, or delete it and run that notebook again."
+        ) from error
+
+
 def source_hash(notebook: NotebookNode) -> str:
     """Changes with the text of any cell but the injected parameters."""
     cells = [cell.source.strip() for cell in notebook.cells if not _is_injected(cell)]

@@ -34,18 +34,23 @@ def parse(arguments: list[str], sources: Path) -> tuple[list[Path], dict[str, An
 
 
 def _notebooks(sources: Path, only: str | None) -> list[Path]:
-    known = {_number(path.name): path for path in sorted(sources.glob("[0-9][0-9]_*.py"))}
+    known = sorted(sources.glob("[0-9][0-9]_*.py"))
     if only is None:
-        return list(known.values())
-    wanted = [_number(word) for word in only.split(",")]
-    if unknown := [number for number in wanted if number not in known]:
-        raise ValueError(f"No notebook {', '.join(unknown)}; there are {', '.join(known)}.")
-    return [path for number, path in known.items() if number in wanted]
+        return known
+    return sorted({_notebook(word.strip(), known) for word in only.split(",")})
 
 
-def _number(name: str) -> str:
-    """05 for 5, 05 or 05_main_results."""
-    return name.strip().partition("_")[0].zfill(2)
+def _notebook(word: str, known: list[Path]) -> Path:
+    """The notebook called 5, 05 or 05_main_results."""
+    name = Path(word).stem if word.endswith((".py", ".ipynb")) else word.zfill(2)
+    found = [path for path in known if name in (path.stem, path.name[:2])]
+    if not found:
+        raise ValueError(f"No notebook {word}; there are {', '.join(path.stem for path in known)}.")
+    if len(found) > 1:
+        raise ValueError(
+            f"{word} may be {' or '.join(p.stem for p in found)}. Give its whole name."
+        )
+    return found[0]
 
 
 def _parser() -> argparse.ArgumentParser:

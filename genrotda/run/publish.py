@@ -1,50 +1,45 @@
-"""Move a finished run's outputs into place, and record what made them."""
+"""Put a finished run's outputs into place: all of them, or none."""
 
-import json
-import shutil
-import time
 from pathlib import Path
-from typing import Any
 
-import jupytext
-import nbformat
-
-from genrotda.run.notebooks import source_hash
-
-
-def read_manifest(out: Path) -> dict[str, Any]:
-    """For each notebook in `out`: its inputs, parameters, versions and outputs."""
-    path = out / "figures" / "manifest.json"
-    return json.loads(path.read_text("utf-8")) if path.exists() else {}
+from genrotda.run.manifest import MANIFEST, Record, read_manifest, write_manifest
+from genrotda.run.notebooks import read_executed
+from genrotda.run.ownership import check_replaceable, expected_outputs, keep_edits
+from genrotda.run.report import REPORT, write_report
+from genrotda.run.staging import swap_in
 
 
-def publish(staging: Path, out: Path, sources: Path, records: dict[str, dict[str, Any]]) -> None:
-    """Replace the outputs of the notebooks in `records`; those of the others stay."""
+def check_publishable(notebooks: list[Path], out: Path, sources: Path) -> None:
+    """Raise now, rather than after the run, for whatever would stop `publish`."""
     manifest = read_manifest(out)
+    outputs = [name for source in notebooks for name in expected_outputs(source)]
+    check_replaceable([*outputs, MANIFEST, REPORT], out, sources, manifest)
+    for name in {*manifest, *(source.stem for source in notebooks)}:
+        if (executed := out / "notebooks" / f"{name}.ipynb").exists():
+            read_executed(executed)
+
+
+def publish(staging: Path, sources: Path, records: dict[str, Record]) -> None:
+    """Replace the outputs of the notebooks in `records`; those of the others stay."""
+    out, new = staging.parent, staging / "new"
+    earlier = read_manifest(out)
+    manifest = earlier | records
     for name, record in records.items():
-        _keep_edits(out / "notebooks" / f"{name}.ipynb", sources / f"{name}.py", out)
-        for relative in record["outputs"]:
-            (out / relative).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(staging / name / relative, out / relative)
-        manifest[name] = record
-        if out / "notebooks" == sources:
+        for output in record["outputs"]:
+            (new / output).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name / output).replace(new / output)
+    write_manifest(manifest, new)
+    write_report(manifest, new, out)
+
+    written = [*sorted(_outputs(records)), REPORT, MANIFEST]
+    check_replaceable(written, out, sources, earlier)
+    outdated = [name for name in _outputs(earlier) - _outputs(manifest) if (out / name).is_file()]
+    keep_edits([*written, *outdated], out, sources, earlier)
+    swap_in(staging, written, outdated)
+    if out / "notebooks" == sources:
+        for name in records:
             (sources / f"{name}.py").touch()  # jupytext distrusts a source older than its pair
-    text = json.dumps(manifest, indent=1, sort_keys=True, ensure_ascii=False)
-    (out / "figures").mkdir(exist_ok=True)
-    (out / "figures" / "manifest.json").write_text(text + "\n", "utf-8")
 
 
-def _keep_edits(executed: Path, source: Path, out: Path) -> None:
-    """An .ipynb that was edited without its .py holds work that exists nowhere else."""
-    if not executed.exists():
-        return
-    notebook = nbformat.read(executed, 4)
-    known = (
-        notebook.metadata.get("genrotda", {}).get("source_hash"),
-        source_hash(jupytext.read(source)),
-    )
-    if source_hash(notebook) not in known:
-        copy = out / "runs" / "edited" / f"{time.strftime('%Y%m%d-%H%M%S')}-{executed.name}"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(executed, copy)
-        print(f"{executed.name} had edits that its .py lacks. They were not run; see {copy}.")
+def _outputs(records: dict[str, Record]) -> set[str]:
+    return {name for record in records.values() for name in record["outputs"]}

@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import nbformat
 import pandas as pd
 from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from pygments.formatters import HtmlFormatter
 
-from genrotda.run.publish import read_manifest
+from genrotda.run.manifest import Record, differences
+from genrotda.run.notebooks import read_executed
+
+REPORT = "report/index.html"
+_CLAIMS = "figures/tables/claims.csv"
 
 
 class _MathMLRenderer(IPythonRenderer):
@@ -32,7 +35,7 @@ def _markdown(source: str) -> str:
 
 
 def _section(path: Path) -> dict[str, Any]:
-    notebook = nbformat.read(path, 4)
+    notebook = read_executed(path)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"{path.stem}-{number}"
         for output in cell.get("outputs", []):
@@ -45,25 +48,34 @@ def _section(path: Path) -> dict[str, Any]:
         exclude_output_prompt=True,
         filters={"markdown2html": _markdown},
     )
-    title = notebook.cells[0].source.splitlines()[0].lstrip("# ")
+    headings = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    title = next(headings, path.stem).partition("\n")[0].lstrip("# ")
     return {"name": path.stem, "title": title, "body": exporter.from_notebook_node(notebook)[0]}
 
 
-def write_report(out: Path) -> Path:
-    """Build `out/report/index.html` from the notebooks that runs have put into `out`."""
-    manifest = read_manifest(out)
-    claims = out / "figures" / "tables" / "claims.csv"
+def is_our_report(path: Path) -> bool:
+    """By its title, which every version has written."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.search(rb"<title>Gen-ROTDA, re-run( \(simulated\))?<", file.read(500)) is not None
+
+
+def write_report(manifest: dict[str, Record], new: Path, out: Path) -> None:
+    """Build the report in `new`, from this run's files there and the earlier ones in `out`."""
+    outputs = [name for record in manifest.values() for name in record["outputs"]]
+    files = {name: at / name for at in (out, new) for name in outputs if (at / name).exists()}
+    notebooks = [f"notebooks/{name}.ipynb" for name in sorted(manifest)]
     template = jinja2.Environment(autoescape=True).from_string(
         Path(__file__).with_name("report.html").read_text("utf-8")
     )
     page = template.render(
-        sections=[_section(out / "notebooks" / f"{name}.ipynb") for name in sorted(manifest)],
-        claims=pd.read_csv(claims).to_dict("records") if claims.exists() else [],
+        sections=[_section(files[name]) for name in notebooks if name in files],
+        claims=pd.read_csv(files[_CLAIMS]).to_dict("records") if _CLAIMS in files else [],
+        differences=differences(manifest),
         simulated=any(record["simulated"] for record in manifest.values()),
         quick=any(record["parameters"].get("quick") for record in manifest.values()),
         highlighting=HtmlFormatter().get_style_defs(".highlight"),
     )
-    path = out / "report" / "index.html"
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(page, "utf-8")
-    return path
+    (new / REPORT).parent.mkdir(exist_ok=True)
+    (new / REPORT).write_text(page, "utf-8")

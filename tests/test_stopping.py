@@ -1,0 +1,100 @@
+"""However a run is stopped, it leaves nothing behind. A set-up that cannot work says why."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from conftest import ROOT, is_alive, wait_until
+
+WAITS = """# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python, language: python}
+# ---
+
+# %%
+import os, subprocess, time
+worker = subprocess.Popen(["sleep", "300"], start_new_session=True)
+with open("draft", "w") as file:
+    print(os.getpid(), worker.pid, file=file)
+os.rename("draft", "pids")
+time.sleep(300)
+"""
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "notebooks/00_overview.py").write_text(WAITS)
+    for name in "run_all.sh", "pyproject.toml", "constraints.txt":
+        shutil.copy(ROOT / name, tmp_path)
+    return tmp_path
+
+
+def start(root, python=sys.executable):
+    def as_in_a_terminal():  # a test run in the background ignores these
+        for stop in signal.SIGINT, signal.SIGHUP:
+            signal.signal(stop, signal.SIG_DFL)
+
+    return subprocess.Popen(
+        [root / "run_all.sh"],
+        env=os.environ | {"PYTHON": str(python)},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=as_in_a_terminal,
+    )
+
+
+@pytest.mark.parametrize(
+    ("victim", "stop", "said"),
+    [
+        ("runner", signal.SIGHUP, "Interrupted in 00_overview"),
+        ("runner", signal.SIGKILL, ""),
+        ("kernel", signal.SIGKILL, "kernel died"),
+    ],
+)
+def test_nothing_stays(root, victim, stop, said):
+    with start(root) as runner:
+        wait_until((root / "pids").exists)
+        kernel, worker = map(int, (root / "pids").read_text().split())
+        os.kill(kernel if victim == "kernel" else runner.pid, stop)
+        assert said in runner.communicate(timeout=60)[1]
+    wait_until(lambda: not (is_alive(kernel) or is_alive(worker) or list(root.glob(".staging-*"))))
+    assert not (root / "figures").exists()
+
+
+@pytest.mark.parametrize("after", [0.5, 1.2])
+def test_ctrl_c_during_start_up_gives_one_line(root, after):
+    with start(root) as runner:
+        time.sleep(after)
+        runner.send_signal(signal.SIGINT)
+        said = runner.communicate(timeout=60)[1]
+    assert said.startswith("Interrupted")
+    assert len(said.splitlines()) == 1
+
+
+def pretend_python(path, kind):
+    """Has no packages, makes a .venv of itself, and does nothing else."""
+    path.write_text(f"""#!/bin/sh
+case "$*" in
+    *platform*) echo "{kind}" ;;
+    *find_spec*) exit 1 ;;
+    "-m venv --clear"*) rm -rf "$4"; mkdir -p "$4/bin"; cp "$0" "$4/bin/python" ;;
+esac
+""")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("kind", ["3.15 Linux x86_64", "3.10 Linux x86_64", "3.12 Darwin x86_64"])
+def test_an_unsupported_python_is_named_and_the_retry_works(root, kind):
+    (root / ".venv/bin").mkdir(parents=True)
+    pretend_python(root / ".venv/bin/python", kind)
+    said = start(root, pretend_python(root / "wrong", kind)).communicate()[1]
+    assert all(words in said for words in (kind, "3.11 to 3.14", "PYTHON=", "environment.yml"))
+    retry = start(root, pretend_python(root / "right", "3.13 Linux x86_64"))
+    assert (retry.communicate()[1], retry.returncode) == ("", 0)
+    assert "3.13" in (root / ".venv/bin/python").read_text()
