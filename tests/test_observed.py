@@ -192,3 +192,37 @@ def test_no_night_hour_is_dropped_by_a_guess_at_the_zone(lat, lng):
     assert list(read_demand(counts).hour) == list(hours)
     london = read_demand(counts, timezone="Europe/London")
     assert list(hours.difference(london.hour)) == [pd.Timestamp("2025-03-30 01:00")]
+
+
+@pytest.mark.parametrize("days", [[8, 9, 10, 11, 12], [6, 7, 13, 14]])
+def test_outages_at_the_same_hours_on_several_days(city, trips, days):
+    start = trips.started_at.dt
+    demand = read_demand(trips[~(start.day.isin(days) & start.hour.between(14, 18))])
+    assert_true_counts(demand, city)
+    assert len(hours_missing(demand, city)) == 5 * len(days)
+
+
+def test_a_timetable_is_no_outage(trips):
+    clock = trips.started_at.dt.hour + trips.started_at.dt.minute / 60
+    sunday_morning = (trips.started_at.dt.day_of_week == 6) & (clock < 14)
+    assert read_demand(trips[clock.between(7.5, 18.5) & ~sunday_morning]).attrs["gaps"] == []
+
+
+def test_a_station_that_closes_twice(city, trips):
+    day = trips.started_at.dt.day
+    closed = (trips.start_station_id == "SIM0001") & (day.between(3, 11) | day.between(16, 26))
+    demand = read_demand(trips[~closed])
+    assert_true_counts(demand, city)
+    assert demand.attrs["unobserved"]["closed"] // 24 == 20
+
+
+def test_many_trips_with_a_placeholder_date_move_nothing(trips):
+    undated = trips.sample(500, random_state=0).assign(started_at=pd.Timestamp("2099-01-01"))
+    demand = read_demand(pd.concat([trips, undated]))
+    pd.testing.assert_frame_equal(demand, read_demand(trips))
+    assert demand.attrs["account"]["stray date"] == 500
+
+
+def test_a_busy_table_with_few_zeros_means_unknown_by_a_missing_row(city):
+    busy = city.assign(trips=(city.trips + 1).mask(city.index == 3, 0)).drop(range(100, 149))
+    assert read_demand(busy).attrs["unobserved"]["not listed"] == 49

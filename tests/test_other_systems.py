@@ -137,9 +137,7 @@ def test_a_file_that_holds_everything_twice_counts_it_once(rides, right):
 def test_one_file_for_each_kind_of_bike_loses_no_trip(rides, right, as_counts):
     parts = [rides[["Out", "Dock"]].assign(Out=rides.Out.dt.floor("min"))[n::2] for n in (0, 1)]
     if as_counts:
-        parts = [
-            p.groupby(["Dock", p.Out.dt.floor("h")]).size().reset_index(name="trips") for p in parts
-        ]
+        parts = list(map(hourly, parts))
     assert counts(read_demand(parts, columns=NAMED)) == right
     assert counts(read_demand([*parts, parts[0]], columns=NAMED)) == right
 
@@ -155,9 +153,53 @@ def test_one_file_for_each_kind_of_bike_loses_no_trip(rides, right, as_counts):
             {},
             r"Add 'trips' to columns=.*\['y'\]",
         ),
+        (
+            lambda r: (
+                r.groupby(["Dock", r.Out.dt.floor("h"), r.index % 3])
+                .size()
+                .rename_axis(["Dock", "Out", "kind"])
+                .reset_index(name="y")
+            ),
+            {},
+            "Add 'trips' to columns=",
+        ),
+        (lambda r: r.assign(Out=r.Out.dt.floor("3h"), y=2), {"trips": "y"}, "every 3 hours"),
+        (lambda r: r.assign(Back=r.Back.dt.date), {"end": "Back"}, "a date with its time"),
+        (lambda r: r.assign(Bike=r.index % 40), {"ride_id": "Bike"}, "'bike_id'"),
         (lambda r: pd.concat([r, r[:300]]), {"end": "Back"}, "drop_duplicates"),
     ],
 )
 def test_what_cannot_be_right_is_refused_with_the_way_out(rides, spoil, columns, way_out):
     with pytest.raises(ValueError, match=way_out):
         read_demand(spoil(rides), columns=NAMED | columns)
+
+
+def hourly(rides):
+    return rides.groupby(["Dock", rides.Out.dt.floor("h")]).size().reset_index(name="trips")
+
+
+def test_a_day_that_was_pasted_in_twice_counts_once(rides, right):
+    by_minute = rides.assign(Out=rides.Out.dt.floor("min"), Back=rides.Back.dt.floor("min"))
+    for table, end in (rides, {"end": "Back"}), (by_minute, {"end": "Back"}), (hourly(rides), {}):
+        pasted = pd.concat([table, table[table.Out.dt.day == 3]])
+        assert counts(read_demand(pasted, columns=NAMED | end)) == right
+
+
+def test_two_exports_of_counts_that_overlap_and_were_cut_within_an_hour(rides, right):
+    parts = rides[rides.Out < "2025-06-03 17:20"], rides[rides.Out > "2025-06-02 20:40"]
+    assert counts(read_demand(list(map(hourly, parts)), columns=NAMED)) == right
+
+
+def test_counts_that_were_saved_beside_their_trips_are_refused(rides, tmp_path):
+    rides.to_csv(tmp_path / "rides.csv", index=False)
+    read_demand(tmp_path, columns=NAMED).to_csv(tmp_path / "demand.csv", index=False)
+    with pytest.raises(ValueError, match=r"demand\.csv holds counts of trips"):
+        read_demand(tmp_path, columns=NAMED)
+
+
+@pytest.mark.parametrize("timezone", [None, "Europe/Madrid"])
+def test_an_hours_range_is_no_offset(rides, right, timezone):
+    table = hourly(rides)
+    ends = (table.Out + pd.Timedelta(hours=1)).dt.strftime("-%H:%M")
+    table["Out"] = table.Out.dt.strftime("%F %H:%M") + ends
+    assert counts(read_demand(table, columns=NAMED, timezone=timezone)) == right

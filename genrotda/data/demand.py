@@ -71,7 +71,8 @@ def read_demand(
     _check_all_was_used(contents, given, options)
 
     account: Counter[str] = sum((item.account for item in records), Counter())
-    rows = _count_once(records, min_seconds, account)
+    labels = {content.export: content.label for content in contents}
+    rows = _count_once(records, labels, min_seconds, account)
     if not rows["trips"].any():
         raise _no_trips(contents, records, account, month)
     places = _locate(rows, list(numbers.by_id), given, contents)
@@ -119,10 +120,12 @@ def _check_all_was_used(contents: list[Content], given: list[Content], options: 
         raise ValueError(f"The input has no column {absent}. Its columns are {shown}.")
 
 
-def _count_once(records: list[Records], min_seconds: float, account: Counter[str]) -> Rows:
+def _count_once(
+    records: list[Records], labels: dict[int, str], min_seconds: float, account: Counter[str]
+) -> Rows:
     rows = join([item.rows for item in records])
     pa.default_memory_pool().release_unused()
-    repeat = find_repeats(rows)
+    repeat = find_repeats(rows, labels)
     # Negative durations are real trips across the hour that repeats in autumn.
     short = (rows["seconds"] >= 0) & (rows["seconds"] < min_seconds) & ~repeat
     account.update({"duplicate": int(repeat.sum()), "too short": int(short.sum())})

@@ -19,8 +19,8 @@ _ENOUGH_ROWS = 20
 _COMPARED_WITH = 8  # later sources that hold the same row; all pairs of many would be too many
 
 
-def find_repeats(rows: Rows) -> np.ndarray:
-    """Which rows repeat an earlier one."""
+def find_repeats(rows: Rows, labels: dict[int, str]) -> np.ndarray:
+    """Which rows repeat an earlier one. `labels` names the sources."""
     key, has_id = rows["key"], rows["has_id"]
     repeat = rows["is_repeat"].copy()
     ordered = key[has_id]
@@ -31,11 +31,14 @@ def find_repeats(rows: Rows) -> np.ndarray:
     others = np.flatnonzero(~has_id & ~repeat & (rows["trips"] > 0))
     if len(others) and np.ptp(rows["source"][others]):
         names = ("key", "source", "trips", "start", "is_total")
-        repeat[others] = _repeats_between_sources(pd.DataFrame({n: rows[n][others] for n in names}))
+        without_id = pd.DataFrame({name: rows[name][others] for name in names})
+        repeat[others] = _repeats_between_sources(without_id, labels)
+    if rows["is_total"].any() and not rows["is_total"].all():
+        _refuse_totals_of_the_same_trips(rows, ~repeat, labels)
     return repeat
 
 
-def _repeats_between_sources(rows: pd.DataFrame) -> np.ndarray:
+def _repeats_between_sources(rows: pd.DataFrame, labels: dict[int, str]) -> np.ndarray:
     rows["start"] = rows.start.astype(np.int64)
     has_seconds = (rows.start % _MINUTE > 0).groupby(rows.source).any().all()
     if not has_seconds:  # one source may have lost them
@@ -47,7 +50,7 @@ def _repeats_between_sources(rows: pd.DataFrame) -> np.ndarray:
 
     pairs = _compare_sources(held)
     pairs["overlap"] = pairs.share >= (_OVERLAP_TO_THE_SECOND if has_seconds else _OVERLAP_ROUNDED)
-    _refuse_clashing_totals(pairs)
+    _refuse_clashing_totals(pairs, labels)
     linked = pairs[pairs.overlap]
     size = rows.source.max() + 1
     links = sparse.coo_array((linked.share, (linked.source, linked.other)), (size, size))
@@ -81,8 +84,19 @@ def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     )
     one["equal"] = ~one.more & ~one.fewer
     one["clash"] = one.start.where(one.is_total & other.is_total & ~one.equal)
+    # An export that was cut within an hour has a lower count at its own end.
+    ends = (
+        held.groupby("source").start.agg(["min", "max"]).loc[one.other.where(one.more, one.source)]
+    )
+    one["inner_clash"] = one.clash.mask(
+        ends.eq(one.start.to_numpy(), axis=0).any(axis=1).to_numpy()
+    )
     pairs = one.groupby(["source", "other"], as_index=False).agg(
-        equal=("equal", "sum"), more=("more", "sum"), fewer=("fewer", "sum"), clash=("clash", "min")
+        equal=("equal", "sum"),
+        more=("more", "sum"),
+        fewer=("fewer", "sum"),
+        clash=("clash", "min"),
+        inner_clash=("inner_clash", "min"),
     )
 
     starts = {source: np.sort(times) for source, times in held.groupby("source").start}
@@ -96,17 +110,33 @@ def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(share=pairs.equal / np.maximum(smaller, 1))
 
 
-def _refuse_clashing_totals(pairs: pd.DataFrame) -> None:
+def _refuse_clashing_totals(pairs: pd.DataFrame, labels: dict[int, str]) -> None:
     """Hourly totals add up only where they clearly count different trips.
 
     If they mostly agree, or one is never below the other, one may be a revision or a part.
     """
     one_sided = (pairs.more == 0) | (pairs.fewer == 0)
     too_few = pairs.more + pairs.fewer < _ENOUGH_ROWS
-    clashes = pairs.clash[pairs.overlap | one_sided | too_few].dropna()
-    if len(clashes):
+    mostly_agree = pairs.overlap & (pairs.equal >= _ENOUGH_ROWS)
+    pairs = pairs.assign(clash=pairs.inner_clash.where(mostly_agree, pairs.clash))
+    for pair in pairs[(pairs.overlap | one_sided | too_few) & pairs.clash.notna()].itertuples():
         raise ValueError(
-            f"Two files give different counts for one station at "
-            f"{pd.Timestamp(int(clashes.min()), unit='us')}. Keep one of them or, if they count "
-            "different trips, join them: read_demand(pd.concat(map(pd.read_csv, files)))."
+            f"{labels[pair.source]} and {labels[pair.other]} give different counts for one station "
+            f"at {pd.Timestamp(int(pair.clash), unit='us')}. Take the hours that both cover out of "
+            "one of them or, if they count different trips, join them: "
+            "read_demand(pd.concat(map(pd.read_csv, files)))."
+        )
+
+
+def _refuse_totals_of_the_same_trips(rows: Rows, used: np.ndarray, labels: dict[int, str]) -> None:
+    """Someone saved the counts beside the trips that they were made from."""
+    used = used & (rows["trips"] > 0)
+    table = pd.DataFrame({name: rows[name][used] for name in ("station", "trips", "source")})
+    table["hour"], is_total = rows["start"][used].astype("M8[h]"), rows["is_total"][used]
+    counted = table[~is_total].groupby(["station", "hour"]).trips.sum().rename("counted")
+    both = table[is_total].join(counted, ["station", "hour"], how="inner")
+    agree = (both.trips == both.counted).groupby(both.source).agg(["sum", "mean"])
+    for source in agree.index[(agree["sum"] >= _ENOUGH_ROWS) & (agree["mean"] >= _OVERLAP_ROUNDED)]:
+        raise ValueError(
+            f"{labels[source]} holds counts of trips that another file lists. Leave it out."
         )

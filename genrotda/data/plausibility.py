@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from genrotda.data.identity import mix
+from genrotda.data.observed.system import runs
 from genrotda.data.records import Rows
 from genrotda.data.tables import Table
 
@@ -25,7 +26,9 @@ def check_plausible(rows: Rows, table: Table, min_seconds: float) -> None:
         if not np.nan_to_num(rows["seconds"] % 300).any():
             rows["seconds"][:] = np.nan  # times this coarse cannot show that a trip was short
     _check_durations(rows["seconds"], min_seconds)
-    if not rows["has_id"].any():
+    if rows["has_id"].any():
+        _check_ride_ids(rows)
+    else:
         _mark_copies(rows)
 
 
@@ -37,8 +40,11 @@ def _check_time_of_day(start: np.ndarray, has_counts: bool) -> None:
             "has dates but no time of day: everything starts at midnight. If the time has a "
             "column of its own, name both: columns={'start': ['<date>', '<time>'], ...}."
         )
-    hours = set(pd.unique(start % _DAY // _HOUR))
-    if hours == set(range(1, 13)) and np.ptp(start) >= 2 * _DAY:
+    hours = np.sort(pd.unique(start % _DAY // _HOUR))
+    step = np.gcd.reduce(np.diff(hours))
+    if has_counts and len(hours) >= 4 and np.ptp(hours) >= 18 and step > 1:
+        raise ValueError(f"has one count for every {step} hours. Pass trips, or counts per hour.")
+    if set(hours) == set(range(1, 13)) and np.ptp(start) >= 2 * _DAY:
         raise ValueError(
             "has hours from 1 to 12 only, so its AM and PM are lost. If they have a column of "
             "their own, name it last: columns={'start': ['<date>', '<time>', '<AM or PM>'], ...}."
@@ -60,22 +66,35 @@ def _check_rows_are_trips(rows: Rows, table: Table) -> None:
     if says_what_a_row_is & set(table.match.roles) or not table.unused_names:
         return
     per_time = pd.Series(mix(rows["key"], rows["start"].view(np.int64))).value_counts()
-    if (per_time == per_time.median()).mean() > 0.99:  # the clock repeats an hour in autumn
+    # Among trips, the fullest hours are rare. Counts have one row for each kind of bike or rider.
+    most = per_time.quantile(0.99, interpolation="lower")  # the clock repeats an hour in autumn
+    if (per_time == most).mean() > (0.99 if most == 1 else 0.3):
         raise ValueError(
-            f"has exactly {per_time.median():g} row for each station and time, so its rows are "
-            f"counts and not trips. Add 'trips' to columns=; its other columns are "
-            f"{table.unused_names[:40]}."
+            f"has at most {most} row(s) for each station and time, so its rows are counts and not "
+            f"trips. Add 'trips' to columns=; its other columns are {table.unused_names[:40]}. "
+            "If its rows are trips, pass a DataFrame without those columns."
+        )
+
+
+def _check_ride_ids(rows: Rows) -> None:
+    first_rows = pd.DataFrame({name: rows[name][:50_000] for name in ("key", "start", "has_id")})
+    starts = first_rows[first_rows.has_id].groupby("key").start
+    reused = starts.max() - starts.min() > pd.Timedelta(minutes=1)
+    if reused.sum() >= _ENOUGH_ROWS and reused.mean() > 0.01:
+        raise ValueError(
+            "gives one ride id to trips that start at different times. If that column numbers "
+            "the bikes, call it 'bike_id' in columns=; otherwise leave it out."
         )
 
 
 def _check_durations(seconds: np.ndarray, min_seconds: float) -> None:
     limit = min(min_seconds, 60)  # a higher one may well drop most trips
-    share = ((seconds >= 0) & (seconds < limit)).mean()
-    if share > 0.5:
+    share = (seconds < limit).mean()
+    if share > 0.5 and limit > 0:
         raise ValueError(
             f"{share:.0%} of its trips seem to last under {limit:g} seconds. Check that 'end' or "
-            "'seconds' in columns= names the right column, and in seconds. To count every trip, "
-            "pass min_seconds=0."
+            "'seconds' in columns= names the right column: a date with its time, or seconds. To "
+            "count every trip, pass min_seconds=0."
         )
 
 
@@ -85,16 +104,26 @@ def _mark_copies(rows: Rows) -> None:
     if len(pd.unique(mix(start % _HOUR, seconds, rows["trips"]))) < 5:
         return  # such rows say too little to be told apart
     row = pd.Series(mix(rows["key"], start, seconds, rows["trips"]))
-    times_written = row.value_counts()
-    if (times_written > 1).sum() < _ENOUGH_ROWS:
+    if row.duplicated().sum() < _ENOUGH_ROWS:
         return
-    copies = np.gcd.reduce(times_written)
+    if seconds.any() or rows["trips"].max() > 1:
+        copies = row.map(_copies_of(row[rows["trips"] > 0], start[rows["trips"] > 0])).fillna(1)
+        rows["is_repeat"] |= (row.groupby(row).cumcount() % copies > 0).to_numpy()
     to_the_second = (start % (60 * 10**6)).any() and seconds.any()
-    if copies > 1 and (seconds.any() or rows["trips"].max() > 1):
-        rows["is_repeat"] |= row.groupby(row).cumcount().to_numpy() % copies > 0
-    elif to_the_second and (share := 1 - len(times_written) / len(row)) > 0.05:
+    if to_the_second and (share := row[~rows["is_repeat"]].duplicated().mean()) > 0.05:
         raise ValueError(
             f"{share:.0%} of its rows repeat another to the second, and it has no ride ids. To "
             "count them once, pass pd.read_csv(path, dtype=str).drop_duplicates(). To count them "
             "all, number the rows in a column ride_id."
         )
+
+
+def _copies_of(row: pd.Series, start: np.ndarray) -> pd.Series:
+    """How often each row was pasted in: for a stretch of time, every row is then there again."""
+    times_written = row.iloc[start.argsort(kind="stable")].value_counts(sort=False)
+    copies = pd.Series(1, times_written.index)
+    first, after = runs(times_written.to_numpy() > 1)
+    long = after - first >= _ENOUGH_ROWS
+    for stretch in map(slice, first[long], after[long]):
+        copies.iloc[stretch] = np.gcd.reduce(times_written.to_numpy()[stretch])
+    return copies

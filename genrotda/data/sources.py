@@ -27,6 +27,7 @@ class Content:
     """What one file or DataFrame holds."""
 
     label: str
+    export: int
     records: list[Records] = field(default_factory=list)
     stations: list[pd.DataFrame] = field(default_factory=list)
     column_names: list[str] = field(default_factory=list)
@@ -65,7 +66,7 @@ def _read(
     options: Options,
     numbers: StationNumbers,
 ) -> Content:
-    content = Content(source.label if isinstance(source, File) else "The DataFrame")
+    content = Content(source.label if isinstance(source, File) else "The DataFrame", export)
     with naming(content.label):
         if isinstance(source, File) and source.name.lower().endswith(".json"):
             content.stations.append(positions.read_feed(source))

@@ -29,6 +29,7 @@ class UnknownLayoutError(ValueError):
             f"{cause}. Its columns are {[name[:40] for name in names[:40]]}. Name the ones to use: "
             "columns={'start': '<start time>', 'station_id': '<start station>'}, with 'trips' for "
             "counts per hour. If the names look wrong, the file is not UTF-8: pass its encoding=. "
+            "If each station has a column, melt the table with pandas and pass the DataFrame. "
             "If it holds no trips, leave it out."
         )
         super().__init__(message if names else "is empty.")

@@ -66,7 +66,12 @@ class TimeReader:
         clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
         wall = _each_distinct(parts.field("date"), self._date, "M8[us]") + clock
         wall[hour > 24] = np.datetime64("NaT")
-        return wall, _each_distinct(parts.field("zone"), _offset, "m8[m]")
+        offset = _each_distinct(parts.field("zone"), _offset, "m8[m]")
+        # In "07:00-08:00", the second time is the hour's end and no offset.
+        minutes_later = (-offset - clock)[~np.isnat(offset)] / np.timedelta64(1, "m") % (24 * 60)
+        if np.isin(minutes_later, [59, 60]).all():
+            offset[:] = np.timedelta64("NaT")
+        return wall, offset
 
     def _date(self, text: str) -> np.datetime64:
         if found := _YEAR_FIRST.fullmatch(text):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NULLS = ["", "NULL", "null", "Null", r"\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"]
+NULLS += ["0000-00-00 00:00:00"]
 
 
 def station_id(text: str) -> str:

@@ -41,8 +41,9 @@ def source_hash(notebook: NotebookNode) -> str:
 
 def execute(source: Path, result: Path, parameters: dict[str, Any], progress: bool) -> None:
     """Run `source` into `result`. After a failure, `result` shows the error in its place."""
-    # papermill warns of each parameter that the notebook's first cell does not show.
-    logging.getLogger("papermill").setLevel(logging.ERROR)
+    # papermill warns of each parameter that the notebook's first cell does not show. Its
+    # errors come back as exceptions too.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
     result.parent.mkdir(parents=True, exist_ok=True)
     nbformat.write(jupytext.read(source), result)
     bar = {"desc": source.stem, "leave": False} if progress else False

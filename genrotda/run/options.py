@@ -26,6 +26,8 @@ def parse(arguments: list[str], sources: Path) -> tuple[list[Path], dict[str, An
             given[name] = str(Path(given[name]).expanduser().resolve())
             if name != "out" and not Path(given[name]).exists():
                 raise ValueError(f"{name}: {given[name]} does not exist.")
+    if Path(given.get("out", "")).is_file():
+        raise ValueError(f"out: {given['out']} is a file. Name a folder.")
     if bool(given.get("before")) != bool(given.get("after")):
         raise ValueError("Give both before and after, or neither.")
     if given.get("quick"):

@@ -32,9 +32,12 @@ def absences(
 
     # A table that writes out its zeros means something else by a row that it leaves out.
     unlisted = ~listed & (reasons == OBSERVED)
-    by_hour = {"zeros": (listed & (counts == 0)).sum(axis=0), "unlisted": unlisted.sum(axis=0)}
-    in_month = pd.DataFrame(by_hour).groupby(hours.to_period("M")).transform("sum")
-    reasons[unlisted & (in_month.zeros > in_month.unlisted).to_numpy()] = NOT_LISTED
+    cells = {"zeros": listed & (counts == 0), "listed": listed, "unlisted": unlisted}
+    by_hour = pd.DataFrame({name: flags.sum(axis=0) for name, flags in cells.items()})
+    month = by_hour.groupby(hours.to_period("M")).transform("sum")
+    nearly_full = month.unlisted < month.listed / 10
+    writes_zeros = (month.zeros > month.unlisted) | (nearly_full & (month.zeros > 0))
+    reasons[unlisted & writes_zeros.to_numpy()] = NOT_LISTED
     return reasons
 
 
@@ -75,8 +78,10 @@ def _absences_of(trips: np.ndarray, system: np.ndarray) -> np.ndarray:
     # Riders come in groups, so an hour's 9 trips count as 3, and one hour alone shows nothing.
     visits = np.sqrt(trips).sum() - np.sqrt(trips.max())
     # One that sleeps every weekend has such silences all the time, and is not absent in any.
-    pauses = np.sort(np.diff(busy))
-    habit = pauses[-2] if len(pauses) > 1 else 0
+    # Two closures are no habit: such a long pause has to come back every three weeks.
+    longest = np.sort(np.diff(busy))[::-1]
+    rank = {NOT_OPEN_YET: 1, GONE: 1, CLOSED: max(2, len(trips) // (21 * 24))}
+    habit = {kind: longest[n] if n < len(longest) else 0 for kind, n in rank.items()}
     while_open = system[busy[0] : busy[-1] + 1].sum()
 
     first, after = runs(trips == 0)
@@ -91,7 +96,7 @@ def _absences_of(trips: np.ndarray, system: np.ndarray) -> np.ndarray:
         outside = otherwise / (otherwise + elsewhere)
         unlikely = -visits * np.log(outside) >= EVIDENCE
         if length >= SURELY_ABSENT_HOURS or (
-            unlikely and length >= max(LEAST_HOURS[kind], 1.5 * habit)
+            unlikely and length >= max(LEAST_HOURS[kind], 1.5 * habit[kind])
         ):
             reasons[silence] = kind
     return reasons

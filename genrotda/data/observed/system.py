@@ -91,9 +91,14 @@ def _strays(timeline: Timeline, observed: np.ndarray) -> np.ndarray:
     sound_beginning = usual_rate & pieces.joins_later.transform("last")
     sound_end = pieces.joins_earlier.transform("first")
     # The last hours of a day, after an outage, are few trips too. But their days belong together.
-    in_these_days = hours.trips.groupby((~timeline.follows_on).cumsum()).transform("sum")
+    these_days = hours.trips.groupby((~timeline.follows_on).cumsum())
+    in_these_days = these_days.transform("sum")
     after_outage = usual_rate & (trips >= MISSING_AT_AN_END) & (in_these_days > 2 * trips)
-    return (observed & thin & ~(sound_beginning | sound_end | after_outage)).to_numpy()
+    # A placeholder, such as 1 January 1970, can have many trips. They all fall into one hour.
+    busy_hours_a_day = np.median((timeline.hourly > 0).reshape(-1, 24).sum(axis=1))
+    placeholder = (these_days.transform("max") == in_these_days) & (busy_hours_a_day >= 6)
+    sound = sound_beginning | sound_end | after_outage
+    return (observed & (placeholder | (thin & ~sound))).to_numpy()
 
 
 def _too_low_beside_a_hole(timeline: Timeline, observed: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 THIN = 0.05  # a share of the typical day's trips that is next to nothing
-_NEARBY_DAYS = 15
+_NEARBY_DAYS, _NEARBY_WEEKS = 15, 9
+_BUSY_HOUR = 10  # trips
 
 
 @dataclass
@@ -41,10 +42,15 @@ class Timeline:
         """Each hour's trips on a poor day: the lower quartile of nearby weekdays, or weekends."""
         table = pd.DataFrame(self.hourly.reshape(-1, 24), self.days)
         table = table[table.sum(axis=1) >= THIN * self.typical_day]
+        # Several outages must not make silence usual. One that comes every week is a timetable.
+        on_this_weekday = table.groupby(table.index.day_of_week).transform(
+            lambda days: days.rolling(_NEARBY_WEEKS, center=True, min_periods=1).median()
+        )
+        table = table.mask((table == 0) & (on_this_weekday >= _BUSY_HOUR))
 
         def quartile(days: pd.DataFrame) -> np.ndarray:
             nearby = days.rolling(_NEARBY_DAYS, center=True, min_periods=1)
-            return nearby.quantile(0.25).reindex(self.days, method="nearest").to_numpy()
+            return nearby.quantile(0.25).reindex(self.days, method="nearest").fillna(0).to_numpy()
 
         weekdays, weekends = table[table.index.day_of_week < 5], table[table.index.day_of_week >= 5]
         if min(len(weekdays), len(weekends)) < 3:
@@ -59,7 +65,11 @@ class Timeline:
 
     @cached_property
     def minute_shares(self) -> np.ndarray:
-        """How an hour's trips spread over its minutes. It is not even if times are rounded."""
+        """How an hour's trips spread over its minutes: unevenly if times are rounded, or if the
+        system opens at half past."""
         by_minute = self.trips[self.has_minutes].sum(axis=0)
+        ever_used = self.trips.reshape(-1, 24, 12, 5).any(axis=(0, 3))  # each five minutes
+        weights = np.tile(ever_used.repeat(5, axis=1) * by_minute, (len(self.days), 1))
+        shares = weights / weights.sum(axis=1, keepdims=True).clip(1)
         on_the_hour = np.arange(60) == 0
-        return np.where(self.has_minutes[:, None], by_minute / max(by_minute.sum(), 1), on_the_hour)
+        return np.where(self.has_minutes[:, None], shares, on_the_hour)
