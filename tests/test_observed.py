@@ -226,3 +226,17 @@ def test_many_trips_with_a_placeholder_date_move_nothing(trips):
 def test_a_busy_table_with_few_zeros_means_unknown_by_a_missing_row(city):
     busy = city.assign(trips=(city.trips + 1).mask(city.index == 3, 0)).drop(range(100, 149))
     assert read_demand(busy).attrs["unobserved"]["not listed"] == 49
+
+
+def test_a_silent_hour_is_a_zero_in_the_rain_and_a_hole_on_a_fine_day(trips):
+    rainy = trips.started_at.between("2026-06-10 13:00", "2026-06-10 22:00")
+    silent = trips.started_at.between("2026-06-10 17:00", "2026-06-10 18:00")
+    stayed_home = rainy & (trips.index % 10 > 0)
+    assert read_demand(trips[~silent & ~stayed_home]).attrs["gaps"] == []
+    assert read_demand(trips[~silent]).attrs["gaps"] == ["2026-06-10 17:00, 1 h: outage"]
+
+
+def test_a_station_that_sleeps_at_weekends_is_not_gone_on_a_sunday_night(city):
+    city = city[city.hour < "2026-06-29"]
+    asleep = (city.station_id == "SIM0003") & (city.hour.dt.day_of_week >= 5)
+    assert len(read_demand(trips_of(city[~asleep]))) == len(city)

@@ -5,8 +5,8 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
+import psutil
 import pytest
 from conftest import ROOT, is_alive, wait_until
 
@@ -66,10 +66,10 @@ def test_nothing_stays(root, victim, stop, said):
     assert not (root / "figures").exists()
 
 
-@pytest.mark.parametrize("after", [0.5, 1.2])
-def test_ctrl_c_during_start_up_gives_one_line(root, after):
+@pytest.mark.parametrize("megabytes", [40, 120])
+def test_ctrl_c_while_the_libraries_load_gives_one_line(root, megabytes):
     with start(root) as runner:
-        time.sleep(after)
+        wait_until(lambda: psutil.Process(runner.pid).memory_info().rss > megabytes * 1e6)
         runner.send_signal(signal.SIGINT)
         said = runner.communicate(timeout=60)[1]
     assert said.startswith("Interrupted")
