@@ -132,7 +132,8 @@ alt = "Trips per day, and mean trips by hour of the day, in both periods."
 page.figure(figure, "11_shift", "Demand in both periods", alt)
 
 # %% [markdown]
-# A break in a line is a day without any trip. It counts as unobserved, not as zero demand.
+# A break in a line is a day that was not observed. A day that was observed in part shows only the
+# trips of that part; the list of gaps above names both.
 
 # %%
 places = shift.compare_stations(past, current)

@@ -85,12 +85,10 @@ def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     one["equal"] = ~one.more & ~one.fewer
     one["clash"] = one.start.where(one.is_total & other.is_total & ~one.equal)
     # An export that was cut within an hour has a lower count at its own end.
-    ends = (
-        held.groupby("source").start.agg(["min", "max"]).loc[one.other.where(one.more, one.source)]
-    )
-    one["inner_clash"] = one.clash.mask(
-        ends.eq(one.start.to_numpy(), axis=0).any(axis=1).to_numpy()
-    )
+    lower_source = one.other.where(one.more, one.source)
+    ends = held.groupby("source").start.agg(["min", "max"]).loc[lower_source]
+    at_its_end = ends.eq(one.start.to_numpy(), axis=0).any(axis=1).to_numpy()
+    one["inner_clash"] = one.clash.mask(at_its_end)
     pairs = one.groupby(["source", "other"], as_index=False).agg(
         equal=("equal", "sum"),
         more=("more", "sum"),
@@ -119,7 +117,9 @@ def _refuse_clashing_totals(pairs: pd.DataFrame, labels: dict[int, str]) -> None
     too_few = pairs.more + pairs.fewer < _ENOUGH_ROWS
     mostly_agree = pairs.overlap & (pairs.equal >= _ENOUGH_ROWS)
     pairs = pairs.assign(clash=pairs.inner_clash.where(mostly_agree, pairs.clash))
-    for pair in pairs[(pairs.overlap | one_sided | too_few) & pairs.clash.notna()].itertuples():
+    clashing = pairs[(pairs.overlap | one_sided | too_few) & pairs.clash.notna()]
+    if len(clashing):
+        pair = next(clashing.itertuples())
         raise ValueError(
             f"{labels[pair.source]} and {labels[pair.other]} give different counts for one station "
             f"at {pd.Timestamp(int(pair.clash), unit='us')}. Take the hours that both cover out of "
@@ -136,7 +136,8 @@ def _refuse_totals_of_the_same_trips(rows: Rows, used: np.ndarray, labels: dict[
     counted = table[~is_total].groupby(["station", "hour"]).trips.sum().rename("counted")
     both = table[is_total].join(counted, ["station", "hour"], how="inner")
     agree = (both.trips == both.counted).groupby(both.source).agg(["sum", "mean"])
-    for source in agree.index[(agree["sum"] >= _ENOUGH_ROWS) & (agree["mean"] >= _OVERLAP_ROUNDED)]:
+    copies = agree.index[(agree["sum"] >= _ENOUGH_ROWS) & (agree["mean"] >= _OVERLAP_ROUNDED)]
+    if len(copies):
         raise ValueError(
-            f"{labels[source]} holds counts of trips that another file lists. Leave it out."
+            f"{labels[copies[0]]} holds counts of trips that another file lists. Leave it out."
         )

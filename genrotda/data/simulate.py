@@ -14,6 +14,7 @@ from genrotda.data.times import skipped_hours
 
 SIZES = {"jc": (40, 36_000), "nyc": (2_200, 3_000_000)}  # stations, and trips a month in 2026
 _PART_ROWS = 1_000_000
+_MARK = "tripdata-simulated"  # in the name of every simulated file
 _TIMEZONE = "America/New_York"
 
 
@@ -56,11 +57,15 @@ def simulate_demand(month: str, stations: int, trips: int, seed: int = 0) -> pd.
     return demand
 
 
+def is_simulated(file_name: str) -> bool:
+    return _MARK in file_name
+
+
 def write_simulated_month(
     folder: Path, month: str, stations: int, trips: int, seed: int = 0
 ) -> Path:
     """Write one month as a zip of CSV parts, unless it is there already."""
-    stem = f"{month.replace('-', '')}-citibike-tripdata-simulated"
+    stem = f"{month.replace('-', '')}-citibike-{_MARK}"
     path = folder / f"{stem}.zip"
     if is_sound_zip(path):
         return path

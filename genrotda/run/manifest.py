@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from genrotda.data.simulate import is_simulated
 from genrotda.study.provenance import file_hash
 
 MANIFEST = "figures/manifest.json"
@@ -31,8 +32,9 @@ def read_manifest(out: Path) -> dict[str, Record]:
     path = out / MANIFEST
     if not path.exists():
         return {}
+    text = path.read_bytes()
     try:
-        records = TypeAdapter(dict[str, _StoredRecord]).validate_json(path.read_bytes())
+        records = TypeAdapter(dict[str, _StoredRecord]).validate_json(text)
     except ValidationError:
         records = {}
     outputs = [PurePath(name) for record in records.values() for name in record.outputs]
@@ -41,7 +43,7 @@ def read_manifest(out: Path) -> dict[str, Record]:
             f"{path} is not a manifest that a run wrote, or it is damaged. "
             "Restore it, move it away, or change --out."
         )
-    return json.loads(path.read_bytes())
+    return json.loads(text)
 
 
 def write_manifest(manifest: dict[str, Record], folder: Path) -> None:
@@ -50,13 +52,17 @@ def write_manifest(manifest: dict[str, Record], folder: Path) -> None:
     (folder / MANIFEST).write_text(text + "\n", "utf-8")
 
 
+def outputs_of(manifest: dict[str, Record]) -> set[str]:
+    return {name for record in manifest.values() for name in record["outputs"]}
+
+
 def describe(files: list[Path]) -> list[dict[str, Any]]:
     return [{"name": f.name, "bytes": f.stat().st_size, "sha256": file_hash(f)} for f in files]
 
 
 def data_of(inputs: list[dict[str, Any]]) -> list[str]:
     """What tells these inputs from others. A simulated file has other bytes on each machine."""
-    return sorted(i["name" if "tripdata-simulated" in i["name"] else "sha256"] for i in inputs)
+    return sorted(file["name"] if is_simulated(file["name"]) else file["sha256"] for file in inputs)
 
 
 def differences(manifest: dict[str, Record]) -> dict[str, list[list[str]]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jupytext
 
-from genrotda.run.manifest import MANIFEST, Record
+from genrotda.run.manifest import MANIFEST, Record, outputs_of
 from genrotda.run.notebooks import read_executed, source_hash
 from genrotda.run.report import REPORT, is_our_report
 from genrotda.study.provenance import file_hash
@@ -39,7 +39,7 @@ def expected_outputs(source: Path) -> set[str]:
 def check_replaceable(
     names: Iterable[str], out: Path, sources: Path, manifest: dict[str, Record]
 ) -> None:
-    made = {MANIFEST, *(name for record in manifest.values() for name in record["outputs"])}
+    made = {MANIFEST, *outputs_of(manifest)}
     if is_our_report(out / REPORT):
         made.add(REPORT)
     if out / "notebooks" == sources:  # JupyterLab makes a notebook's pair too

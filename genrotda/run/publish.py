@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from genrotda.run.manifest import MANIFEST, Record, read_manifest, write_manifest
+from genrotda.run.manifest import MANIFEST, Record, outputs_of, read_manifest, write_manifest
 from genrotda.run.notebooks import read_executed
 from genrotda.run.ownership import check_replaceable, expected_outputs, keep_edits
 from genrotda.run.report import REPORT, write_report
@@ -31,15 +31,12 @@ def publish(staging: Path, sources: Path, records: dict[str, Record]) -> None:
     write_manifest(manifest, new)
     write_report(manifest, new, out)
 
-    written = [*sorted(_outputs(records)), REPORT, MANIFEST]
+    written = [*sorted(outputs_of(records)), REPORT, MANIFEST]
     check_replaceable(written, out, sources, earlier)
-    outdated = [name for name in _outputs(earlier) - _outputs(manifest) if (out / name).is_file()]
+    no_longer_written = outputs_of(earlier) - outputs_of(manifest)
+    outdated = [name for name in no_longer_written if (out / name).is_file()]
     keep_edits([*written, *outdated], out, sources, earlier)
     swap_in(staging, written, outdated)
     if out / "notebooks" == sources:
         for name in records:
             (sources / f"{name}.py").touch()  # jupytext distrusts a source older than its pair
-
-
-def _outputs(records: dict[str, Record]) -> set[str]:
-    return {name for record in records.values() for name in record["outputs"]}

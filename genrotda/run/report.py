@@ -12,7 +12,7 @@ from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from pygments.formatters import HtmlFormatter
 
-from genrotda.run.manifest import Record, differences
+from genrotda.run.manifest import Record, differences, outputs_of
 from genrotda.run.notebooks import read_executed
 
 REPORT = "report/index.html"
@@ -63,7 +63,7 @@ def is_our_report(path: Path) -> bool:
 
 def write_report(manifest: dict[str, Record], new: Path, out: Path) -> None:
     """Build the report in `new`, from this run's files there and the earlier ones in `out`."""
-    outputs = [name for record in manifest.values() for name in record["outputs"]]
+    outputs = outputs_of(manifest)
     files = {name: at / name for at in (out, new) for name in outputs if (at / name).exists()}
     notebooks = [f"notebooks/{name}.ipynb" for name in sorted(manifest)]
     template = jinja2.Environment(autoescape=True).from_string(

@@ -53,7 +53,7 @@ def find_origin(data: str, simulated: bool, system: str, months: list[str]) -> O
         raise ValueError("Choose data or simulated, not both.")
     if data:
         path = project_root() / Path(data).expanduser()
-        return Origin(path, all("tripdata-simulated" in file.name for file in list_files(path)))
+        return Origin(path, all(simulate.is_simulated(file.name) for file in list_files(path)))
     if not simulated:
         folder = cache_root() / "downloads" / system
         try:

@@ -77,26 +77,32 @@ def _absences_of(trips: np.ndarray, system: np.ndarray) -> np.ndarray:
         return reasons
     # Riders come in groups, so an hour's 9 trips count as 3, and one hour alone shows nothing.
     visits = np.sqrt(trips).sum() - np.sqrt(trips.max())
-    # One that sleeps every weekend has such silences all the time, and is not absent in any.
-    # Two closures are no habit: such a long pause has to come back every three weeks.
-    longest = np.sort(np.diff(busy))[::-1]
-    rank = {NOT_OPEN_YET: 1, GONE: 1, CLOSED: max(2, len(trips) // (21 * 24))}
-    habit = {kind: longest[n] if n < len(longest) else 0 for kind, n in rank.items()}
     while_open = system[busy[0] : busy[-1] + 1].sum()
 
     first, after = runs(trips == 0)
     long = after - first >= min(LEAST_HOURS.values())
     for silence in map(slice, first[long], after[long]):
-        kind = (
-            NOT_OPEN_YET if silence.start == 0 else GONE if silence.stop == len(trips) else CLOSED
-        )
+        kind = _kind_of(silence, len(trips))
         length, elsewhere = silence.stop - silence.start, system[silence].sum()
         otherwise = while_open - elsewhere if kind == CLOSED else while_open
         # If its trips followed the system's, each visit had the chance `outside` to miss this.
         outside = otherwise / (otherwise + elsewhere)
         unlikely = -visits * np.log(outside) >= EVIDENCE
-        if length >= SURELY_ABSENT_HOURS or (
-            unlikely and length >= max(LEAST_HOURS[kind], 1.5 * habit[kind])
-        ):
+        lasts = length >= max(LEAST_HOURS[kind], 1.5 * _habit(busy, kind, len(trips)))
+        if (unlikely and lasts) or length >= SURELY_ABSENT_HOURS:
             reasons[silence] = kind
     return reasons
+
+
+def _kind_of(silence: slice, hours: int) -> int:
+    if silence.start == 0:
+        return NOT_OPEN_YET
+    return GONE if silence.stop == hours else CLOSED
+
+
+def _habit(busy: np.ndarray, kind: int, hours: int) -> int:
+    """The longest pause that comes back, as at a station that sleeps every weekend."""
+    # Two closures are no habit: such a long pause has to come back every three weeks.
+    longer_ones = max(2, hours // (21 * 24)) if kind == CLOSED else 1
+    pauses = np.sort(np.diff(busy))[::-1]
+    return pauses[longer_ones] if longer_ones < len(pauses) else 0
