@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Set up what is missing, then run the notebooks (see --help) or, with "test", the tests.
+# Set up what is missing, then run the notebooks, or the command check, docs or test (see --help).
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -9,6 +9,7 @@ supported='^3\.1[1-4] (Linux x86_64|Linux aarch64|Darwin arm64)$'
 needs="filelock jupyterlab jupytext latex2mathml nbconvert openpyxl ot pandas papermill pyarrow
        pydantic requests seaborn sklearn tenacity torch tqdm"
 [[ ${1:-} == test ]] && needs+=" distributed hatchling playwright pytest skada xdist"
+[[ ${1:-} == test || ${1:-} == docs ]] && needs+=" cogapp"
 
 trap 'echo "Interrupted. Earlier outputs are untouched." >&2; exit 1' INT
 
@@ -69,8 +70,9 @@ fi
 # The kernels must use this Python, and this checkout's package.
 PATH=$(dirname "$(command -v "$python")"):$PATH
 export PATH JUPYTER_PREFER_ENV_PATH=1 GENROTDA_ROOT=$root PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
-if [[ ${1:-} == test ]]; then
-    cd "$root"
-    exec "$python" -m pytest "${@:2}"
-fi
-exec "$python" -P -m genrotda run "$@"
+case ${1:-} in
+    test) cd "$root" && exec "$python" -m pytest "${@:2}" ;;
+    docs) cd "$root" && exec "$python" -m cogapp -r -U -I docs -p "import results" "${@:2}" README.md docs/*.md ;;
+    check) exec "$python" -P -m genrotda "$@" ;;
+    *) exec "$python" -P -m genrotda run "$@" ;;
+esac

@@ -13,16 +13,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "genrotda", description="The companion to the Gen-ROTDA paper."
     )
-    parser.add_argument("command", choices=["run"], help="run the notebooks; see run --help")
+    parser.add_argument(
+        "command", choices=["run", "check"], help="run the notebooks, or check their results"
+    )
     parser.add_argument("options", nargs=argparse.REMAINDER, help="the command's options")
     arguments = parser.parse_args()
 
     _on_stop(_leave_at_once)
     try:
-        from genrotda.run.command import run  # here, as it needs the extra "notebooks"
+        from genrotda.run.check import check  # here, as these need the extra "notebooks"
+        from genrotda.run.command import run
 
         _on_stop(signal.default_int_handler)
-        run(arguments.options)
+        commands = {"run": run, "check": check}
+        commands[arguments.command](arguments.options)
     except ModuleNotFoundError as error:
         sys.exit(
             f"Error: running the notebooks needs {error.name}. Install genrotda again as you "

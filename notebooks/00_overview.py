@@ -157,9 +157,9 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | [03 Generator](03_generator.ipynb) | Can a small network close the gap between the years? |
 # | [04 Robust transport](04_robust_ot.ipynb) | What is optimal transport, and what does trimming do? |
 # | [05 The whole method](05_main_results.ipynb) | How do the steps join, and which of nine methods predicts best? |
-# | [06 Other years](06_multi_year.ipynb) | Is it the same on every pair of years? |
+# | [06 Every pair of months](06_multi_year.ipynb) | When does moving help, when does it hurt, and why? |
 # | [07 Robustness](07_robustness.ipynb) | What do abnormal rows do? |
-# | [08 Ablation](08_ablation.ipynb) | Which parts and settings matter? |
+# | [08 Ablation](08_ablation.ipynb) | Which parts matter? |
 # | [09 Claims](09_claims.ipynb) | Does the paper hold? |
 # | [10 Beyond the paper](10_beyond_the_paper.ipynb) | What should an operator use? |
 # | [11 Your own data](11_your_own_data.ipynb) | What happens on your files? |

@@ -34,6 +34,7 @@ seeds = DEFAULT.seeds
 # %%
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -47,10 +48,10 @@ from genrotda.show import plots
 from genrotda.show.labels import beside_the_paper, label
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study.intervals import paired_interval
+from genrotda.show.text import listed, say
 from genrotda.study.months import Months
 from genrotda.study.samples import Sample
+from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
 settings = read_parameters(globals())
 months = Months(settings)
@@ -208,8 +209,7 @@ say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.
 # rows. It takes your own method as well; `docs/own-method.md` shows how.
 
 # %%
-both_tasks = compare(months.lesson_and_main, methods, settings.seeds, **settings.workers)
-result = both_tasks.select(months.main_name)
+result = compare({months.main_name: months.main}, methods, settings.seeds, **settings.workers)
 
 per_seed = result.scores.set_index(["method", "seed"])
 seed_sd = per_seed[["mae", "rmse", "r2"]].groupby("method").std().add_suffix("_seed_sd")
@@ -234,11 +234,16 @@ alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed a
 page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick", alt)
 
 # %%
-best = table.mae.idxmin()
-say(f"""**{best}** has the lowest MAE, {table.mae.min():.4f}, and **{table.rmse.idxmin()}** has the
-lowest RMSE. Gen-ROTDA's MAE is {table.mae["Gen-ROTDA"]:.4f}, in place
-{table.mae.rank()["Gen-ROTDA"]:.0f} of {len(table)}. Where the grey ticks of two methods overlap, one
-seed alone could have ranked them either way.""")
+slack = tolerance(result.fits)
+best = lowest(table.mae, slack)
+say(f"""The lowest MAE is {table.mae.min():.3f} ({best}), and Gen-ROTDA's is
+{table.mae["Gen-ROTDA"]:.3f}. The sign ≈ marks a tie: on another processor, a gap between two methods
+can change by up to {slack:.4f}, so we rank nothing by less. Where the grey ticks of two methods
+overlap, one seed alone could have ranked them either way.
+
+Now look at the `bias`: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+.0%}. The mean of a
+logarithm, turned back into trips, is less than the mean of the trips. So the paper's formula tends to
+predict too few, for all nine methods.""")
 
 # %% [markdown]
 # ## Paired differences
@@ -249,18 +254,30 @@ seed alone could have ranked them either way.""")
 # It is tempting to treat each test row as independent evidence. But rows of one day share its
 # weather, and such a test finds differences that are not there.
 #
-# > **Our choice.** Differences are averaged per day, and whole days are resampled (a *bootstrap*).
-# > Each interval is stretched so that all eight hold together with 95% confidence (*Bonferroni's*
-# > correction). Last, it is widened by the standard error over seeds. The table also gives the
-# > intervals without that last step.
+# > **Our choice.** Chance enters by the days and by the seeds. So we average the differences per
+# > day and per seed, and give each its own half-width: its standard error $s$, times Student's $t$
+# > for that many days or seeds. With few seeds $t$ is large, as it should be.
+#
+# $$\text{half-width} = \sqrt{(t_\text{days} \, s_\text{days})^2 + (t_\text{seeds} \, s_\text{seeds})^2}$$
+
+# %%
+gaps = result.daily("Gen-ROTDA") - result.daily("Fine-tuning")  # days by seeds
+half_widths = [
+    means.sem() * stats.t.ppf(0.975, len(means) - 1) if len(means) > 1 else 0
+    for means in (gaps.mean(axis=1), gaps.mean(axis=0))
+]
+gap_interval = result.interval(gaps)
+assert np.isclose(np.hypot(*half_widths), gap_interval.high - gap_interval.difference)
+say(f"""Gen-ROTDA minus Fine-tuning is {gap_interval.difference:+.4f} ± {np.hypot(*half_widths):.4f}. The
+days alone give ± {half_widths[0]:.4f}, and the seeds alone ± {half_widths[1]:.4f}.""")
+
+# %% [markdown]
+# `against` does this for every method. It also stretches the eight intervals, so that they hold all
+# together with 95% confidence (*Bonferroni's* correction).
 
 # %%
 differences = result.against("Gen-ROTDA")
-for method in differences.index:
-    by_day = (result.daily(method) - result.daily("Gen-ROTDA")).mean(axis=1)
-    interval = paired_interval(by_day.to_frame(), comparisons=len(differences))
-    differences.loc[method, ["low_days_only", "high_days_only"]] = interval.low, interval.high
-page.table(differences, "main_differences")
+page.table(differences.join(table.bias), "main_differences")
 
 # %%
 figure, (everything, close_up) = plots.panels(2, 3.6)
@@ -272,28 +289,15 @@ close_up.set_title("Close-up: those that learn from the source")
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% intervals", alt)
 
-
 # %%
-def listed(methods: pd.Index) -> str:
-    return ", ".join(methods) or "none"
+better, worse = sides(differences, slack)
+say(f"""A difference is clear if its interval misses the vertical line, by more than a tie.
 
+- Clearly better than Gen-ROTDA: {listed(better)}.
+- Clearly worse: {listed(worse)}.
+- We cannot tell: {listed(differences.index.drop([*better, *worse]))}.
 
-better, worse = differences.high < 0, differences.low > 0
-say(f"""An interval that misses the vertical line is a clear difference.
-
-- Clearly better than Gen-ROTDA: {listed(differences.index[better])}.
-- Clearly worse: {listed(differences.index[worse])}.
-- Too close to call: {listed(differences.index[~better & ~worse])}.""")
-
-# %% [markdown]
-# Is the main task's shift just too small for adapting to matter? The lesson task has the largest
-# shift that our data offers. We set Gen-ROTDA against Fine-tuning, which moves nothing, on each.
-
-# %%
-for name in months.lesson_and_main:
-    change = both_tasks.select(name).against("Fine-tuning").loc["Gen-ROTDA"]
-    say(f"""In {name}, moving the source changes the MAE by **{change.difference:+.4f}**
-[{change.low:+.4f}, {change.high:+.4f}]. Below 0 would be a gain.""")
+One pair of months says little. [Notebook 06](06_multi_year.ipynb) runs many.""")
 
 # %% [markdown]
 # ## Beside the paper
@@ -306,11 +310,12 @@ beside = pd.DataFrame(
     {
         "The paper's MAE (March 2025 → 2026)": paper,
         f"Our MAE ({label(months)})": table.mae[paper.index],
+        "Our bias": table.bias[paper.index],
     }
 )
 page.table(beside.rename_axis("method"), "beside_the_paper")
-say(f"""**{beside_the_paper(months)}** From best to worst, the paper has
-{listed(paper.sort_values().index)}; we have {listed(table.mae[paper.index].sort_values().index)}.""")
+say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
+{ranking(paper, 0)}; we have {ranking(table.mae[paper.index], slack)}.""")
 
 # %% [markdown]
 # ## Where the error sits
@@ -329,8 +334,8 @@ page.figure(figure, "05_error_by_hour_and_size", "Where the error sits", alt)
 
 # %%
 hours, sizes = by_hour["Gen-ROTDA"], by_size["Gen-ROTDA"]
-say(f"""Gen-ROTDA's error peaks at {hours.idxmax()}:00, with {hours.max():.2f} trips, and is lowest at
-{hours.idxmin()}:00, with {hours.min():.2f}. At the largest third of the stations it is
+say(f"""Gen-ROTDA's error peaks at {hours.idxmax()}:00, with {hours.max():.1f} trips, and falls to
+{hours.min():.1f} in the quietest hour. At the largest third of the stations it is
 {sizes.iloc[-1] / sizes.iloc[0]:.1f} times that at the smallest. Where one line hides another, the
 choice between those methods does not matter.""")
 
@@ -355,7 +360,7 @@ choice between those methods does not matter.""")
 # <details><summary>Solution</summary>
 #
 # ```python
-# print(paired_interval(result.daily("Fine-tuning") - result.daily("Target-only")))
+# print(result.interval(result.daily("Fine-tuning") - result.daily("Target-only")))
 # ```
 #
 # An interval below zero says yes. Set its size against the gaps among the methods that adapt.
@@ -367,7 +372,7 @@ choice between those methods does not matter.""")
 
 # %%
 using_source = table.mae.drop(["Anchor-only", "Target-only"])
-say(f"""On {label(months)}, **{best}** has the lowest MAE. Adding last year's rows to the target's changes
-the MAE by {table.mae["Fine-tuning"] - table.mae["Target-only"]:+.3f}. The {len(using_source)} ways of
-using those rows lie within {using_source.max() - using_source.min():.3f} of each other, and
-{better.sum()} of them clearly beat Gen-ROTDA.""")
+say(f"""On {label(months)}, the lowest MAE is {table.mae.min():.3f} ({best}). Adding last year's rows to
+the target's changes the MAE by **{table.mae["Fine-tuning"] - table.mae["Target-only"]:+.2f}**. The
+{len(using_source)} ways of using those rows lie within {using_source.max() - using_source.min():.3f} of
+each other, and {len(better)} of them clearly beat Gen-ROTDA.""")

@@ -14,180 +14,351 @@
 # ---
 
 # %% [markdown]
-# # 06 Every pair of years
+# # 06 Every pair of months
 #
-# **Was the main task typical, or does the ranking change with the years?**
+# **When does moving last year's rows help, when does it hurt, and why?**
 #
-# One pair of months is one draw of weather and growth. The **paper** therefore also averages over
-# all transfers of one and of two years.
+# One pair of months is one draw of weather and growth. So we run the paper's Marches, then many
+# more pairs. Then we test a cause for what we see, and turn it into a rule for your own data.
 #
-# *Reads* the trip files. *Writes* the figures `06_*` and the tables `tasks`, `multi_year` and
-# `multi_year_differences`.
+# *Reads* the trip files. *Writes* the figures `06_*` and the tables `multi_year`, `tasks`,
+# `all_pairs`, `multi_year_scores`, `multi_year_differences`, `planted_in_real_rows` and `rule`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
 
 # Put your own values here. Any other parameter works too, such as data = "trips/".
 years = DEFAULT.years
-seeds = DEFAULT.seeds
+more_months = DEFAULT.more_months
+pair_seeds = DEFAULT.pair_seeds
+panel_pairs = DEFAULT.panel_pairs
 
 # %%
+import numpy as np
 import pandas as pd
 import seaborn as sns
 
 from genrotda import METHODS, compare
 from genrotda.method.presets import OT_METHODS
-from genrotda.show import plots
-from genrotda.show.labels import place
+from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study.months import Months
+from genrotda.show.text import listed, say
+from genrotda.study.pairs import Pairs
+from genrotda.study.planted import plant, thinned, without_shift
+from genrotda.study.rule import NOTICEABLE, shift_of
 from genrotda.study.shift import compare_stations, feature_shift
+from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
 settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, f"{place(months)}, all transfers", months.simulated)
+pairs = Pairs(settings)
+page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+methods = settings.applied_to(METHODS)
 
 # %% [markdown]
-# ## The tasks
+# ## The paper's month first
 #
-# For each pair we note how much changed: the mean demand, the stations, and the transfer features.
-# The last is the largest move of a feature's mean, in the source's standard deviations.
+# > **Paper.** The errors are averaged over all transfers of one and of two years, from March to
+# > March. Six Marches give nine such pairs.
+#
+# The protocol is that of [notebook 05](05_main_results.ipynb), with fewer seeds: another pair tells
+# us more than another seed. The table has each method's MAE, and its mean bias.
 
 # %%
-facts = {}
-for name, task in months.tasks.items():
-    old, new = task.source, pd.concat([task.labelled, task.unlabelled])
-    status = compare_stations(*months.tables(name)).status
-    facts[name] = {
-        "growth": new.trips.mean() / old.trips.mean() - 1,
-        "new stations": (status == "new").sum(),
+marches = compare(
+    pairs.tasks_of(pairs.papers_month), methods, settings.pair_seeds, **settings.workers
+)
+by_year = marches.by_task().T.rename(columns=lambda name: name.split(maxsplit=1)[1])
+by_year[["average", "bias"]] = marches.summary()[["mae", "bias"]]
+page.table(by_year, "multi_year", digits=3)
+say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest average MAE up:
+{ranking(by_year.average, tolerance(marches.fits))}. As before, ≈ marks a tie.""")
+
+# %% [markdown]
+# ## All the pairs
+#
+# > **Our choice.** We add the same transfers in other months. A few more pairs go *across seasons*,
+# > where the shift is larger. Those are outside the paper's setting, so they are in no average.
+#
+# `growth` compares the target's days before the test with the source month: 0.25 means a quarter
+# more trips per station-hour. `feature shift` is the largest move of a feature's mean, in the
+# source's standard deviations.
+
+# %%
+every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
+facts = {
+    name: {
+        "growth": pairs.growth(name) - 1,
+        "new stations": (compare_stations(*pairs.tables(name)).status == "new").sum(),
         "feature shift": feature_shift(task).abs().max(),
         "test rows": len(task.test),
     }
-tasks = pd.DataFrame.from_dict(facts, orient="index").sort_index().rename_axis("task")
+    for name, task in every_task.items()
+}
+tasks = pd.DataFrame.from_dict(facts, orient="index").rename_axis("task")
 page.table(tasks, "tasks", digits=2)
-say(f"The paper's six Marches give 9 such tasks; our data gives **{len(tasks)}**.")
-
-# %% [markdown]
-# `growth` compares the target's days before the test with the source month; 0.25 would mean a
-# quarter more trips per station-hour.
-#
-# ## Scores per task
-#
-# The protocol is that of [notebook 05](05_main_results.ipynb). The average gives each task the same
-# weight. The settings that all methods share were chosen on Jersey City's 2021 → 2022 and 2022 →
-# 2024, so scores on those two pairs are not fully held out.
 
 # %%
-result = compare(months.tasks, settings.applied_to(METHODS), settings.seeds, **settings.workers)
-per_task = result.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
+everything = compare(every_task, methods, settings.pair_seeds, **settings.workers)
+per_task = everything.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
 page.table(per_task, "multi_year_scores", show=False)
-mae = per_task.mae.unstack().loc[list(METHODS), tasks.index]
-mae["average"] = mae.mean(axis=1)
-page.table(mae, "multi_year")
+
+result = everything.select(*pairs.same_month)
+average = result.summary()
+page.table(average, "all_pairs", digits=3)
 
 # %% [markdown]
-# A busier month has larger errors, which can hide the small gaps between methods. To see the
-# methods, we take off each task's Fine-tuning score: that method uses the same rows as those that
-# adapt, and moves none of them.
+# That is the average over the pairs of one month. A busy month has larger errors, which hide the
+# small gaps between methods. So we take off each pair's Fine-tuning score. That method uses the same
+# rows as those that adapt, and moves none of them.
 
 # %%
-relative = mae - mae.loc["Fine-tuning"]
-limit = max(relative.drop(["Anchor-only", "Target-only"]).abs().max().max(), 1e-3)
-figure, ax = plots.panels(height=4)
-sns.heatmap(
-    relative,
-    annot=True,
-    fmt="+.3f",
-    cmap="RdBu_r",
-    vmin=-2 * limit,
-    vmax=2 * limit,
-    cbar=False,
-    ax=ax,
-)
-ax.set(xlabel="", ylabel="", xticklabels=[name.replace(" →", "\n→") for name in relative])
-alt = "A table of methods by tasks, coloured by their MAE minus that of Fine-tuning."
-page.figure(figure, "06_per_task", "MAE minus Fine-tuning's, in trips: blue is better", alt)
+mae = everything.by_task()
+relative = mae.sub(mae["Fine-tuning"], axis=0).loc[tasks.growth.sort_values().index]
+shown = relative[["Source-only", "MMD adaptation", *OT_METHODS]]
+row_names = [f"{name} ({tasks.growth[name]:+.0%})" for name in shown.index]
+
+figure, ax = plots.panels(height=1.6 + 0.25 * len(shown))
+colours = {"cmap": "RdBu_r", "vmin": -0.04, "vmax": 0.04, "cbar": False}
+sns.heatmap(shown, annot=True, fmt="+.3f", yticklabels=row_names, ax=ax, **colours)
+ax.set(xlabel="", ylabel="pair (growth in demand)")
+alt = "A table of pairs by methods, coloured by their MAE minus that of Fine-tuning."
+title = "MAE minus Fine-tuning's, in trips: blue is better, and red is worse"
+page.figure(figure, "06_per_task", title, alt, f"{labels.city(pairs)}, every pair")
 
 # %%
-winners = ", ".join(f"{method} on {name}" for name, method in mae[tasks.index].idxmin().items())
-say(f"A row of one colour is a method that behaves alike on every task. The best are: {winners}.")
+one_pair = tolerance(settings.pair_seeds)
+harm = relative["Gen-ROTDA"]
+same_month = harm[pairs.same_month]
+say(f"""Of the {len(same_month)} pairs of one month, Gen-ROTDA is better than Fine-tuning in
+{(same_month < -one_pair).sum()} and worse in {(same_month > one_pair).sum()}. The rest are ties, within
+{one_pair:.3f}. The methods' shared settings were chosen on March 2021 → 2022 and 2022 → 2024, so those
+two pairs are not fully held out.""")
 
 # %% [markdown]
 # ## On average
 #
-# The intervals are built as in notebook 05. Tasks can share a target month, so each day of the
-# month is first averaged over the tasks. They therefore speak of *these* years, not of years in
-# general.
+# Two pairs that share a month also share its weather, so they are not two pieces of evidence.
+#
+# > **Our choice.** Pairs that are linked by shared months form a *group*. We leave out each group in
+# > turn, and see how far the average moves (a *jackknife*). Student's $t$ then counts the groups.
+# > Each target month has its own seeds, so their luck is part of that spread.
 
 # %%
 differences = result.against("Gen-ROTDA")
-page.table(differences, "multi_year_differences", show=False)
+page.table(differences.join(average.bias), "multi_year_differences", show=False)
 figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
 plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
 alt = "Average MAE minus that of Gen-ROTDA for six methods, with 95% intervals."
 page.figure(figure, "06_average", "Against Gen-ROTDA on average, with 95% intervals", alt)
 
-# %% [markdown]
-# The **paper** reports two things here. Gen-ROTDA is the best of the four transport methods, which
-# would put the lowest three dots right of the line. And it does not beat Fine-tuning or MMD
-# adaptation, which would put those two on the left.
-#
-# ## Does a larger shift make adaptation pay?
-#
-# If moving the source helps, it should help most where the years differ most. Each column of
-# points is one task, at its feature shift in the first table.
-
 # %%
-adapting = ["MMD adaptation", *OT_METHODS]
-by_shift = relative.loc[adapting, tasks.index].T.set_axis(tasks["feature shift"]).sort_index()
-figure, ax = plots.panels()
-plots.lines(ax, by_shift, "feature shift (standard deviations)", "MAE minus Fine-tuning's (trips)")
-ax.axhline(0, color="black", lw=0.8)
-plots.legend_below(figure, ax, 5)
-alt = "Each adapting method's MAE minus Fine-tuning's, against the size of the task's shift."
-page.figure(figure, "06_gain_by_shift", "The gain from adapting, by the size of the shift", alt)
-
-# %%
-gains = (by_shift < 0).to_numpy()
-say(f"""A point below the black line is a gain from adapting: there are **{gains.sum()} of {gains.size}**.
-A gain that grew with the shift would show as lines that fall to the right.""")
+better, worse = sides(differences, tolerance(result.fits))
+say(f"""{labels.evidence(result)} They hold all together. Clearly better than Gen-ROTDA:
+{listed(better)}. Clearly worse: {listed(worse)}.""")
 
 # %% [markdown]
-# Why might adapting not pay? It assumes that the *features* drifted while the demand behind them
-# stayed, as with the sensors of [notebook 00](00_overview.ipynb). But when a city grows, lags and
-# labels rise together. Moving a row's lags up while keeping its old label then teaches the
-# predictor that busy hours are followed by quieter ones.
+# ## Does a larger shift make moving pay?
 #
+# If moving the source helps, it should help most where the two months differ most. The *gain* is
+# Fine-tuning's MAE minus Gen-ROTDA's.
+
+# %%
+bias = 100 * everything.by_task("bias")
+growth = 100 * tasks.growth
+figure, (left, right) = plots.panels(2, 3.8, sharex=True)
+for names, kind, fill in (
+    (pairs.same_month, "one month", None),
+    (pairs.across_seasons, "across seasons", "white"),
+):
+    look = plots.style("Gen-ROTDA") | {"linestyle": "", "markerfacecolor": fill}
+    left.plot(growth[names], -harm[names], label=kind, **look)
+left.axhspan(-one_pair, one_pair, color="#eeeeee", zorder=0, label="a tie")
+left.set(ylabel="gain in MAE (trips)\n← hurts | helps →", title="The gain from moving")
+for method in "Fine-tuning", "Gen-ROTDA":
+    right.plot(
+        growth, bias[method][growth.index], linestyle="", label=method, **plots.style(method)
+    )
+right.set(ylabel="predicted total over actual (%)", title="The bias")
+for ax in left, right:
+    ax.axhline(0, color="black", lw=0.8)
+    ax.set(xlabel="growth in demand (%)")
+    ax.legend(loc="lower left")
+alt = "The gain from moving, and the bias with and without it, against the growth in demand."
+title = "By the size and the direction of the shift"
+page.figure(figure, "06_gain_by_shift", title, alt, f"{labels.city(pairs)}, every pair")
+
+# %%
+direction = pd.cut(growth, [-100, -15, 15, np.inf], labels=["fell", "held within 15%", "grew"])
+lower_total = bias["Gen-ROTDA"] - bias["Fine-tuning"]
+say(
+    "\n".join(
+        f"- Where demand {name} ({len(rows)} pairs), the mean gain is {-harm[rows.index].mean():+.3f}, "
+        f"and moving changes the bias by {lower_total[rows.index].mean():+.0f} points."
+        for name, rows in growth.groupby(direction)
+    )
+)
+
+# %% [markdown]
+# ## Why? Plant a shift, and see
+#
+# Moving assumes that the *features* drifted while the demand behind them stayed, as with the sensors
+# of [notebook 00](00_overview.ipynb). But a lag is an earlier label. When a city grows, both rise
+# together, and the old link between them still holds. Moving a row's lags up while it keeps its old
+# label then teaches the predictor that busy hours are followed by quiet ones.
+#
+# We can test that. We take source and target from *one* real month, so that there is no shift. Then
+# we drop half of the trips on one side, at random, and count again:
+#
+# | The new counts go into | This is like |
+# |---|---|
+# | the features alone | a faulty counter: the lags are too low, but the demand is the same |
+# | features and labels | a real change in demand |
+#
+# Dropping the source's trips makes the shift go *up*, and dropping the target's makes it go *down*.
+# We use the target months of the *panel*: a few pairs that share no month.
+
+# %%
+planted = {}
+for name, task in pairs.panel.items():
+    _, demand = pairs.tables(name)
+    halved = thinned(demand, share=0.5)
+    calm = without_shift(task)
+    planted["no shift", name] = calm
+    for what, changed in (
+        ("features alone", task.transfer),
+        ("features and labels", [*task.transfer, "trips"]),
+    ):
+        planted[f"{what}, up", name] = plant(calm, halved, "source", changed)
+        planted[f"{what}, down", name] = plant(calm, halved, "target", changed)
+
+# %%
+three = {name: methods[name] for name in ["Fine-tuning", "Sinkhorn OTDA", "Gen-ROTDA"]}
+runs = {}
+for shift in dict.fromkeys(shift for shift, _ in planted):
+    versions = {name: planted[shift, name] for name in pairs.panel}
+    runs[shift] = compare(versions, three, settings.variant_seeds, **settings.workers)
+effects = pd.concat(
+    {shift: run.against("Fine-tuning").join(run.summary().bias) for shift, run in runs.items()},
+    names=["planted shift"],
+)
+page.table(effects, "planted_in_real_rows", show=False)
+
+# %%
+figure, axes = plots.panels(2, 3, sharex=True, sharey=True)
+for ax, method in zip(axes, ["Sinkhorn OTDA", "Gen-ROTDA"], strict=True):
+    unit = "MAE minus Fine-tuning's (trips)\n← moving helps | moving hurts →"
+    plots.dots(ax, effects.xs(method, level="method"), unit, method=method)
+    ax.set_title(method)
+alt = "The effect of moving on the MAE under five planted shifts, with 95% intervals."
+where = f"{labels.city(pairs)}, {len(pairs.panel)} months; the shifts are simulated"
+page.figure(figure, "06_planted", "Which kind of shift does moving mend?", alt, where)
+
+# %%
+effect = effects.xs("Gen-ROTDA", level="method")
+mended, harmed = sides(effect, tolerance(runs["no shift"].fits))
+say(f"""Gen-ROTDA clearly helps under: {listed(mended, "; ")}. It clearly hurts under:
+{listed(harmed, "; ")}. In each direction, the features moved equally far under both kinds of shift.
+Only the labels differ, and the transport never sees those.""")
+
+# %% [markdown]
+# ## A rule for your own data
+#
+# Compare the labelled target rows with the source rows. Take the change in the mean of `lag_1`, and
+# the change in the mean label, both as $\log(1 + \text{trips})$.
+#
+# > **Our rule.** Move the source only if the features changed by more than 0.1, and the labels went
+# > less than half as far. Otherwise, use Fine-tuning.
+#
+# It needs no fit, and [notebook 11](11_your_own_data.ipynb) applies it to your files. We shaped it on
+# shifts that were planted in months up to 2024. So we check it on the cases with a later target.
+
+# %%
+cases = {("real", name): (task, harm[name], one_pair) for name, task in every_task.items()}
+for (shift, name), task in planted.items():
+    errors = runs[shift].by_task().loc[name]
+    gap = errors["Gen-ROTDA"] - errors["Fine-tuning"]
+    cases[shift, name] = task, gap, tolerance(settings.variant_seeds)
+
+rows = []
+for (shift, _), (task, gap, slack) in cases.items():
+    measured = shift_of(task)
+    rows.append(
+        {
+            **measured._asdict(),
+            "cases": "real pairs" if shift == "real" else "planted shifts",
+            "target": "later" if task.test.hour.min().year > 2024 else "up to 2024",
+            "rule says": "move" if measured.calls_for_moving else "do not move",
+            "gain": -gap,
+            "outcome": "helped" if gap < -slack else "hurt" if gap > slack else "tie",
+        }
+    )
+checked = pd.DataFrame(rows)
+
+# %%
+by_advice = checked.groupby(["target", "cases", "rule says"])
+rule = by_advice.outcome.value_counts().unstack(fill_value=0)
+rule = rule.reindex(columns=["helped", "tie", "hurt"], fill_value=0)
+page.table(rule.assign(**{"mean gain": by_advice.gain.mean()}), "rule", digits=3)
+
+# %%
+figure, axes = plots.panels(2, 4, sharex=True, sharey=True)
+looks = {"helped": (plots.SOURCE, "^"), "tie": ("#aaaaaa", "o"), "hurt": (plots.ALARM, "X")}
+reach = np.linspace(-1, 1, 401) * max(0.2, 1.15 * checked.features.abs().max())
+for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
+    region = {"where": abs(reach) > NOTICEABLE, "color": "#dcebf5", "label": "the rule says: move"}
+    ax.fill_between(reach, -reach / 2, reach / 2, **region)
+    for outcome, (colour, marker) in looks.items():
+        chosen = checked[(checked.cases == kind) & (checked.outcome == outcome)]
+        points = chosen[["features", "labels"]].to_numpy()
+        plots.cloud(ax, points, colour, f"moving: {outcome}", marker=marker, s=45)
+    ax.set(title=kind, xlabel="change in lag_1, as log(1 + trips)")
+axes[0].set(ylabel="change in the label, as log(1 + trips)")
+plots.legend_below(figure, axes[0])
+alt = "Each case by its change in features and in labels, marked by whether moving helped."
+page.figure(figure, "06_rule", "The rule, and what moving did", alt, labels.city(pairs))
+
+# %%
+later = checked[checked.target == "later"]
+said_move = later["rule says"] == "move"
+wrong = (said_move & (later.outcome == "hurt")) | (~said_move & (later.outcome == "helped"))
+real = checked[checked.cases == "real pairs"]
+say(f"""On the {len(later)} later cases, the rule is wrong in {wrong.sum()}, right in
+{(~wrong & (later.outcome != "tie")).sum()}, and the rest are ties. It says "move" for
+{(real["rule says"] == "move").sum()} of the {len(real)} real pairs. Those lie on the diagonal, as they must
+while lags and labels come from the same counts. So its advice to move is tested on planted shifts only.""")
+
+# %% [markdown]
 # ## Exercises
 #
-# **1.** Average the methods' *ranks* instead of their errors. Does the order change?
+# **1.** Repeat the average with the RMSE. Is the best method the same?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# print(mae[tasks.index].rank().mean(axis=1).sort_values())
+# print("MAE: ", lowest(average.mae, tolerance(result.fits)))
+# print("RMSE:", lowest(average.rmse, tolerance(result.fits, "rmse")))
 # ```
 #
-# Ranks ignore the size of a gap, so no single task can rule them, but a tiny gap counts as much as
-# a large one.
+# It need not be. The RMSE rewards a good mean, and the MAE a good median. For small counts the two
+# differ, and the median is often zero.
 #
 # </details>
 
 # %% [markdown]
-# **2.** Repeat the table with RMSE. Is the best method the same?
+# **2.** Treat the pairs as independent. How wide is the interval for Gen-ROTDA minus Fine-tuning then?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# print(per_task.rmse.unstack().mean(axis=1).sort_values())
+# honest = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+# print(f"As independent: ± {1.96 * same_month.sem():.4f}")
+# print(f"By groups:      ± {honest.high - honest.difference:.4f}")
 # ```
 #
-# It need not be. RMSE rewards a good mean, and MAE a good median; for small counts the two differ,
-# and the median is often zero.
+# The first is usually narrower. It counts a shared month's luck more than once, and it takes the
+# spread as known.
 #
 # </details>
 
@@ -195,7 +366,12 @@ A gain that grew with the shift would show as lines that fall to the right.""")
 # ## The answer
 
 # %%
-average = mae["average"]
-say(f"""Averaged over {len(tasks)} tasks, **{average.idxmin()}** has the lowest MAE, {average.min():.4f}.
-Of the four transport methods, {average[OT_METHODS].idxmin()} is best. Gen-ROTDA has
-{average["Gen-ROTDA"]:.4f}, and Fine-tuning {average["Fine-tuning"]:.4f}.""")
+cost = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+alone, together = (
+    effect.difference.filter(like=what).mean() for what in ("features alone", "features and labels")
+)
+say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min():.3f}
+({lowest(average.mae, tolerance(result.fits))}). Against Fine-tuning, Gen-ROTDA's is {cost.difference:+.3f}
+[{cost.low:+.3f}, {cost.high:+.3f}]. With a shift planted in the features alone, it is {alone:+.2f}. With
+the same shift in the labels too, as when demand really changes, it is {together:+.2f}. So before you
+move any rows, look at whether the labels followed the features.""")

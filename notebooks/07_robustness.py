@@ -22,7 +22,7 @@
 # transport. Those two are **ours**, not the paper's.
 #
 # *Reads* the trip files. *Writes* the figures `07_*` and the tables `robustness`,
-# `robustness_rise`, `distrusted_rows` and `planted_shift`.
+# `robustness_rise`, `shielding`, `distrusted_rows` and `planted_shift`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -34,28 +34,27 @@ variant_seeds = DEFAULT.variant_seeds
 stress_seeds = DEFAULT.stress_seeds
 
 # %%
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from genrotda import METHODS, GenROTDA, compare, robust_transport, target_trust
 from genrotda.method.presets import OT_METHODS, OUR_METHODS
-from genrotda.show import plots
-from genrotda.show.labels import beside_the_paper, label
+from genrotda.show import labels, plots
 from genrotda.show.page import TOY, Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
+from genrotda.show.text import listed, say
 from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.intervals import paired_interval
-from genrotda.study.months import Months
+from genrotda.study.comparison import Comparison
+from genrotda.study.pairs import Pairs
+from genrotda.study.tolerance import sides, tolerance
 from genrotda.study.toys import drifting_sensor, shifted_clouds
 
 settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
-task = months.main
+pairs = Pairs(settings)
+page = Page(settings.out, labels.label(pairs), pairs.simulated)
+task = pairs.main
 
 # %% [markdown]
 # ## Three ways to go wrong
@@ -69,7 +68,7 @@ task = months.main
 # %%
 figure, axes = plots.panels(3, 3.2, sharex=True, sharey=True)
 for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
-    sample = replace(task, abnormal_kind=kind, abnormal_share=0.2).draw(seed=0)
+    sample = task.spoiled(kind, share=0.2).draw(seed=0)
     rows = sample.unlabelled[["mean_24", "mean_3"]].to_numpy()
     plots.cloud(ax, rows[~sample.abnormal], plots.TARGET, "clean", s=8)
     plots.cloud(ax, rows[sample.abnormal], plots.ALARM, "abnormal", marker="X", s=22)
@@ -127,13 +126,13 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 # Unbalanced transport drops no pair outright, so a row with very little mass can still land on an
 # outlier.
 #
-# The generator's MMD term sees the bad rows too. So our two variants first couple the unmoved
-# source with the target, and draw each row for that term in proportion to its trust.
+# The generator's MMD term sees the bad rows too. So our two variants also *shield* it: they first
+# couple the unmoved source with the target, and draw each row for that term in proportion to its trust.
 #
 # ## The stress test
 #
-# Fine-tuning never looks at unlabelled rows, so it is the flat line that ignores them. The curves use
-# `variant_seeds` seeds, so their clean scores differ a little from those of notebook 05.
+# We start on the main task, with more and more abnormal rows. Fine-tuning never looks at unlabelled
+# rows, so it is the flat line that ignores them.
 
 # %%
 models = {name: METHODS[name] for name in ["Fine-tuning", *OT_METHODS]} | OUR_METHODS
@@ -146,15 +145,13 @@ cases = pd.DataFrame(
         for share in shares
     ]
 )
-spoiled_tasks = {
-    case.task: replace(task, abnormal_kind=case.kind, abnormal_share=case.share)
-    for case in cases.itertuples()
-}
+spoiled_tasks = {case.task: task.spoiled(case.kind, case.share) for case in cases.itertuples()}
 
 # %%
 along_curves = compare(spoiled_tasks, methods, settings.variant_seeds, **settings.workers)
-mae = along_curves.scores.merge(cases).groupby(["kind", "share", "method"], sort=False).mae.mean()
-page.table(mae.unstack()[list(models)], "robustness", show=False)
+by_case = along_curves.scores.merge(cases).groupby(["kind", "share", "method"], sort=False)
+mae = by_case.mae.mean()
+page.table(by_case[["mae", "bias"]].mean(), "robustness", show=False)
 
 # %%
 figure, axes = plots.panels(3, 4, sharey=True)
@@ -177,38 +174,108 @@ be dropped is used up at **{droppable / pool:.0%}** abnormal rows; beyond that, 
 must be matched.""")
 
 # %% [markdown]
-# ## The rise at 20%
+# ## The rise at 20%, over all the pairs
 #
-# Each method is compared with itself on clean data, on the same days and the same `stress_seeds`
-# seeds.
+# One task and few seeds give rough curves. For the paper's claims, we take the paper's 20% to all the
+# pairs of [notebook 06](06_multi_year.ipynb). Each method is compared with itself on clean rows, with
+# the same seeds.
 
 
 # %%
-def rise(method: str, kind: str) -> dict:
-    change = result.select(kind).daily(method) - result.select("clean").daily(method)
-    interval = paired_interval(change, comparisons=len(ABNORMAL_KINDS))
-    return {"kind": kind, "method": method, **interval._asdict()}
+def stress(tasks: dict, methods: dict, repeats: int) -> dict[str, Comparison]:
+    """The results on clean rows, and with each kind of abnormal row."""
+    results = {"clean": compare(tasks, methods, repeats, **settings.workers)}
+    for kind in ABNORMAL_KINDS:
+        spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
+        results[kind] = compare(spoiled, methods, repeats, **settings.workers)
+    return results
 
 
-at_20 = {kind: replace(task, abnormal_kind=kind, abnormal_share=0.2) for kind in ABNORMAL_KINDS}
-result = compare({"clean": task} | at_20, methods, settings.stress_seeds, **settings.workers)
-adapting = [*OT_METHODS, *OUR_METHODS]
-rises = pd.DataFrame([rise(method, kind) for kind in ABNORMAL_KINDS for method in adapting])
+def rises_in(results: dict[str, Comparison]) -> pd.DataFrame:
+    clean, rows = results["clean"], []
+    for kind in ABNORMAL_KINDS:
+        for method, bias in results[kind].summary().bias.items():
+            rise = clean.interval(results[kind].daily(method) - clean.daily(method))
+            rows.append({"kind": kind, "method": method, **rise._asdict(), "bias": bias})
+    return pd.DataFrame(rows)
+
+
+def draw_rises(rises: pd.DataFrame, height: float) -> Figure:
+    figure, axes = plots.panels(3, height, sharey=True, sharex=True)
+    for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
+        ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+        plots.dots(ax, rises[rises.kind == kind].set_index("method"), "rise in MAE (trips)")
+        ax.set_title(kind)
+    return figure
+
+
+# %%
+papers = stress(pairs.tasks, {name: methods[name] for name in OT_METHODS}, settings.stress_seeds)
+rises = rises_in(papers)
 page.table(rises, "robustness_rise", show=False)
-
-# %%
-figure, axes = plots.panels(3, 3.2, sharey=True, sharex=True)
-for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
-    plots.dots(ax, rises[rises.kind == kind].set_index("method"), "rise in MAE (trips)")
-    ax.set_title(kind)
 alt = "Each method's rise in MAE with 20% abnormal rows, as dots with 95% intervals."
-page.figure(figure, "07_rise", "The cost of 20% abnormal rows, with 95% intervals", alt)
+title = "The cost of 20% abnormal rows, with 95% intervals; grey is too small to matter"
+page.figure(draw_rises(rises, 2.8), "07_rise", title, alt, labels.all_pairs(pairs))
 
 # %%
-worst = rises.groupby("method", sort=False).difference.max()
-each = ", ".join(f"{method} {value:+.4f}" for method, value in worst.items())
-say(f"""Under its worst kind, each method's MAE changes by: {each}. The paper reports 0.8625 → 0.8629
-for Gen-ROTDA. {beside_the_paper(months)}""")
+rise = rises.set_index(["method", "kind"]).difference
+each = "\n".join(
+    f"- With {kind}: {rise['Gen-OTDA', kind]:+.3f} without trimming, and "
+    f"{rise['Gen-ROTDA', kind]:+.3f} with it."
+    for kind in ABNORMAL_KINDS
+)
+say(f"""{labels.evidence(papers["clean"])} Gen-OTDA and Gen-ROTDA differ only in the trimming:
+
+{each}
+
+The paper reports 0.8625 → 0.8629 for Gen-ROTDA, a rise of 0.0004.""")
+
+# %% [markdown]
+# ## Our transports, with and without the shield
+#
+# Our two methods differ from the paper's in two ways: the transport, and the shield. To be fair to
+# trimming, we try all three transports both ways. This runs on the panel of notebook 06.
+
+# %%
+transports = {"Gen-ROTDA": "trim", "Gen-partial": "partial", "Gen-unbalanced": "unbalanced"}
+variants = {
+    f"{name}, {word}": {"transport": transport, "shield": shield}
+    for name, transport in transports.items()
+    for word, shield in [("no shield", False), ("shield", True)]
+}
+ours = stress(pairs.panel, settings.applied_to(variants), settings.variant_seeds)
+our_rises = rises_in(ours)
+clean_mae = ours["clean"].summary().mae.rename("clean mae")
+page.table(our_rises.join(clean_mae, on="method"), "shielding", show=False)
+alt = "The rise in MAE for three transports, each with and without the shield."
+where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+page.figure(draw_rises(our_rises, 3.2), "07_shielding", title, alt, where)
+
+
+# %%
+def spoiled_mae(chosen: list[str]) -> pd.DataFrame:
+    """The daily MAE, averaged over these variants and over the kinds of abnormal row."""
+    tables = [ours[kind].daily(name) for name in chosen for kind in ABNORMAL_KINDS]
+    return sum(tables) / len(tables)
+
+
+shielded = [f"{name}, shield" for name in transports]
+trim, partial, unbalanced = unshielded = [f"{name}, no shield" for name in transports]
+changes = {
+    "adding the shield": spoiled_mae(shielded) - spoiled_mae(unshielded),
+    "partial transport for trimming": spoiled_mae([partial]) - spoiled_mae([trim]),
+    "unbalanced transport for trimming": spoiled_mae([unbalanced]) - spoiled_mae([trim]),
+}
+effects = pd.DataFrame([ours["clean"].interval(gap) for gap in changes.values()], list(changes))
+helps, _ = sides(effects, tolerance(ours["clean"].fits))
+each = "\n".join(
+    f"- {name}: {d:+.3f} [{low:+.3f}, {high:+.3f}]" for name, d, low, high in effects.itertuples()
+)
+say(f"""With abnormal rows, each change alone moves the MAE by:
+
+{each}
+
+Clearly a help: {listed(helps, "; ")}.""")
 
 # %% [markdown]
 # ## Which rows were distrusted?
@@ -218,10 +285,10 @@ for Gen-ROTDA. {beside_the_paper(months)}""")
 # that were distrusted.
 
 # %%
-robust = ["Gen-ROTDA", *OUR_METHODS]
-fits = result.select(*ABNORMAL_KINDS).trust.rename(columns={"task": "kind"})
-fits = fits[fits.method.isin(robust)]
-sums = fits.groupby(["kind", "method"], sort=False)[["injected", "distrusted", "caught"]].sum()
+counts = ["injected", "distrusted", "caught"]
+fits = pd.concat({kind: ours[kind].trust for kind in ABNORMAL_KINDS}, names=["kind"])
+usual = fits[fits.method.isin([trim, *shielded[1:]])]
+sums = usual.groupby(["kind", "method"], sort=False)[counts].sum()
 found = pd.DataFrame(
     {"precision": sums.caught / sums.distrusted, "recall": sums.caught / sums.injected}
 )
@@ -240,7 +307,7 @@ page.table(found, "distrusted_rows", digits=2)
 planted = {}
 for share in tqdm([0.0, 0.2], "Toys", leave=False):
     X, y, domain, test = drifting_sensor(share)
-    for name in "Fine-tuning", "Gen-OTDA", *robust:
+    for name in "Fine-tuning", "Gen-OTDA", "Gen-ROTDA", *OUR_METHODS:
         model = GenROTDA(["hour"], ["sensor_1", "sensor_2"], **models[name])
         error = np.abs(model.fit(X, y, domain).predict(test) - test.trips).mean()
         planted.setdefault(name, {})[f"toy MAE, {share:.0%} outliers"] = error
@@ -289,9 +356,7 @@ page.table(planted.assign(data="simulated toy"), "planted_shift", digits=2)
 # ## The answer
 
 # %%
-ours = worst[list(OUR_METHODS)]
+worst = rise.groupby("method").max()
 say(f"""With 20% abnormal rows of the worst kind, untrimmed Gen-OTDA's MAE changes by
-{worst["Gen-OTDA"]:+.4f}, and with the paper's trimming by **{worst["Gen-ROTDA"]:+.4f}**. The steadier
-of our two, {ours.idxmin()}, changes by **{ours.min():+.4f}**. Fine-tuning, which ignores those rows,
-has an MAE of {mae["spikes", 0.0, "Fine-tuning"]:.4f} throughout, against
-{mae["spikes", 0.0, "Gen-ROTDA"]:.4f} for Gen-ROTDA on clean data.""")
+{worst["Gen-OTDA"]:+.3f}, and with the paper's trimming by {worst["Gen-ROTDA"]:+.3f}. Fine-tuning
+ignores those rows, so its MAE does not change at all.""")

@@ -16,7 +16,7 @@
 # %% [markdown]
 # # 08 Which parts matter
 #
-# **If we take one part of Gen-ROTDA away, or turn one knob, what changes?**
+# **If we take one part of Gen-ROTDA away, or give it more data, what changes?**
 #
 # Everything here is scored on the test days, to *describe* the method. None of the defaults was
 # chosen from these curves; that would be tuning on the test.
@@ -28,6 +28,7 @@ from genrotda.study.settings import DEFAULT
 
 # Put your own values here. Any other parameter works too, such as data = "trips/".
 stress_seeds = DEFAULT.stress_seeds
+variant_seeds = DEFAULT.variant_seeds
 quick = DEFAULT.quick
 
 # %%
@@ -37,29 +38,28 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from genrotda import METHODS, compare
-from genrotda.show import plots
-from genrotda.show.labels import label
+from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study.months import Months
+from genrotda.show.text import listed, say
+from genrotda.study.pairs import Pairs
+from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
-task = months.main
+pairs = Pairs(settings)
+page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 
 # %% [markdown]
 # ## Take a part away
 #
-# Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. This notebook
-# uses `stress_seeds` seeds and corrects for ten comparisons, so it can leave open what notebook 05
-# decides. Without an anchor, $a(A) = 0$, and the predictor learns $z$ itself.
+# Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. Without an
+# anchor, $a(A) = 0$, and the predictor learns $z$ itself. The gaps are small, so we run all the pairs
+# of [notebook 06](06_multi_year.ipynb). The ten intervals hold all together.
 
 # %%
 parts = {
-    "no trimming": {"keep_mass": 1.0},
-    "no generator": {"generator": False},
+    "no trimming": METHODS["Gen-OTDA"],
+    "no generator": METHODS["ROTDA"],
     "no trimming, no generator": METHODS["Sinkhorn OTDA"],
     "no transport": {"transport": None},
     "no transport, no generator": METHODS["Fine-tuning"],
@@ -70,57 +70,69 @@ terms = {
     for term in ["mmd", "identity", "label", "supervised"]
 }
 variants = settings.applied_to({"Gen-ROTDA": {}} | parts | terms)
-result = compare({task.name: task}, variants, settings.stress_seeds, **settings.workers)
-changes = result.against("Gen-ROTDA").rename_axis("variant")
+result = compare(pairs.tasks, variants, settings.stress_seeds, **settings.workers)
+changes = result.against("Gen-ROTDA").join(result.summary().bias).rename_axis("variant")
 page.table(changes, "ablation")
 
 # %%
 figure, (left, right) = plots.panels(2, 3.4, sharex=True)
 unit = "change in MAE (trips)\n← better without | worse without →"
-plots.dots(left, changes.loc[list(parts)], unit)
-plots.dots(right, changes.loc[list(terms)], unit)
-left.set_title("Steps")
-right.set_title("The generator's loss terms")
+for ax, names, title in (left, parts, "Steps"), (right, terms, "The generator's loss terms"):
+    ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+    plots.dots(ax, changes.loc[list(names)], unit)
+    ax.set_title(title)
 alt = "The change in MAE when each step or loss term is removed, with 95% intervals."
-page.figure(figure, "08_parts", "Gen-ROTDA with one part taken away, with 95% intervals", alt)
+title = "Gen-ROTDA with a part taken away, with 95% intervals; grey is too small to matter"
+page.figure(figure, "08_parts", title, alt)
 
 # %%
-needed, harmful = changes.index[changes.low > 0], changes.index[changes.high < 0]
-say(f"""A part earns its place if its interval lies right of the line. Clearly worse than the whole
-method: **{"; ".join(needed) or "no variant"}**. Clearly better: **{"; ".join(harmful) or "no variant"}**.
-For the rest, these seeds and days cannot tell.""")
+slack = tolerance(result.fits)
+harmful, needed = sides(changes, slack)
+others = changes.drop([*harmful, *needed])
+small = others[["low", "high"]].abs().max(axis=1) < settings.margin - slack
+say(f"""A part earns its place if its interval lies right of the line, by more than the {slack:.4f} that
+another processor could change. {labels.evidence(result)}
+
+- Clearly worse than the whole method: {listed(needed, "; ")}.
+- Clearly better: {listed(harmful, "; ")}.
+- No difference that matters: {listed(others.index[small], "; ")}.
+- We cannot tell: {listed(others.index[~small], "; ")}.""")
 
 # %% [markdown]
-# ## Turn a knob
+# ## The kept mass, and more data
 #
-# We change one setting at a time, and leave the others as they are. Fine-tuning runs beside
-# Gen-ROTDA, as the same pipeline with nothing moved.
+# We change one number at a time, on the panel of notebook 06. Fine-tuning runs beside Gen-ROTDA, as
+# the same pipeline with nothing moved. [Notebook 09](09_claims.ipynb) varies the other settings.
 
 
 # %%
-def points(values: list) -> list:
-    return [values[0], values[-1]] if settings.quick else values
+def score(setting: str, value: float) -> pd.DataFrame:
+    """Both methods' MAE and bias, with one setting or one sample size changed."""
+    tasks = pairs.panel
+    two = {"Fine-tuning": METHODS["Fine-tuning"], "Gen-ROTDA": {}}
+    if setting == "keep_mass":
+        two["Gen-ROTDA"] = {setting: value}
+    else:
+        tasks = {name: replace(task, **{setting: value}) for name, task in tasks.items()}
+    run = compare(tasks, settings.applied_to(two), settings.variant_seeds, **settings.workers)
+    return run.summary()[["mae", "bias"]]
 
 
-knobs = {
-    "keep_mass": [0.5, 0.65, 0.8, 0.9, 1.0],
-    "reg": [0.02, 0.05, 0.15, 0.5],
-    "target_weight": [1.0, 2.0, 5.0, 10.0],
+# %%
+points = {
+    "keep_mass": [0.5, 0.65, 0.8, 1.0],
+    "n_labelled": [100, 500, 2000],
+    "n_source": [1000, 4000, 16000],
 }
-turned = {}
-for name, values in knobs.items():
-    for value in points(values):
-        turned[f"Gen-ROTDA {name} {value}"] = {name: value}
-        weight = {name: value} if name == "target_weight" else {}  # it has no transport to set
-        turned[f"Fine-tuning {name} {value}"] = METHODS["Fine-tuning"] | weight
-
-# %%
-turned = settings.applied_to(turned)
-scores = compare({task.name: task}, turned, settings.stress_seeds, **settings.workers).scores
-scores[["method", "setting", "value"]] = scores.method.str.split(expand=True)
+if settings.quick:
+    points = {setting: values[:2] for setting, values in points.items()}
+sweeps = pd.concat(
+    {(name, value): score(name, value) for name, values in points.items() for value in values},
+    names=["setting", "value"],
+)
+page.table(sweeps, "sweeps", show=False)
 curves = {
-    name: rows.astype({"value": float}).pivot_table("mae", "value", "method")
-    for name, rows in scores.groupby("setting", sort=False)
+    name: rows.pivot_table("mae", "value", "method") for name, rows in sweeps.groupby("setting")
 }
 
 
@@ -133,68 +145,21 @@ def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
     ax.minorticks_off()
 
 
-# %%
 figure, axes = plots.panels(3, sharey=True)
 draw_sweep(axes[0], "keep_mass", "kept mass", "linear")
-draw_sweep(axes[1], "reg", "reg: the plan's blur")
-draw_sweep(axes[2], "target_weight", "weight of a labelled target row")
+draw_sweep(axes[1], "n_labelled", "labelled target rows")
+draw_sweep(axes[2], "n_source", "source rows")
 axes[0].set(ylabel="MAE (trips)")
 plots.legend_below(figure, axes[0])
-alt = "MAE against kept mass, reg and target weight, for Gen-ROTDA and Fine-tuning."
-page.figure(figure, "08_settings", "Three settings; the dotted line is this run's value", alt)
-
-
-# %%
-def span(name: str) -> float:
-    return curves[name]["Gen-ROTDA"].max() - curves[name]["Gen-ROTDA"].min()
-
-
-say(f"""Over these ranges, Gen-ROTDA's MAE varies by {span("keep_mass"):.3f} with the kept mass, by
-{span("reg"):.3f} with `reg`, and by {span("target_weight"):.3f} with the target weight. Fine-tuning
-has no transport, so its first two lines are flat.""")
+alt = "MAE against kept mass, labels and source rows, for Gen-ROTDA and Fine-tuning."
+where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+page.figure(figure, "08_data", "Three numbers; the dotted line is this run's value", alt, where)
 
 # %% [markdown]
-# Read the left panel with care. The lower the kept mass, the more rows keep only near partners or
-# stay in place, so the less the transport adds to the generator's move. A gain there is not a gain
-# from transport unless the line drops below Fine-tuning's.
+# Compare each line's slope with the space between the two lines. And read the left panel with care.
+# The lower the kept mass, the more rows keep only near partners or stay in place, so the less the
+# transport does. A gain there is no gain from transport, unless the line drops below Fine-tuning's.
 #
-# ## More data
-#
-# The protocol samples the source, which keeps each fit quick; for a large city, a dense plan would
-# not even fit in memory. `robust_transport` has no such limit, so the last point on the right is
-# **every source row**.
-
-
-# %%
-def sweep_size(name: str, sizes: list[int]) -> pd.DataFrame:
-    tasks = {str(size): replace(task, **{name: size}) for size in points(sizes)}
-    two = settings.applied_to({method: METHODS[method] for method in ("Fine-tuning", "Gen-ROTDA")})
-    scores = compare(tasks, two, settings.stress_seeds, **settings.workers).scores
-    return scores.assign(value=scores.task.astype(int)).pivot_table("mae", "value", "method")
-
-
-def up_to(sizes: list[int], available: int) -> list[int]:
-    return [size for size in sizes if size < available] + [available]
-
-
-curves["n_labelled"] = sweep_size("n_labelled", up_to([100, 500], min(2500, len(task.labelled))))
-curves["n_source"] = sweep_size("n_source", up_to([250, 1000, 4000, 16000], len(task.source)))
-page.table(pd.concat(curves, names=["setting"]), "sweeps", show=False)
-figure, (left, right) = plots.panels(2, sharey=True)
-draw_sweep(left, "n_labelled", "labelled target rows")
-draw_sweep(right, "n_source", "source rows")
-left.set(ylabel="MAE (trips)")
-plots.legend_below(figure, left)
-alt = "MAE against the number of labels and of source rows, for Gen-ROTDA and Fine-tuning."
-page.figure(figure, "08_data", "More labels, and more of last year", alt)
-
-# %%
-whole = curves["n_source"].iloc[-1]
-say(f"""Compare each line's fall with the space between the two lines. With all {len(task.source):,}
-source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
-**{whole["Fine-tuning"]:.4f}**.""")
-
-# %% [markdown]
 # ## Exercises
 #
 # **1.** Is the generator trained for too short a time? Try four times as many steps.
@@ -203,11 +168,11 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 #
 # ```python
 # two = settings.applied_to({"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})
-# print(compare({task.name: task}, two, seeds=2, **settings.workers).against("Gen-ROTDA"))
+# print(compare(pairs.panel, two, seeds=2, **settings.workers).against("Gen-ROTDA"))
 # ```
 #
-# If the interval holds zero, these two seeds show no gain from longer training. Its lower end is
-# the largest gain that they leave open.
+# If the interval holds zero, these pairs show no gain from longer training. Its lower end is the
+# largest gain that they leave open.
 #
 # </details>
 
@@ -218,11 +183,9 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 # <details><summary>Solution</summary>
 #
 # ```python
-# from genrotda.study.intervals import paired_interval
-#
 # with_it = result.daily("no trimming") - result.daily("Gen-ROTDA")
 # without = result.daily("no trimming, no generator") - result.daily("no generator")
-# print(paired_interval(with_it - without))
+# print(result.interval(with_it - without))
 # ```
 #
 # An interval around zero is no sign that the two parts depend on each other.
@@ -234,7 +197,8 @@ source rows, Gen-ROTDA reaches **{whole["Gen-ROTDA"]:.4f}** and Fine-tuning
 
 # %%
 change = changes.difference
-say(f"""Without trimming the MAE changes by {change["no trimming"]:+.4f}, without the generator by
-{change["no generator"]:+.4f}, and without the anchor by {change["no anchor"]:+.4f}. With nothing moved
-at all, it changes by {change["no transport, no generator"]:+.4f}. The number of source rows spans
-{span("n_source"):.3f}, and the number of labels {span("n_labelled"):.3f}.""")
+span = {name: curve["Gen-ROTDA"].max() - curve["Gen-ROTDA"].min() for name, curve in curves.items()}
+say(f"""Without trimming the MAE changes by {change["no trimming"]:+.3f}, without the generator by
+{change["no generator"]:+.3f}, and without the anchor by {change["no anchor"]:+.3f}. With nothing moved
+at all, it changes by {change["no transport, no generator"]:+.3f}. For scale, the number of source rows
+spans {span["n_source"]:.3f}, and the number of labels {span["n_labelled"]:.3f}.""")

@@ -16,10 +16,11 @@
 # %% [markdown]
 # # 09 Does the paper hold?
 #
-# **The paper makes seven claims. Which of them do our measurements support?**
+# **The paper makes seven claims. Which of them hold, and would another reading of the paper change
+# that?**
 #
-# *Reads* the trip files. *Writes* the figure `09_claims` and the tables `claims`, `claim_evidence`
-# and `claim_sensitivity`.
+# *Reads* the trip files. *Writes* the figures `09_*` and the tables `claims`, `claim_evidence`,
+# `claims_by_pair`, `papers_years`, `readings` and `specification_curve`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -27,204 +28,219 @@ from genrotda.study.settings import DEFAULT
 # Put your own values here. Any other parameter works too, such as data = "trips/".
 margin = DEFAULT.margin
 seeds = DEFAULT.seeds
+pair_seeds = DEFAULT.pair_seeds
 stress_seeds = DEFAULT.stress_seeds
-variant_seeds = DEFAULT.variant_seeds
+panel_pairs = DEFAULT.panel_pairs
 
 # %%
-import textwrap
-from dataclasses import replace
-
 import pandas as pd
-from sklearn.ensemble import RandomForestRegressor
+from tqdm import tqdm
 
 from genrotda import METHODS, compare
-from genrotda.show import plots
-from genrotda.show.labels import beside_the_paper, label
+from genrotda.method.presets import OT_METHODS
+from genrotda.show import labels
+from genrotda.show.claim_plots import specification_curve, verdict_figure
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
+from genrotda.show.text import listed, say
 from genrotda.study import claims
 from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.months import Months
+from genrotda.study.comparison import Comparison
+from genrotda.study.pairs import Pairs
+from genrotda.study.readings import READINGS, Reading
+from genrotda.study.tolerance import ranking, tolerance
+from genrotda.study.verdicts import VERDICTS, pair_by_pair, verdicts, weigh
 
 settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
-say(f"**{beside_the_paper(months)}**")
+pairs = Pairs(settings)
+page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+say(f"**{labels.beside_the_paper(pairs)}**")
 
 # %% [markdown]
 # ## The rules, before the results
 #
 # Each claim becomes one or more *tests*. A test is a paired difference that must lie on one side of
-# a bound. Its 95% interval is built as in [notebook 05](05_main_results.ipynb), and corrected for
-# the number of tests in its claim.
+# a bound. `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
 #
-# - A claim is **supported** if every one of its intervals lies wholly on the paper's side.
-# - It is **contradicted** if any one lies wholly on the other side.
-# - Otherwise it is **too close to call**.
+# | Claim | The paper says | Tests | Judged on |
+# |---|---|---|---|
+# | 1 | Gen-ROTDA has the lowest MAE (0.8625; Sinkhorn OTDA 0.8633; Source-only 0.8834) | Its MAE is below each of the other eight | the main task |
+# | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its RMSE, which orders R² too, is below each of the other eight | the main task |
+# | 3 | Over all transfers, Gen-ROTDA is the best OT method | Its MAE is below each of the other three | all pairs |
+# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It leads neither by as much as `margin`; a tie is enough | all pairs |
+# | 5 | With 20% abnormal rows its MAE barely moves (0.8625 → 0.8629) | The rise is below `margin` | all pairs, for each kind of row |
+# | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` | all pairs, for each kind of row |
+# | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
 #
-# | Claim | The paper says | Tests |
-# |---|---|---|
-# | 1 | Gen-ROTDA has the lowest MAE (0.8625; Sinkhorn OTDA 0.8633; Source-only 0.8834) | Its MAE is below each of the other eight |
-# | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its mean squared error (MSE), which orders both, is below each of the other eight |
-# | 3 | Over all transfers, Gen-ROTDA is the best OT method | Its average MAE is below each of the other three |
-# | 4 | There, it does not beat Fine-tuning and MMD adaptation | Its average MAE is above both |
-# | 5 | With 20% abnormal rows its MAE barely moves (0.8625 → 0.8629) | The rise is below `margin` |
-# | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` |
-# | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something |
+# | Verdict | When |
+# |---|---|
+# | **supported** | Every test's 95% interval lies on the paper's side. All must pass, so there is nothing to correct for |
+# | **contradicted** | One interval lies on the other side. Any test could do that, so here it is corrected for their number |
+# | **no difference that matters** | Each test that is not supported has its whole interval within `margin` of zero |
+# | **cannot tell** | Otherwise |
 #
-# We read claim 4 strictly, as "is worse than both": a tie fits the paper's words, but counts here
-# as too close to call. We do not know the paper's kind of abnormal row, so claims 5 and 6 average
-# over our three. The default margin is about twelve times the rise that the paper reports. In claim
-# 7, each part's gain is averaged over having the other part and not.
+# An interval must pass each of these lines by more than another processor could move it. Notebooks
+# [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
 # ## The measurements
 #
-# `measure` runs what the claims need: nine methods on each task, and three under abnormal rows.
+# These are the fits of notebooks 05 to 07 again, so they come from the cache.
 
 
 # %%
-def measure(main: str, clean_seeds: int, bad_seeds: int, sizes: dict, changes: dict) -> dict:
-    tasks = {name: replace(task, **sizes) for name, task in months.tasks.items()}
-    methods = settings.applied_to({name: own | changes for name, own in METHODS.items()})
-    transfers = compare(tasks, methods, clean_seeds, **settings.workers)
-
-    spoiled = {
-        kind: replace(tasks[main], abnormal_kind=kind, abnormal_share=0.2)
-        for kind in ABNORMAL_KINDS
-    }
-    at_risk = {name: methods[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
-    stressed = compare(spoiled, at_risk, bad_seeds, **settings.workers)
-    return {"main": transfers.select(main), "transfers": transfers, "stressed": stressed}
+def with_abnormal_rows(tasks: dict, methods: dict, kind: str, repeats: int) -> Comparison:
+    spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
+    return compare(spoiled, methods, repeats, **settings.workers)
 
 
-def evidence_of(run: dict) -> pd.DataFrame:
-    return claims.weigh(claims.tests_of(**run, margin=settings.margin))
+methods = settings.applied_to(METHODS)
+transporting = {name: methods[name] for name in OT_METHODS}
+main = compare({pairs.main_name: pairs.main}, methods, settings.seeds, **settings.workers)
+clean = compare(pairs.tasks, methods, settings.pair_seeds, **settings.workers)
+spoiled = {
+    kind: with_abnormal_rows(pairs.tasks, transporting, kind, settings.stress_seeds)
+    for kind in ABNORMAL_KINDS
+}
 
-
-our_run = measure(months.main_name, settings.seeds, settings.stress_seeds, {}, {})
-evidence = evidence_of(our_run)
+# %%
+on_main = claims.best_method(main)
+on_all = claims.all_tests(clean, spoiled, settings.margin)
+on_all += claims.parts_of_the_gain(spoiled["spikes"], "spikes")
+averaged = [test for test in on_all if test.claim > 2]
+evidence = pd.concat(
+    [weigh(on_main, main, settings.margin), weigh(averaged, clean, settings.margin)],
+    ignore_index=True,
+)
 page.table(evidence, "claim_evidence")
+say(f"For claims 3 to 7: {labels.evidence(clean)}")
 
 # %% [markdown]
 # ## The verdicts
 #
-# A claim is only as good as its weakest test, so that is the one shown here.
+# A claim is only as good as its weakest test, so that is the one shown. We also count the pairs in
+# which it holds, by their mean scores alone. A pair is a *tie* if another processor could turn it.
 
 # %%
-verdicts = claims.verdicts(evidence)
-page.table(verdicts.assign(task=label(months)), "claims", show=False)
-say(
-    "\n".join(
-        f"{row.claim}. *{row.paper_says}*: **{row.verdict}**. {row.measured} is "
-        f"{row.difference:+.4f} [{row.low:+.4f}, {row.high:+.4f}], and needs to be "
-        f"{row.side} {row.bound:g}."
-        for row in verdicts.itertuples()
-    )
-)
+by_pair = pair_by_pair(on_all)
+page.table(by_pair[["room"]], "claims_by_pair", show=False)
+outcomes = by_pair.groupby(["claim", "case"]).outcome.value_counts().unstack(fill_value=0)
+outcomes = outcomes.reindex(columns=["holds", "tie", "fails"], fill_value=0)
+
+table = verdicts(evidence).join(outcomes, on=["claim", "case"])
+table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in table.claim]
+page.table(table, "claims", show=False)
 
 # %%
-colours = {
-    claims.SUPPORTED: "#00795a",
-    claims.CONTRADICTED: plots.ALARM,
-    claims.UNDECIDED: plots.GREY,
-}
-figure, axes = plots.panels(rows=len(verdicts), height=7)
-for ax, row in zip(axes, verdicts.itertuples(), strict=True):
-    reach = 1.15 * max(abs(row.low - row.bound), abs(row.high - row.bound), 1e-4)
-    ax.set(xlim=(row.bound - reach, row.bound + reach), yticks=[])
-    ax.axvspan(row.bound, row.bound + (reach if row.side == "above" else -reach), color="#e3f3ec")
-    ax.axvline(row.bound, color="black", lw=0.8)
-    ax.errorbar(
-        row.difference, 0, xerr=row.high - row.difference, fmt="o", color=colours[row.verdict]
-    )
-    ax.set_title(row.measured, size=8.5, pad=2)
-    ax.set_ylabel(
-        textwrap.fill(f"{row.claim}. {row.paper_says}", 32), rotation=0, ha="right", va="center"
-    )
-    ax.text(
-        1.02,
-        0.5,
-        row.verdict,
-        color=colours[row.verdict],
-        weight="bold",
-        va="center",
-        transform=ax.transAxes,
-    )
-    ax.grid(False)
-axes[-1].set_xlabel("trips (for MSE, trips²); shaded is the paper's side")
-alt = "For each of the seven claims, its weakest test's interval against the side that it needs."
-page.figure(
-    figure, "09_claims", "The seven claims: the weakest test of each, with its 95% interval", alt
-)
+alt = "For each claim, its weakest test's interval, its verdict, and the pairs in which it holds."
+title = "The seven claims: the weakest test of each, with its 95% interval"
+where = f"Claims 1 and 2: {labels.label(pairs)}. The rest, and the counts: {page.label}"
+page.figure(verdict_figure(table), "09_claims", title, alt, where)
 
 # %% [markdown]
-# Each row has its own scale. An interval inside the shade supports the claim, one outside
-# contradicts it, and one across the line leaves it open.
+# Each row has its own scale. An interval inside the shade is on the paper's side.
 #
-# ## Would other choices change the verdicts?
+# ## The paper's own years
 #
-# Our protocol fills the paper's gaps, and another filling might be kinder to it. So we judge again
-# with other sample sizes, with another class of predictor, with each other pair of years as the
-# main task, and with each kind of abnormal row alone.
+# The paper's main task is March 2025 → 2026. These are our pairs of those two years.
 
 # %%
-forest = RandomForestRegressor(30, min_samples_leaf=8, max_features=0.3, max_samples=0.7)
-choices = {
-    "a quarter of the source rows": ({"n_source": max(settings.n_source // 4, 20)}, {}),
-    "four times the labels": ({"n_labelled": 4 * settings.n_labelled}, {}),
-    "random forest predictor": ({}, {"predictor": forest}),
-}
-other_mains = [name for name in months.pairs if name != months.main_name]
+paper = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
+names = pairs.papers_years or [pairs.main_name]
+latest = compare(pairs.tasks_of(names), methods, settings.seeds, **settings.workers)
+scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=False).mean()
+page.table(scores, "papers_years", digits=3)
+
+# %%
+if not pairs.papers_years:
+    say("This data has none, so the table shows the main task in their place.")
+for name in names:
+    alone = latest.select(name)
+    first, second = verdicts(weigh(claims.best_method(alone), alone, settings.margin)).verdict
+    mae = alone.summary().mae
+    say(f"""*{name}.* Claim 1: {first}. Claim 2: {second}. From the lowest MAE up, the three methods whose
+figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the paper they are
+{" < ".join(paper)}.""")
+
+# %% [markdown]
+# ## Every fair reading
+#
+# We know only a summary of the paper, and our protocol fills its gaps. Another filling, or *reading*,
+# might be kinder to it. So we change each open choice in turn, for all nine methods alike.
+#
+# | Open choice | Ours | Other readings |
+# |---|---|---|
+# | What the predictor sees | $T$, $A$ and the anchor's value | $T$ alone |
+# | The predictor | boosting | a random forest |
+# | Source rows; labels | 4,000; 500 | a quarter of the rows; a fifth, or four times, the labels |
+# | A labelled row's weight | 2 | 8 |
+# | The target's split | by time | at random, so that labels come from the test days too |
+# | The rows that we align to | all target rows | the unlabelled ones |
+# | The generator | `identity_weight` 0.1; label terms 0.1 | either of them at 1 |
+# | `reg` | 0.05 | 0.015, or 0.2 |
+#
+# Each reading runs on the panel of notebook 06. For claims 5 and 6 we use spikes.
+
+
+# %%
+def run(reading: Reading) -> tuple[Comparison, pd.DataFrame]:
+    tasks = {name: reading.task(task) for name, task in pairs.panel.items()}
+    nine = reading.methods(methods)
+    result = compare(tasks, nine, settings.variant_seeds, **settings.workers)
+    three = {name: nine[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
+    spikes = with_abnormal_rows(tasks, three, "spikes", settings.variant_seeds)
+    return result, pair_by_pair(claims.all_tests(result, {"spikes": spikes}, settings.margin))
+
+
+readings = {"ours": Reading()} | READINGS
 if settings.quick:
-    choices, other_mains = dict(list(choices.items())[:1]), []
+    readings = dict(list(readings.items())[:2])
+runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
 
 # %%
-few = settings.variant_seeds
-runs = {"our protocol": our_run}
-for name, (sizes, changes) in choices.items():
-    runs[name] = measure(months.main_name, few, few, sizes, changes)
-for name in other_mains:
-    runs[f"main task {name}"] = measure(name, settings.seeds, few, {}, {})
-for kind in ABNORMAL_KINDS:
-    runs[f"only {kind}"] = our_run | {"stressed": our_run["stressed"].select(kind)}
+rows = {}
+for name, (result, _) in runs.items():
+    gap = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+    rows[name] = {**gap._asdict(), **result.summary().loc["Gen-ROTDA", ["mae", "bias"]]}
+curve = pd.DataFrame(rows).T.rename_axis("reading")
+page.table(curve, "readings", show=False)
+
+cells = pd.concat({name: judged for name, (_, judged) in runs.items()}, names=["reading"])
+page.table(cells[["room"]], "specification_curve", show=False)
 
 # %%
-judged = {name: evidence_of(run) for name, run in runs.items()}
-sensitivity = pd.DataFrame(
-    {name: claims.verdicts(tests).set_index("claim").verdict for name, tests in judged.items()}
-).T.rename_axis("choice")
-page.table(sensitivity.add_prefix("claim "), "claim_sensitivity")
+alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
+title = "The specification curve: each claim, under each reading, on each pair"
+where = f"{labels.city(pairs)}. From the left in each block: {listed(pairs.panel)}"
+page.figure(specification_curve(curve, cells), "09_readings", title, alt, where)
+
+# %%
+slack = tolerance(runs["ours"][0].fits)
+counts = cells.groupby("claim").outcome.value_counts().unstack(fill_value=0)
+counts = counts.reindex(columns=["holds", "fails"], fill_value=0)
+each = "; ".join(f"claim {n}: {holds} and {fails}" for n, holds, fails in counts.itertuples())
+say(f"""On the left, the readings are sorted by what moving costs. Gen-ROTDA is ahead of Fine-tuning by more
+than a tie under: {listed(curve.index[curve.difference < -slack], "; ")}. On the right, each square is one
+pair, and a sign marks those that are more than a tie. Of the {len(cells) // len(counts)} squares of each
+claim, these hold and fail: {each}.""")
 
 # %% [markdown]
-# Read down each column. The rows that change a sample size or the predictor use fewer seeds
-# (`variant_seeds`), as do claims 5 and 6 on the other main tasks. Their intervals are wider, so a
-# slide to "too close to call" says little. A flip between "supported" and "contradicted" says a
-# lot. The choice of the main task cannot touch claims 3 and 4, and the kind of abnormal row touches
-# only 5 and 6.
+# The paper could differ from us in several choices at once. `benchmarks/readings.py` searches such
+# mixtures, and `docs/readings.md` has what it found.
 #
 # ## What this cannot show
 #
-# We have the paper's abstract and a summary, not its code. Its features, models and sample sizes
-# may differ from ours, and we do not know whether it used New York or Jersey City. "Contradicted"
-# means that the claim fails *in this reconstruction, on these months*. It does not mean that the
-# paper's own figures are wrong.
+# We have the paper's abstract and a summary, not its code. Its features and models may differ from
+# all of these readings, and we do not know whether it used New York or Jersey City. Our pairs come
+# from one small system, and a year's growth is common to all of its months. "Contradicted" means that
+# the claim fails *in this reconstruction*. It does not mean that the paper's own figures are wrong.
 #
 # ## The answer
 
-
 # %%
-def numbers(chosen: pd.Series) -> str:
-    return ", ".join(map(str, chosen.index[chosen])) or "none"
-
-
-ours = sensitivity.loc["our protocol"]
-flips = (sensitivity == claims.SUPPORTED).any() & (sensitivity == claims.CONTRADICTED).any()
-say(f"""On {label(months)}:
-
-- **Supported:** {numbers(ours == claims.SUPPORTED)}.
-- **Contradicted:** {numbers(ours == claims.CONTRADICTED)}.
-- **Too close to call:** {numbers(ours == claims.UNDECIDED)}.
-
-The same under all {len(sensitivity)} choices: {numbers(sensitivity.nunique() == 1)}. Supported under
-one choice and contradicted under another: {numbers(flips)}.""")
+several = table.claim.duplicated(keep=False)
+called = table.claim.astype(str).mask(several, table.claim.astype(str) + " (" + table.case + ")")
+say(
+    "\n".join(
+        f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
+    )
+)

@@ -56,7 +56,9 @@ from genrotda.study.features import TRANSFER
 from genrotda.study.intervals import paired_interval
 from genrotda.study.months import Months
 from genrotda.study.samples import Task
+from genrotda.study.scores import error_sums, scores_of
 from genrotda.study.tasks import active
+from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
 months = Months(settings)
@@ -127,26 +129,30 @@ page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station
 #
 # ## The ladder
 #
-# Each rung makes one change, of one of three kinds: more **information**, another **model**, or
-# predicting the **median**, which is what the MAE rewards. The first four stay within the paper's
-# pipeline; the first averages all seeds, and the next three, which leave little to sample, use one.
+# Each rung makes one change, of one of two kinds: more **information**, or another **model**. The first
+# four stay within the paper's pipeline. The first averages all seeds, and the next three, which leave
+# little to sample, use one.
+#
+# Counts are whole numbers, and a whole-number forecast has a lower MAE than a fraction. So every rung
+# gets both scores: `mae` for its fractions, and `mae_whole` for its median, or else its rounded
+# prediction. Compare within a column only.
 
 
 # %%
-def pipeline_error(version: Task, method: str, seeds: int = 1) -> float:
+def pipeline_scores(version: Task, method: str, seeds: int = 1) -> pd.Series:
     methods = settings.applied_to({method: METHODS[method]})
-    return compare({task.name: version}, methods, seeds, **settings.workers).summary().mae[method]
+    return compare({task.name: version}, methods, seeds, **settings.workers).summary().loc[method]
 
 
 all_source = replace(task, n_source=len(task.source))
 every_label = pd.concat([task.labelled, task.unlabelled])
 all_rows = replace(all_source, labelled=every_label, n_labelled=len(every_label), n_unlabelled=0)
-rungs = [
-    ("Gen-ROTDA", "start", pipeline_error(task, "Gen-ROTDA", settings.seeds)),
-    ("the whole source month", "information", pipeline_error(all_source, "Gen-ROTDA")),
-    ("every label before the test", "information", pipeline_error(all_rows, "Gen-ROTDA")),
-    ("no generator, no transport", "model", pipeline_error(all_rows, "Fine-tuning")),
-]
+rungs = {
+    ("Gen-ROTDA", "start"): pipeline_scores(task, "Gen-ROTDA", settings.seeds),
+    ("the whole source month", "information"): pipeline_scores(all_source, "Gen-ROTDA"),
+    ("every label before the test", "information"): pipeline_scores(all_rows, "Gen-ROTDA"),
+    ("no generator, no transport", "model"): pipeline_scores(all_rows, "Fine-tuning"),
+}
 
 # %% [markdown]
 # Next, we model the counts themselves rather than their logarithm. This is plain boosting, with no
@@ -161,8 +167,10 @@ def poisson_rates(training: np.ndarray, testing: np.ndarray) -> np.ndarray:
     return model.fit(training, known.trips).predict(testing)
 
 
-def error(predicted: np.ndarray) -> float:
-    return np.abs(predicted - task.test.trips.to_numpy()).mean()
+def scored(fractions: np.ndarray, whole: np.ndarray) -> pd.Series:
+    """By the same code that `compare` uses."""
+    sums = error_sums(task.test, np.asarray(fractions), np.asarray(whole))
+    return scores_of(sums[sums.by == "day"], ["by"]).loc["day"]
 
 
 known = pd.concat([task.source, every_label])
@@ -173,62 +181,63 @@ richer = [
     np.hstack([values, signals.reindex([rows.station_id, rows.hour])])
     for values, rows in zip(plain, (known, task.test), strict=True)
 ]
-rates = poisson_rates(*plain)
-rungs += [
-    ("Poisson boosting, its mean", "model", error(rates)),
-    ("its median", "median", error(stats.poisson.median(rates))),
-    (
-        "profile, city, neighbours",
-        "information",
-        error(stats.poisson.median(poisson_rates(*richer))),
-    ),
-    ("Forecaster (ours)", "model", (test["median"] - test.trips).abs().mean()),
-]
+for step, inputs in {
+    ("Poisson boosting", "model"): plain,
+    ("profile, city, neighbours", "information"): richer,
+}.items():
+    rates = poisson_rates(*inputs)
+    rungs[step] = scored(rates, stats.poisson.median(rates))
+same_rows = task.test[["station_id", "hour"]].merge(test)
+rungs["Forecaster (ours)", "model"] = scored(same_rows["mean"], same_rows["median"])
 
 # %% [markdown]
-# For scale, we add forecasts that need no model, and the *counting noise*: the MAE that would
-# remain if the forecaster's means were the exact rates of Poisson counts. It is an estimate of the
-# floor, not a proven bound.
+# For scale, we add Fine-tuning on the paper's few rows, and forecasts that need no model. Last comes the
+# *counting noise*: the error that would remain if the forecaster's means were the exact rates of
+# Poisson counts. It is an estimate of the floor, not a proven bound.
 
 # %%
-ladder = pd.DataFrame(rungs, columns=["step", "kind", "mae"]).set_index("step")
-ladder["change"] = ladder.mae.diff()
-naive = ["Always zero", "Same hour yesterday", "Same hour last week", "Profile mean"]
-yardsticks = test[naive].sub(test.trips, axis=0).abs().mean()
-yardsticks["Counting noise"] = counting_noise(test["mean"].to_numpy())
-both = pd.concat([ladder, yardsticks.to_frame("mae").assign(kind="yardstick")])
-page.table(both.rename_axis("step"), "ladder")
+baselines = {"Fine-tuning": pipeline_scores(task, "Fine-tuning", settings.seeds)}
+for name in "Always zero", "Same hour yesterday", "Same hour last week", "Profile mean":
+    baselines[name] = scored(same_rows[name], same_rows[name].round())
+baselines["Counting noise"] = counting_noise(same_rows["mean"].to_numpy())
+
+steps = rungs | {(name, "baseline"): scores for name, scores in baselines.items()}
+both = pd.DataFrame(steps).T.rename_axis(["step", "kind"]).reset_index("kind")
+both = both[["kind", "mae", "mae_whole", "rmse", "bias"]]
+page.table(both, "ladder", digits=3)
+ladder = both[both.kind != "baseline"]
 
 # %%
-figure, ax = plots.panels(height=4.4)
-plots.dots(ax, both.mae, "MAE one hour ahead (trips)")
-kinds = {"information": plots.SOURCE, "model": plots.TARGET, "median": plots.MOVED}
-for kind, colour in kinds.items():
-    places = np.flatnonzero(ladder.kind == kind)
-    ax.hlines(
-        places, ladder.mae.iloc[places - 1], ladder.mae.iloc[places], colour, lw=5, label=kind
-    )
-ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
-ax.legend(title="kind of change", loc="upper right")
-alt = "MAE after each change from Gen-ROTDA to the forecaster, above the naive baselines."
+figure, axes = plots.panels(2, 4.6, sharex=True, sharey=True)
+titles = {"mae": "Fractions", "mae_whole": "Whole numbers"}
+for ax, (score, title) in zip(axes, titles.items(), strict=True):
+    for kind, colour in {"information": plots.SOURCE, "model": plots.TARGET}.items():
+        places = np.flatnonzero(ladder.kind == kind)
+        start, end = ladder[score].iloc[places - 1], ladder[score].iloc[places]
+        ax.hlines(places, start, end, colour, lw=5, label=f"a change of {kind}")
+    plots.dots(ax, both[score], "MAE one hour ahead (trips)")
+    ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
+    ax.set_title(title)
+plots.legend_below(figure, axes[0])
+alt = "MAE after each change from Gen-ROTDA to the forecaster, as fractions and as whole numbers."
 page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change at a time", alt)
 
 # %%
-by_kind = ladder.groupby("kind").change.sum()
-say(f"""Each bar runs from the rung above to the dot. In all, information changes the MAE by
-**{by_kind["information"]:+.3f}**, the median by **{by_kind["median"]:+.3f}**, and the model by
-**{by_kind["model"]:+.3f}**. The split depends on the order: a back-transformed logarithm already lies
-below the mean, so moving to a true mean gives up some of what the median then wins. The plain mean so
-far of each station, hour and type of day (*Profile mean*) scores {yardsticks["Profile mean"]:.3f},
-against Gen-ROTDA's {ladder.mae.iloc[0]:.3f}.""")
+by_kind = ladder.mae_whole.diff().groupby(ladder.kind).sum()
+ours, profile = both.loc["Forecaster (ours)"], both.loc["Profile mean"]
+say(f"""Each bar runs from the rung above to the dot. In whole numbers, information changes the MAE by
+{by_kind["information"]:+.2f} in all, and the model by {by_kind["model"]:+.2f}; the split depends on the
+order. *Profile mean* is the plain mean so far of each station, hour and type of day. The forecaster
+leads it by {profile.mae_whole - ours.mae_whole:.3f} in whole numbers, and by {profile.mae - ours.mae:.3f}
+in fractions.""")
 
 # %% [markdown]
 # ## Every task, and a day ahead
 #
-# `mae` scores the median. `horizon` is how many hours ahead we predict. `rmse` scores the mean, and
+# `horizon` is how many hours ahead we predict. `mae_whole` scores the median, `mae` and `rmse` the mean, and
 # `bias` is the predicted total over the observed total, minus 1. `covered` is the share of counts
 # inside the interval, and `covered_busy` is the same at the busiest tenth of the stations. The last
-# two columns are the MAE of baselines.
+# two columns are the `mae_whole` of baselines.
 
 
 # %%
@@ -236,13 +245,14 @@ def summary(rows: pd.DataFrame) -> dict[str, float]:
     inside = rows.trips.between(rows.low, rows.high)
     size = rows.groupby("station_id").trips.transform("sum")
     return {
-        "mae": (rows["median"] - rows.trips).abs().mean(),
+        "mae": (rows["mean"] - rows.trips).abs().mean(),
+        "mae_whole": (rows["median"] - rows.trips).abs().mean(),
         "rmse": np.sqrt(((rows["mean"] - rows.trips) ** 2).mean()),
         "bias": rows["mean"].sum() / rows.trips.sum() - 1,
         "covered": inside.mean(),
         "covered_busy": inside[size >= size.quantile(0.9)].mean(),
-        "last_week": (rows["Same hour last week"] - rows.trips).abs().mean(),
-        "profile_mean": (rows["Profile mean"] - rows.trips).abs().mean(),
+        "last_week": (rows["Same hour last week"].round() - rows.trips).abs().mean(),
+        "profile_mean": (rows["Profile mean"].round() - rows.trips).abs().mean(),
     }
 
 
@@ -310,8 +320,9 @@ for name in tqdm(periods, leave=False):
     tried.append(gain_from_transport(one_hour_ahead, *periods[name]))
 transport = pd.DataFrame(tried, pd.Index(periods, name="task"))
 page.table(transport, "forecaster_transport")
-say(f"""Transport clearly lowers the MAE on **{(transport.high < 0).sum()} of {len(transport)}** tasks,
-and clearly raises it on {(transport.low > 0).sum()}. `DemandForecaster` does not use it.""")
+lowered, raised = sides(transport, tolerance(fits=1))
+say(f"""Transport clearly lowers the MAE on **{len(lowered)} of {len(transport)}** tasks,
+and clearly raises it on {len(raised)}. `DemandForecaster` does not use it.""")
 
 # %% [markdown]
 # ## When does last year stop helping?
@@ -362,14 +373,14 @@ page.figure(figure, "10_value_of_last_year", "What last year's data is worth", a
 still_helps = saved.mean(axis=1)[::-1].cummax()[::-1] >= 1
 fades = f"still saves more at {saved.index[-1]} days"
 if not still_helps.all():
-    fades = f"stays below that from **{still_helps.idxmin()} days** on"
+    fades = f"stays below that from about {still_helps.idxmin()} days on"
 say(f"The grey band is a saving of under 1%. On average over the tasks, last year's data {fades}.")
 
 # %% [markdown]
 # ## The answer
 
 # %%
-say(f"""Use every count, and a model made for counts. On {label(months)}, that takes the MAE from
-{ladder.mae.iloc[0]:.3f} to **{ladder.mae.iloc[-1]:.3f}**, where counting noise alone would leave about
-{yardsticks["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
+say(f"""Use every count, and a model made for counts. On {label(months)}, that takes the MAE of whole
+numbers from {ladder.mae_whole.iloc[0]:.2f} to **{ours.mae_whole:.2f}**, where counting noise alone would
+leave about {both.mae_whole["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
 so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files.""")

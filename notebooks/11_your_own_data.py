@@ -56,7 +56,9 @@ from genrotda.show.text import say
 from genrotda.study import shift
 from genrotda.study.baselines import naive_forecasts
 from genrotda.study.months import Months
+from genrotda.study.rule import shift_of
 from genrotda.study.tasks import active, make_task
+from genrotda.study.tolerance import lowest, tolerance
 
 settings = read_parameters(globals())
 
@@ -148,6 +150,20 @@ say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
 # Only stations with a position are drawn. Many "new" ones lying on top of "gone" ones mean that the
 # ids changed.
 #
+# ## Should last year's rows be moved?
+#
+# [Notebook 06](06_multi_year.ipynb) gives a rule: move them only if the features changed and the labels
+# did not follow.
+
+# %%
+change = shift_of(task)
+advice = (
+    "move them, with Gen-ROTDA" if change.calls_for_moving else "leave them, as Fine-tuning does"
+)
+say(f"""As log(1 + trips), the mean of `lag_1` changed by {change.features:+.2f}, and the mean label by
+{change.labels:+.2f}. The rule says: **{advice}**.""")
+
+# %% [markdown]
 # ## Backtest
 #
 # Everything is scored one hour ahead, from day `test_from` of the later period on, at the stations
@@ -160,9 +176,9 @@ old, new = (
     active(demand, settings.min_trips, settings.test_from - 1) for demand in (past, current)
 )
 predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
-rivals = naive_forecasts(old, new)[["Always zero", "Same hour last week", "Profile mean"]]
-rivals["Forecaster (ours), mean"] = predicted["mean"]
-rivals["Forecaster (ours)"] = predicted["median"]
+naive = ["Always zero", "Same hour last week", "Profile mean"]
+rivals = naive_forecasts(old, new)[naive]
+rivals[["mean", "median"]] = predicted[["mean", "median"]]
 rivals.index = pd.MultiIndex.from_frame(new[["station_id", "hour"]])
 tested = rivals.index.isin(pd.MultiIndex.from_frame(task.test[["station_id", "hour"]]))
 
@@ -175,32 +191,40 @@ tested = rivals.index.isin(pd.MultiIndex.from_frame(task.test[["station_id", "ho
 class Ready:
     """Looks up forecasts that were made beforehand, and ignores the sample."""
 
-    def __init__(self, forecasts: pd.Series) -> None:
-        self.forecasts = forecasts
+    def __init__(self, fractions: pd.Series, whole: pd.Series) -> None:
+        self.fractions = fractions
+        self.whole = whole
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> None:
         pass
 
     def predict(self, X: pd.DataFrame) -> pd.Series:
-        return self.forecasts.reindex(pd.MultiIndex.from_frame(X[["station_id", "hour"]]))
+        return self.fractions.reindex([X.station_id, X.hour])
+
+    def predict_median(self, X: pd.DataFrame) -> pd.Series:
+        return self.whole.reindex([X.station_id, X.hour])
 
 
-methods = settings.applied_to(METHODS) | {name: Ready(rivals[name]) for name in rivals}
+methods = settings.applied_to(METHODS)
+methods |= {name: Ready(rivals[name], rivals[name].round()) for name in naive}
+methods["Forecaster (ours)"] = Ready(rivals["mean"], rivals["median"])
 result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
 table = result.summary()
 page.table(table, "own_backtest")
 
 # %%
 figure, ax = plots.panels(height=4.2)
-plots.dots(ax, result.against("Gen-ROTDA"), "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
+unit = "MAE of whole numbers, minus Gen-ROTDA's (trips)\n← better | worse →"
+plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "11_backtest", "The backtest against Gen-ROTDA, with 95% intervals", alt)
 
 # %%
 covered = new.trips.between(predicted.low, predicted.high)[tested].mean()
 bias = predicted["mean"][tested].sum() / new.trips[tested].sum() - 1
-say(f"""An interval that misses the vertical line is a clear difference. The forecaster appears twice:
-its median is made for the MAE, and its mean for the RMSE. Where nearly all counts are zero,
+say(f"""An interval that misses the vertical line is a clear difference. In `mae_whole` and in
+the figure, every method gives whole numbers: the forecaster its median, and the others a rounded value.
+The other columns score fractions. Where nearly all counts are zero,
 "Always zero" is hard to beat on the MAE, and the RMSE says more. The forecaster's 90% interval covered {covered:.1%} of
 {tested.sum():,} counts, and its total was off by {bias:+.1%}.""")
 
@@ -237,8 +261,10 @@ page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stat
 # ## The answer
 
 # %%
-nine = table.mae[list(METHODS)]
-say(f"""Of the paper's nine methods, **{nine.idxmin()}** has the lowest MAE here, {nine.min():.3f};
-Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. The forecaster has **{table.mae["Forecaster (ours)"]:.3f}**. It
+whole = table.mae_whole
+nine = whole[list(METHODS)]
+say(f"""In whole numbers, the lowest MAE of the paper's nine methods is {nine.min():.3f}
+({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. The forecaster has
+**{whole["Forecaster (ours)"]:.2f}**. It
 expects {ahead.sum():,.0f} trips from {tomorrow.station_id.nunique():,} stations in the next 24 hours;
 `figures/forecast/next_24_hours.csv` in the output folder has them by station.""")

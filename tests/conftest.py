@@ -100,7 +100,8 @@ def simulated_run(isolated, tmp_path_factory):
         notebook = jupytext.read(source)
         notebook.cells += map(nbformat.v4.new_code_cell, solutions_of(notebook))
         jupytext.write(notebook, root / "notebooks" / source.name)
-    smaller = "-p years [2023,2025,2026] -p seeds 1 -p stress_seeds 1"
+    smaller = "-p years [2023,2025,2026] -p seeds 1 -p pair_seeds 1 -p stress_seeds 1"
+    smaller += ' -p more_months ["2024-08","2025-08","2025-11"]'
     done = run_all("--quick", *smaller.split(), root=root)
     assert done.returncode == 0, done.stdout + done.stderr
     return root / "runs" / "simulated-quick", done.stdout

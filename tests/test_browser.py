@@ -37,7 +37,7 @@ def test_the_report_is_whole_without_a_network(tab, simulated_run):
     first = tab.locator("section").first
     expect(first).to_contain_text("These results are simulated")
     expect(first).to_contain_text("This was a quick run")
-    expect(first.locator("tr")).to_have_count(8)
+    expect(first.locator("tr")).to_have_count(13)
     pictures = tab.eval_on_selector_all(
         "img", "all => all.map(i => [i.naturalWidth, i.alt.length])"
     )

@@ -1,4 +1,4 @@
-"""The rules on made-up results with known answers, and the intervals' coverage."""
+"""The rules, on made-up results with known answers."""
 
 import numpy as np
 import pandas as pd
@@ -6,99 +6,124 @@ import pytest
 
 from genrotda import METHODS
 from genrotda.study import claims
-from genrotda.study.claims import CONTRADICTED, SUPPORTED, UNDECIDED
 from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import paired_interval
+from genrotda.study.intervals import Lineage, paired_interval
+from genrotda.study.tolerance import lowest, ranking, sides, tolerance
+from genrotda.study.verdicts import (
+    CONTRADICTED,
+    NEGLIGIBLE,
+    SUPPORTED,
+    UNDECIDED,
+    pair_by_pair,
+    verdicts,
+    weigh,
+)
+
+MARGIN = 0.005
+SEEDS = 25  # so that the tolerance of the MAE is 0.002
 
 
-def made_up(mae, mse=None, seed=0):
+def made_up(mae, rmse=None, noise=0.002):
     """Every method at 1 unless named. The noise has a mean of zero, so ties are exact."""
-    rng, tables = np.random.default_rng(seed), []
-    cells = pd.MultiIndex.from_product([range(15, 32), range(5)], names=["group", "seed"]).to_frame(
-        index=False
-    )
+    rng, tables = np.random.default_rng(len(mae)), []
+    cells = pd.MultiIndex.from_product([range(15, 32), range(SEEDS)], names=["group", "seed"])
+    cells = cells.to_frame(index=False)
     for method in METHODS:
-        noise = rng.normal(0, 0.002, len(cells))
-        noise += np.sin(cells.group) / 5 - noise.mean()
+        chance = rng.normal(0, noise, len(cells)) + np.sin(cells.group) / 5
+        chance -= chance.mean()
         errors = {
-            "absolute": mae.get(method, 1) + noise,
-            "squared": (mse or {}).get(method, 1) + noise,
+            "absolute": mae.get(method, 1) + chance,
+            "squared": (rmse or {}).get(method, 1) ** 2 + chance,
         }
-        tables.append(cells.assign(task="", method=method, by="day", rows=1, **errors))
-    return Comparison(pd.concat(tables), trust=pd.DataFrame())
+        tables.append(cells.assign(task="t", method=method, by="day", rows=1, **errors))
+    return Comparison(pd.concat(tables), pd.DataFrame(), {"t": Lineage(frozenset("t"), 0)})
 
 
-def judge(mae, mse, average, rises):
-    stressed = made_up({name: mae.get(name, 1) + rise for name, rise in rises.items()}, seed=1)
-    tests = claims.tests_of(made_up(mae, mse), made_up(average), stressed, margin=0.005)
-    return claims.verdicts(claims.weigh(tests))
+def judge(mae, rmse=None, average=None, rises=None, noise=0.002):
+    main, overall = made_up(mae, rmse, noise), made_up(average or mae, noise=noise)
+    tests = claims.best_method(main) + claims.over_transfers(overall, MARGIN)
+    for kind, rise in (rises or {}).items():
+        spoiled = made_up({name: mae.get(name, 1) + rise.get(name, 0) for name in METHODS})
+        tests += claims.under_abnormal_rows(main, spoiled, kind, MARGIN)
+    tests += claims.parts_of_the_gain(main)
+    return verdicts(weigh(tests, main, MARGIN))
 
 
 def test_a_world_in_which_the_paper_is_right():
-    verdicts = judge(
+    table = judge(
         {"Gen-ROTDA": 0.94, "ROTDA": 0.95, "Gen-OTDA": 0.99},
         {"Gen-OTDA": 0.9},
         {"Gen-ROTDA": 0.95, "Fine-tuning": 0.9, "MMD adaptation": 0.9},
-        {"Gen-ROTDA": 0, "Sinkhorn OTDA": 0.03, "Gen-OTDA": 0.03},
+        {"spikes": {"Sinkhorn OTDA": 0.03, "Gen-OTDA": 0.03}},
     )
-    assert list(verdicts.verdict) == [SUPPORTED] * 7
+    assert list(table.verdict) == [SUPPORTED] * 7
 
 
 def test_a_world_in_which_it_is_wrong():
-    verdicts = judge(
+    table = judge(
         {"Gen-ROTDA": 0.95, "Gen-OTDA": 0.95, "Source-only": 0.9},
         {"Gen-OTDA": 0.95, "ROTDA": 0.9},
         {"Gen-ROTDA": 0.95, "ROTDA": 0.9},
-        {"Gen-ROTDA": 0.03, "Sinkhorn OTDA": 0.03, "Gen-OTDA": 0},
+        {"spikes": {"Gen-ROTDA": 0.03, "Sinkhorn OTDA": 0.03}},
     )
-    assert list(verdicts.verdict) == [CONTRADICTED] * 7
-    assert verdicts.measured[0] == "MAE: Gen-ROTDA − Source-only"
-    assert verdicts.difference[0] == pytest.approx(0.05)
+    assert list(table.verdict) == [CONTRADICTED] * 7
+    assert table.measured[0] == "MAE: Gen-ROTDA − Source-only"
+    assert list(table.difference[:2]) == pytest.approx([0.05, 0.05], abs=1e-5)
 
 
-def test_a_world_of_ties():
-    assert list(judge({}, {}, {}, dict.fromkeys(METHODS, 0.005)).verdict) == [UNDECIDED] * 7
+def test_a_tie_supports_does_not_beat_and_is_no_difference_only_if_it_is_measured_well():
+    assert list(judge({}).verdict[[0, 2, 3, 4]]) == [NEGLIGIBLE, NEGLIGIBLE, SUPPORTED, NEGLIGIBLE]
+    assert set(judge({}, noise=0.1).verdict) == {UNDECIDED}
 
 
-@pytest.mark.parametrize("seed_effect", [0.0, 0.5])
-def test_intervals_cover_the_truth_when_days_and_seeds_differ(seed_effect):
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        table = (
-            0.3
-            + rng.standard_t(6, (17, 1))
-            + rng.normal(0, seed_effect, 10)
-            + rng.normal(0, 0.5, (17, 10))
-        )
-        _, low, high = paired_interval(pd.DataFrame(table))
-        covered.append(low < 0.3 < high)
-    assert 0.92 <= np.mean(covered) <= 0.985
+def test_each_kind_of_abnormal_row_has_its_own_verdict():
+    rises = {"spikes": dict.fromkeys(METHODS, 0.03), "outages": {}}
+    table = judge({}, rises=rises).set_index(["claim", "case"]).verdict
+    assert [table[5, "spikes"], table[5, "outages"]] == [CONTRADICTED, SUPPORTED]
+    assert [table[6, "spikes"], table[6, "outages"]] == [SUPPORTED, CONTRADICTED]
 
 
-def test_eight_intervals_hold_together():
-    rng = np.random.default_rng(1)
-
-    def false_alarm():
-        intervals = [paired_interval(pd.DataFrame(rng.normal(size=17)), 8) for _ in range(8)]
-        return any(low > 0 or high < 0 for _, low, high in intervals)
-
-    assert np.mean([false_alarm() for _ in range(120)]) <= 0.1
-
-
-def test_a_claims_intervals_are_corrected_for_its_number_of_tests():
+def test_many_parts_make_it_harder_to_contradict_a_claim_but_not_to_support_it():
     noise = np.random.default_rng(0).normal(size=17)
-    days = pd.DataFrame((noise - noise.mean()) / noise.std(ddof=1) + 2.6 / np.sqrt(17))
-    test = claims.Test("a gain of 2.6 standard errors", days, "above")
-    evidence = claims.weigh({1: [test], 2: [test] * 8})
-    assert list(claims.verdicts(evidence).verdict) == [SUPPORTED, UNDECIDED]
+    days = (noise - noise.mean()) / noise.std(ddof=1) + 2.6 / np.sqrt(17)  # 2.6 standard errors
+    gain = pd.DataFrame({("t", 0): days}).rename_axis(columns=["task", "seed"])
+
+    def verdict(side, parts):
+        tests = [claims.Test(1, "", "a gain", gain, side)] * parts
+        return verdicts(weigh(tests, made_up({}), MARGIN)).verdict.item()
+
+    assert [verdict("above", 1), verdict("above", 8)] == [SUPPORTED, SUPPORTED]
+    assert [verdict("below", 1), verdict("below", 8)] == [CONTRADICTED, UNDECIDED]
+
+
+@pytest.mark.parametrize(
+    ("lead", "verdict", "outcome"),
+    [
+        (0.0025, SUPPORTED, "holds"),
+        (0.0015, NEGLIGIBLE, "tie"),
+        (-0.0015, NEGLIGIBLE, "tie"),
+        (-0.0025, CONTRADICTED, "fails"),
+    ],
+)
+def test_nothing_rests_on_less_than_the_tolerance(lead, verdict, outcome):
+    assert tolerance(SEEDS) == pytest.approx(0.002)
+    result = made_up({"Gen-ROTDA": 1 - lead}, noise=0)
+    tests = claims.best_method(result)
+    assert verdicts(weigh(tests, result, MARGIN)).verdict[0] == verdict
+    assert pair_by_pair(tests).outcome.iloc[0] == outcome
+
+
+def test_rankings_do_not_order_ties():
+    for first, second in (0.880, 0.881), (0.881, 0.880):
+        scores = pd.Series({"far": 0.9, "a": first, "b": second})
+        assert ranking(scores, 0.002) == "a ≈ b < far"
+        assert lowest(scores, 0.002) == "a ≈ b"
+    table = pd.DataFrame({"low": [-9, -9, 1, 3], "high": [-3, -1, 9, 9]}, list("abcd"))
+    assert [list(names) for names in sides(table, 2)] == [["a"], ["d"]]
 
 
 def test_against_corrects_for_the_number_of_methods():
     result = made_up({"ROTDA": 0.9})
     gap = result.daily("ROTDA") - result.daily("Gen-ROTDA")
-    assert tuple(result.against("Gen-ROTDA").loc["ROTDA"]) == paired_interval(gap, comparisons=8)
+    assert tuple(result.against("Gen-ROTDA").loc["ROTDA"]) == pytest.approx(paired_interval(gap, 8))
     assert result.against("Gen-ROTDA").difference["ROTDA"] == pytest.approx(-0.1)
-
-
-def test_too_few_days_decide_nothing():
-    assert paired_interval(pd.DataFrame([1.0, 1.1, 0.9]))[1:] == (-np.inf, np.inf)

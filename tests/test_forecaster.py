@@ -122,7 +122,12 @@ def test_the_naive_forecasts_by_hand():
 
 
 def test_counting_noise_against_draws():
-    draws = np.random.default_rng(0).poisson([0.2, 3.3], (200_000, 2))
-    assert counting_noise(np.array([0.2, 3.3])) == pytest.approx(
-        np.abs(draws - [0, 3]).mean(), abs=0.005
-    )
+    rates = np.array([0.2, 3.3, 2.0])
+    draws = np.random.default_rng(0).poisson(rates, (200_000, 3))
+    expected = {
+        "mae": np.abs(draws - rates).mean(),
+        "mae_whole": np.abs(draws - np.median(draws, axis=0)).mean(),
+        "rmse": np.sqrt(np.square(draws - rates).mean()),
+        "bias": 0,
+    }
+    assert dict(counting_noise(rates)) == pytest.approx(expected, abs=0.005)

@@ -17,7 +17,6 @@ from genrotda import METHODS
 from genrotda.data.simulate import simulate_demand
 from genrotda.run.notebooks import own_parameters, source_hash
 from genrotda.run.ownership import expected_outputs
-from genrotda.study import claims
 from genrotda.study.settings import DEFAULT, Settings
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
@@ -97,24 +96,50 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     years = table(out, "multi_year").set_index("method")
     assert list(years)[:3] == ["2023 → 2025", "2025 → 2026", "average"]
     np.testing.assert_allclose(years["2025 → 2026"], main.mae)
-    robustness = table(out, "robustness")
-    assert robustness["Fine-tuning"].nunique() == 1 < robustness["Gen-OTDA"].nunique()
+    average = table(out, "all_pairs").set_index("method").mae
+    per_pair = table(out, "multi_year_scores").pivot(index="method", columns="task", values="mae")
+    same_month = ["Mar 2023 → 2025", "Mar 2025 → 2026", "Aug 2024 → 2025"]
+    assert set(per_pair) == {
+        *same_month,
+        "Aug 2025 → Nov 2025",
+    }
+    np.testing.assert_allclose(
+        average, per_pair.loc[list(METHODS), same_month].mean(axis=1), atol=1e-5
+    )
+    curves = table(out, "robustness").groupby("method").mae.nunique()
+    assert curves["Fine-tuning"] == 1 < curves["Gen-OTDA"]
     assert table(out, "distrusted_rows").query("kind == 'spikes'").recall.min() > 0.7
     assert table(out, "transport_agreement").mean_gap_sd.max() < 0.005
     ablation = table(out, "ablation").set_index("variant").difference
     assert ablation["no generator"] == pytest.approx(
-        main.mae["ROTDA"] - main.mae["Gen-ROTDA"], abs=1e-5
+        average["ROTDA"] - average["Gen-ROTDA"], abs=1e-5
     )
     verdicts = table(out, "claims")
-    assert list(verdicts.claim) == list(claims.CLAIMS)
+    assert list(verdicts.claim) == [1, 2, 3, 4, 5, 5, 5, 6, 6, 6, 7, 7]
+    assert set(verdicts.holds + verdicts.tie + verdicts.fails) == {len(same_month)}
+    rises = table(out, "robustness_rise").query("method == 'Gen-ROTDA'")
+    np.testing.assert_allclose(verdicts.query("claim == 5").difference, rises.difference, atol=1e-5)
     evidence = table(out, "claim_evidence").query("claim == 1")
     others = main.mae.drop("Gen-ROTDA")
     np.testing.assert_allclose(evidence.difference, main.mae["Gen-ROTDA"] - others, atol=1e-5)
-    assert verdicts.verdict[0] != claims.SUPPORTED or (evidence.high < 0).all()
-    ladder = table(out, "ladder").set_index("step").mae
-    assert ladder["Counting noise"] < ladder["Forecaster (ours)"] < ladder["Gen-ROTDA"]
-    backtest = table(out, "own_backtest").set_index("method").mae
-    assert backtest["Forecaster (ours)"] == ladder["Forecaster (ours)"]
+    ladder = table(out, "ladder").set_index("step")
+    backtest = table(out, "own_backtest").set_index("method")
+    for score in "mae", "mae_whole":
+        errors = ladder[score]
+        assert errors["Counting noise"] < errors["Forecaster (ours)"] < errors["Gen-ROTDA"]
+        alike = ["Forecaster (ours)", "Profile mean", "Fine-tuning"]
+        np.testing.assert_allclose(backtest[score][alike], errors[alike], atol=1e-5)
+    assert ladder.mae_whole["Profile mean"] < ladder.mae["Profile mean"]
+
+
+def test_every_table_of_errors_has_the_bias(simulated_run):
+    tables = {
+        path.stem: pd.read_csv(path) for path in simulated_run[0].glob("figures/tables/*.csv")
+    }
+    results = {name for name, rows in tables.items() if {"mae", "method", "variant"} & set(rows)}
+    of_trips = results - {"distrusted_rows", "planted_shift"}
+    assert len(of_trips) > 12
+    assert [name for name in of_trips if tables[name].filter(like="bias").empty] == []
 
 
 def test_the_solutions_ran_and_printed_something(simulated_run):

@@ -42,6 +42,10 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         The model of step 1. None is a random forest, and "none" makes a(A) zero.
     predictor : regressor or None
         The model of step 4. None is gradient boosting.
+    predictor_sees : "all" or "transfer"
+        Its inputs: T, A and a(A), or T alone.
+    align_to : "target" or "unlabelled"
+        The rows that steps 2 and 3 move the source towards: all target rows, or those without y.
     generator : bool
         Whether step 2 runs.
     mmd_weight : float, from 0
@@ -54,6 +58,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         How much it counts that the same rule holds on the labelled target rows.
     generator_steps : int, from 1
         The number of batches that the generator is trained on.
+    shield : bool or "auto"
+        Ours: whether the MMD term sees only the rows that the transport trusts. "auto" is on
+        for our two transports, and off for the paper's.
     transport : "trim", "partial", "unbalanced" or None
         The form of step 3, as in `robust_transport`. "trim" is the paper's; None skips the step.
     keep_mass : float in (0, 1]
@@ -95,12 +102,15 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         *,
         anchor: Any = None,
         predictor: Any = None,
+        predictor_sees: Literal["all", "transfer"] = "all",
+        align_to: Literal["target", "unlabelled"] = "target",
         generator: bool = True,
         mmd_weight: NonNegative = _WEIGHTS.mmd,
         identity_weight: NonNegative = _WEIGHTS.identity,
         label_weight: NonNegative = _WEIGHTS.label,
         supervised_weight: NonNegative = _WEIGHTS.supervised,
         generator_steps: Count = 150,
+        shield: bool | Literal["auto"] = "auto",
         transport: Transport | None = "trim",
         keep_mass: KeepMass = parameters.KEEP_MASS,
         reg: Reg = parameters.REG,
@@ -113,12 +123,15 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.transfer_features = transfer_features
         self.anchor = anchor
         self.predictor = predictor
+        self.predictor_sees = predictor_sees
+        self.align_to = align_to
         self.generator = generator
         self.mmd_weight = mmd_weight
         self.identity_weight = identity_weight
         self.label_weight = label_weight
         self.supervised_weight = supervised_weight
         self.generator_steps = generator_steps
+        self.shield = shield
         self.transport = transport
         self.keep_mass = keep_mass
         self.reg = reg
@@ -140,7 +153,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         a_s = self.anchor_.predict(A[rows.source])
         source = Labelled(T[rows.source], A[rows.source], a_s, z[rows.source] - a_s)
         labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z[rows.labelled] - a_l)
-        target = T[rows.target]
+        target = T[rows.aligned]
         self.moved_ = source.transfer
 
         # 2. Generator
@@ -150,19 +163,17 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             self.moved_ = self.generator_.move(self.moved_)
 
         # 3. Robust transport
-        self.target_trust_ = np.ones(len(target))
+        self.target_trust_ = np.ones(rows.target.sum())
         if self.transport:
             coupling = couple(self.moved_, target, self.keep_mass, self.reg, self.transport)
             self.moved_ = coupling.move(self.moved_).rows
-            self.target_trust_ = coupling.trust(target)
+            self.target_trust_ = coupling.trust(T[rows.target])
 
         # 4. Residual predictor
         self.predictor_ = None
         if self.train_on != "nothing":
-            source = source._replace(transfer=self.moved_)
-            self.predictor_ = fit_predictor(
-                self.predictor, source, labelled, self.train_on, self.target_weight, seed
-            )
+            moved = source._replace(transfer=self.moved_)
+            self.predictor_ = self._fit_predictor(moved, labelled, seed)
         return self
 
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> np.ndarray:
@@ -173,7 +184,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         residual = 0.0
         if self.predictor_ is not None:
             T = self.scaler_.transform(T)
-            residual = self.predictor_.predict(predictor_inputs(T, A, anchor))
+            residual = self.predictor_.predict(predictor_inputs(T, A, anchor, self.predictor_sees))
         return np.maximum(np.expm1(anchor + residual), 0)
 
     def score(
@@ -203,13 +214,26 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
     ) -> Any:
         clouds = Clouds(source.transfer, target)
-        if self.transport in ("partial", "unbalanced"):  # ours; these shield step 2 as well
+        is_ours = self.transport in ("partial", "unbalanced")
+        shield = is_ours if self.shield == "auto" else self.shield
+        if shield and self.transport:
             clouds = trusted_rows(clouds, self.keep_mass, self.reg, self.transport, seed)
         weights = LossWeights(
             self.mmd_weight, self.identity_weight, self.label_weight, self.supervised_weight
         )
         fit = check_memory(self.memory).cache(fit_generator)
         return fit(source, labelled, clouds, weights, self.generator_steps, seed)
+
+    def _fit_predictor(self, source: Labelled, labelled: Labelled, seed: int) -> Any:
+        return fit_predictor(
+            self.predictor,
+            source,
+            labelled,
+            self.train_on,
+            self.target_weight,
+            seed,
+            self.predictor_sees,
+        )
 
     def _check_fit(
         self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None
@@ -221,11 +245,14 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             raise ValueError(f"anchor must be a regressor, None or 'none', not {self.anchor!r}.")
         if not (self.predictor is None or hasattr(self.predictor, "fit")):
             raise ValueError(f"predictor must be a regressor or None, not {self.predictor!r}.")
+        if self.shield is True and not self.transport:
+            raise ValueError("shield=True needs a transport, which says what rows to trust.")
 
         stable, transfer = features_of(self, X, fitting=True)
         labels = labels_of(y, len(stable))
         source_only = self.anchor == "none" and not self.generator and self.train_on == "source"
-        roles = roles_of(labels, sample_domain, min_labelled=0 if source_only else 2)
+        min_labelled = 0 if source_only else 2
+        roles = roles_of(labels, sample_domain, min_labelled, self.align_to)
         return stable, transfer, labels, roles
 
     def __sklearn_tags__(self) -> Tags:

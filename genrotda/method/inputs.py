@@ -16,6 +16,7 @@ class Roles(NamedTuple):
     source: np.ndarray
     target: np.ndarray
     labelled: np.ndarray
+    aligned: np.ndarray  # the target rows that the source is moved towards
 
 
 def as_rows(values: ArrayLike, name: str) -> np.ndarray:
@@ -102,7 +103,9 @@ def domains_of(sample_domain: ArrayLike | None, rows: int) -> np.ndarray:
     return domains
 
 
-def roles_of(labels: np.ndarray, sample_domain: ArrayLike | None, min_labelled: int) -> Roles:
+def roles_of(
+    labels: np.ndarray, sample_domain: ArrayLike | None, min_labelled: int, align_to: str = "target"
+) -> Roles:
     domains = domains_of(sample_domain, len(labels))
     source, target, known = domains > 0, domains < 0, ~np.isnan(labels)
     if not (source | target).all() or not source.any() or not target.any():
@@ -111,4 +114,7 @@ def roles_of(labels: np.ndarray, sample_domain: ArrayLike | None, min_labelled: 
         raise ValueError("Every source row needs a label, but y is NaN in some.")
     if (target & known).sum() < min_labelled:
         raise ValueError(f"This needs at least {min_labelled} labelled target rows.")
-    return Roles(source, target, labelled=target & known)
+    aligned = target & ~known if align_to == "unlabelled" else target
+    if not aligned.any():
+        raise ValueError("align_to='unlabelled' needs target rows whose y is NaN.")
+    return Roles(source, target, labelled=target & known, aligned=aligned)

@@ -22,8 +22,12 @@ def default_predictor() -> HistGradientBoostingRegressor:
     )
 
 
-def predictor_inputs(transfer: np.ndarray, stable: np.ndarray, anchor: np.ndarray) -> np.ndarray:
-    """What the predictor sees: T, A and a(A), side by side."""
+def predictor_inputs(
+    transfer: np.ndarray, stable: np.ndarray, anchor: np.ndarray, sees: str
+) -> np.ndarray:
+    """What the predictor sees: T, A and a(A) side by side, or T alone."""
+    if sees == "transfer":
+        return transfer
     return np.column_stack([transfer, stable, anchor])
 
 
@@ -34,6 +38,7 @@ def fit_predictor(
     train_on: str,
     target_weight: float,
     seed: int,
+    sees: str = "all",
 ) -> Any:
     """Fit on the rows that `train_on` names. `regressor` may be None for the default."""
     if regressor is None:
@@ -46,7 +51,7 @@ def fit_predictor(
 
     inputs, residuals, weights = [], [], []
     for rows, weight in groups:
-        inputs.append(predictor_inputs(rows.transfer, rows.stable, rows.anchor))
+        inputs.append(predictor_inputs(rows.transfer, rows.stable, rows.anchor, sees))
         residuals.append(rows.residual)
         weights.append(np.full(len(rows.residual), weight))
     return fit_with_weights(

@@ -1,4 +1,4 @@
-"""Open a `GenROTDA` that version 0.1 pickled."""
+"""Open a `GenROTDA` that an earlier version pickled."""
 
 from typing import Any
 
@@ -7,10 +7,13 @@ import torch
 from genrotda.method.generator import Generator
 from genrotda.method.torch_state import repeatable_torch
 
+# The values under which these settings do what the versions without them did.
+_LATER_SETTINGS = {"memory": None, "predictor_sees": "all", "align_to": "target", "shield": "auto"}
+
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 0.1 had no `memory`, and held the generator's layers as a list of arrays."""
-    state = {"memory": None} | state
+    """Add the later settings. Version 0.1 also held the generator's layers as a list of arrays."""
+    state = _LATER_SETTINGS | state
     old = state.get("generator_")
     if old is None or "weights" not in vars(old):
         return state

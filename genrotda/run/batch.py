@@ -19,7 +19,7 @@ from genrotda.run.staging import stop_processes
 from genrotda.study.provenance import CODE_HASH, file_hash, versions
 from genrotda.study.settings import LOCAL, Settings
 
-_KEPT = "Earlier outputs are untouched, and the next run resumes from the cached fits."
+_KEPT = "Earlier outputs are untouched."
 
 
 def run_in_order(plan: Plan, staging: Path) -> dict[str, Record]:
@@ -86,6 +86,7 @@ def _run_one(source: Path, folder: Path, plan: Plan) -> Record:
     files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("*") if f.is_file()}
     return {
         "inputs": inputs,
+        "months": plan.months if reads_months(source, settings) else [],
         "own data": own_data,
         "simulated": plan.simulated,
         "parameters": settings.model_dump(exclude=LOCAL),

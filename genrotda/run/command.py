@@ -10,10 +10,11 @@ from genrotda.project import notebook_sources, project_root
 from genrotda.run.batch import run_in_order
 from genrotda.run.destination import choose_out
 from genrotda.run.options import parse
-from genrotda.run.plan import make_plan
+from genrotda.run.plan import Plan, make_plan
 from genrotda.run.publish import check_publishable, publish
 from genrotda.run.report import REPORT
 from genrotda.run.staging import staging_in
+from genrotda.study.scores import SCORES
 
 
 def run(arguments: list[str]) -> None:
@@ -22,10 +23,24 @@ def run(arguments: list[str]) -> None:
     os.chdir(root)
     plan = make_plan(notebooks, given)
     out = choose_out(root, sources, plan)
-    check_publishable(notebooks, out, sources)
+    run_into(out, plan)
+
+    _print_results(out, [source.stem for source in notebooks])
+    print(f"\nFigures and tables: {out / 'figures'}\nNotebooks: {out / 'notebooks'}")
+    print(f"Report: {out / REPORT}")
+    if plan.simulated:
+        print("These results are simulated: no real trip went into them.")
+
+
+def run_into(out: Path, plan: Plan, from_scratch: bool = False) -> None:
+    """Run the plan and publish it. `from_scratch` takes nothing from the cache."""
+    sources = notebook_sources()
+    check_publishable(plan.notebooks, out, sources)
     print(f"Output folder: {out}", flush=True)
 
     with staging_in(out) as staging:
+        if from_scratch:
+            os.environ["GENROTDA_CACHE"] = str(staging / "cache")
         records = run_in_order(plan, staging)
         for stop in signal.Signals:  # the work is done, and publishing takes seconds
             if signal.getsignal(stop) is signal.default_int_handler:
@@ -35,17 +50,11 @@ def run(arguments: list[str]) -> None:
         except (OSError, ValueError) as error:
             raise ValueError(f"Nothing was published, and {out} is as it was. {error}") from error
 
-    _print_results(out, list(records))
-    print(f"\nFigures and tables: {out / 'figures'}\nNotebooks: {out / 'notebooks'}")
-    print(f"Report: {out / REPORT}")
-    if plan.simulated:
-        print("These results are simulated: no real trip went into them.")
-
 
 def _print_results(out: Path, notebooks: list[str]) -> None:
     tables = {"05_main_results": "main_results", "11_your_own_data": "own_backtest"}
     for notebook, table in tables.items():
         if notebook in notebooks:
             results = pd.read_csv(out / "figures" / "tables" / f"{table}.csv")
-            print(f"\n{results[['method', 'mae', 'rmse', 'r2']].round(4).to_string(index=False)}")
+            print(f"\n{results[['method', *SCORES]].round(4).to_string(index=False)}")
             return

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from genrotda.project import is_checkout
-from genrotda.run.manifest import data_of, read_manifest
+from genrotda.run.manifest import Record, data_of, read_manifest
 from genrotda.run.notebooks import own_parameters
 from genrotda.run.plan import Plan
 from genrotda.run.staging import clear_abandoned
@@ -53,13 +53,19 @@ def _would_mix(out: Path, sources: Path, plan: Plan) -> str:
             continue
         source = sources / f"{name}.py"
         own = own_parameters(source) if source.exists() else {}
-        for parameter, then in record["parameters"].items():
+        for parameter, then in _parameters_of(record).items():
             in_first_cell = parameter in own and own[parameter] != getattr(DEFAULT, parameter)
             if parameter in now and then != now[parameter] and not in_first_cell:
                 return f"{out} holds {name} with {parameter} {then}, not {now[parameter]}."
         if plan.inputs and record["inputs"] and data_of(plan.inputs) != data_of(record["inputs"]):
             return f"{out} holds {name} from other data."
     return ""
+
+
+def _parameters_of(record: Record) -> dict[str, Any]:
+    """Before version 0.4, which records the months, two seed counts had another meaning."""
+    outdated = [] if "months" in record else ["stress_seeds", "variant_seeds"]
+    return {name: value for name, value in record["parameters"].items() if name not in outdated}
 
 
 def _changed(given: dict[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,15 @@ from typing import Any
 from genrotda.study.settings import PATHS, QUICK, Settings
 
 
-def parse(arguments: list[str], sources: Path) -> tuple[list[Path], dict[str, Any]]:
+def parse(
+    arguments: list[str], sources: Path, command: str = "run"
+) -> tuple[list[Path], dict[str, Any]]:
     """The notebooks to run and the parameters given, checked."""
-    options = _parser().parse_args(arguments)
+    parser = _run_parser() if command == "run" else _check_parser()
+    options = parser.parse_args(arguments)
     given = dict(options.p)
     for flag in "data", "out", "quick", "simulated":
-        value = getattr(options, flag)
+        value = getattr(options, flag, None)
         if value == "":
             raise ValueError(f"--{flag} is empty.")
         if value:
@@ -55,27 +58,39 @@ def _notebook(word: str, known: list[Path]) -> Path:
     return found[0]
 
 
-def _parser() -> argparse.ArgumentParser:
+def _run_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "genrotda run",
         description="Run the notebooks in order, then publish their outputs together.\n"
-        "./run_all.sh takes the same options, and ./run_all.sh test runs the tests.",
+        "./run_all.sh takes the same options, and has three more commands:\n"
+        "  check  run the committed study again, and compare its tables; see check --help\n"
+        "  docs   copy the tables' figures into the README and the docs\n"
+        "  test   run the tests",
         epilog=_parameter_list(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("--data", metavar="DIR", help="read trips here instead of downloading")
-    parser.add_argument("--out", metavar="DIR", help="write the outputs here")
     parser.add_argument("--quick", action="store_true", help="few seeds and small samples")
     parser.add_argument("--simulated", action="store_true", help="run on a simulated city")
+    return _with_shared_options(parser, "set one of the parameters below")
+
+
+def _check_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "genrotda check",
+        description="Run the committed study again, into runs/check, and compare every table. "
+        "The exit status is 0 if all agree within the tolerance that docs/checking.md states.",
+        allow_abbrev=False,
+    )
+    return _with_shared_options(parser, "set n_jobs or scheduler")
+
+
+def _with_shared_options(parser: argparse.ArgumentParser, p_help: str) -> argparse.ArgumentParser:
+    parser.add_argument("--data", metavar="DIR", help="read trips here instead of downloading")
+    parser.add_argument("--out", metavar="DIR", help="write the outputs here")
     parser.add_argument("--only", metavar="05,07", help="run these notebooks only")
     parser.add_argument(
-        "-p",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        help="set one of the parameters below",
+        "-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=p_help
     )
     return parser
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from genrotda.run.manifest import describe
 from genrotda.show.labels import label
-from genrotda.study.months import Months
+from genrotda.study.pairs import Pairs
+from genrotda.study.periods import find_origin, read_months
 from genrotda.study.settings import Settings
 
 
@@ -16,27 +17,40 @@ class Plan:
     given: dict[str, Any]
     simulated: bool = False
     inputs: list[dict[str, Any]] = field(default_factory=list)  # the files of the study's months
+    months: list[str] = field(default_factory=list)  # those that were found
 
     @property
     def settings(self) -> Settings:
         return Settings.checked(**self.given)
 
 
-def make_plan(notebooks: list[Path], given: dict[str, Any]) -> Plan:
-    """Get and read the months once, for all notebooks."""
+def make_plan(
+    notebooks: list[Path], given: dict[str, Any], needed: list[str] | None = None
+) -> Plan:
+    """Get and read the months once, for all notebooks. The `needed` ones must all be there."""
     settings = Settings.checked(**given)
     if not any(reads_months(source, settings) for source in notebooks):
         return Plan(notebooks, given, settings.simulated)
 
-    months = Months(settings)
-    for month, reason in months.missing.items():
-        print(f"Missing {month}: {reason}.")
-    print(f"Main task: {label(months)}. Tasks in all: {len(months.pairs)}.", flush=True)
+    if needed:
+        _require(needed, settings)
+    months = Pairs(settings)
+    for reason in dict.fromkeys(months.missing.values()):
+        missing = [month for month, why in months.missing.items() if why == reason]
+        print(f"Missing {', '.join(missing)}: {reason}.")
+    print(f"Main task: {label(months)}. Pairs in all: {len(months.same_month)}.", flush=True)
     origin = months.origin
     files = {file for month in months.demand for file in origin.files(settings.system, month)}
     if not settings.data:  # so that no notebook asks the bucket again
         given = given | ({"simulated": True} if origin.simulated else {"data": str(origin.path)})
-    return Plan(notebooks, given, origin.simulated, describe(sorted(files)))
+    return Plan(notebooks, given, origin.simulated, describe(sorted(files)), sorted(months.demand))
+
+
+def _require(months: list[str], settings: Settings) -> None:
+    origin = find_origin(settings.data, settings.simulated, settings.system, months)
+    _, missing = read_months(origin, months, settings)
+    if missing:
+        raise ValueError(f"The study needs {', '.join(missing)}, which {origin.path} lacks.")
 
 
 def reads_months(source: Path, settings: Settings) -> bool:

@@ -2,18 +2,41 @@
 
 import calendar
 
+from genrotda.study.comparison import Comparison
 from genrotda.study.months import Months
+from genrotda.study.pairs import Pairs
+
+
+def city(months: Months) -> str:
+    return months.origin.city(months.settings.system)
 
 
 def place(months: Months) -> str:
     """Such as "Jersey City, March"."""
-    city = months.origin.city(months.settings.system)
-    return f"{city}, {calendar.month_name[months.settings.month]}"
+    return f"{city(months)}, {calendar.month_name[months.settings.month]}"
+
+
+def all_pairs(pairs: Pairs) -> str:
+    """Such as "Jersey City, 19 pairs of months"."""
+    count = len(pairs.same_month)
+    return f"{city(pairs)}, {count} pair{'s' * (count > 1)} of months"
 
 
 def label(months: Months, task_name: str = "") -> str:
     """Such as "Jersey City, March 2024 → 2025". Without a name, the main task."""
-    return f"{place(months)} {task_name or months.main_name}"
+    source, target = months.pairs[task_name or months.main_name]
+    return f"{place(months)} {source[:4]} → {target[:4]}"
+
+
+def evidence(result: Comparison) -> str:
+    """What an interval over these tasks rests on, and so what it speaks of."""
+    pairs, groups = len(result.groups), result.groups.nunique()
+    if groups > 1:
+        return f"The intervals rest on {pairs} pairs, in {groups} groups that share no month."
+    text = "No two pairs here are independent, so the intervals speak of these months alone."
+    if result.sums.seed.nunique() == 1:
+        text += " With one seed, they also take its samples as given."
+    return text
 
 
 def beside_the_paper(months: Months) -> str:

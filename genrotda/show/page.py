@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from genrotda.show.text import Output, say
 TOY = "Toy data, simulated for illustration"
 # JupyterLab draws this kind of chart itself, with no kernel and no network.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
+_LATEX = {"→": r"$\to$", "−": "$-$", "²": "$^2$", "×": r"$\times$", "÷": r"$\div$"}
 
 
 class Page:
@@ -48,7 +50,8 @@ class Page:
         A Vega-Lite `chart` takes the figure's place wherever it can be drawn.
         """
         plt.close(figure)
-        figure.suptitle(f"{title}\n{label or self.label}", fontsize=11, parse_math=False)
+        lines = [title, *textwrap.wrap(label or self.label, 105)]
+        figure.suptitle("\n".join(lines), fontsize=11, parse_math=False)
         if self.simulated:
             figure.text(0.995, 0.99, "SIMULATED", color=ALARM, weight="bold", ha="right", va="top")
         png = io.BytesIO()
@@ -71,7 +74,7 @@ class Page:
         self.csv(table, f"tables/{name}.csv")
         latex = table.style.hide().format(precision=digits, escape="latex", na_rep="--")
         text = latex.format_index(escape="latex", axis=1).to_latex(hrules=True)
-        for sign, command in {"→": r"$\to$", "−": "$-$", "²": "$^2$", "×": r"$\times$"}.items():
+        for sign, command in _LATEX.items():
             text = text.replace(sign, command)
         (self.folder / f"tables/{name}.tex").write_text(text, "utf-8")
         if show:

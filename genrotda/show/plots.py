@@ -58,11 +58,16 @@ def panels(
     return plt.subplots(rows, columns, figsize=(9.5, height), **shared)
 
 
-def dots(ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = True) -> None:
-    """One dot a row, from the top. A table has `difference`, `low` and `high`."""
+def dots(
+    ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = True, method: str = ""
+) -> None:
+    """One dot a row, from the top. A table has `difference`, `low` and `high`.
+
+    Each dot has the look of the method that names its row, or all have that of `method`.
+    """
     values = table if isinstance(table, pd.Series) else table.difference
     for place, (name, value) in enumerate(values.items()):
-        look = style(str(name))
+        look = style(method or str(name))
         if isinstance(table, pd.DataFrame):
             ax.hlines(place, table.low.iloc[place], table.high.iloc[place], look["color"], lw=2)
         ax.plot(value, place, markersize=7, **look)

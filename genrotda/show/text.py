@@ -1,6 +1,7 @@
 """Computed sentences."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,10 @@ class Output:
 def say(markdown: str) -> None:
     """Show computed prose. Pass text that comes from data through `as_text`."""
     display(Output(markdown, {"text/markdown": markdown}))
+
+
+def listed(names: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(map(str, names)) or "none"
 
 
 def as_text(value: object) -> str:

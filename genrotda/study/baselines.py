@@ -36,10 +36,15 @@ def naive_forecasts(past: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def counting_noise(rates: np.ndarray) -> float:
-    """The MAE of the best possible forecast, if counts were Poisson at exactly these rates."""
+def counting_noise(rates: np.ndarray) -> pd.Series:
+    """The scores of the true mean and median, if counts were Poisson at exactly these rates."""
     counts = stats.poisson(rates)
-    median = counts.median()
-    return float(
-        np.mean(rates - median + 2 * (median * counts.cdf(median) - rates * counts.cdf(median - 1)))
+
+    def mae(forecast: np.ndarray) -> float:
+        shortfall = forecast * counts.cdf(forecast) - rates * counts.cdf(forecast - 1)
+        return np.mean(rates - forecast + 2 * shortfall)
+
+    rmse = np.sqrt(rates.mean())  # a Poisson count's variance is its rate
+    return pd.Series(
+        {"mae": mae(rates), "mae_whole": mae(counts.median()), "rmse": rmse, "bias": 0}
     )

@@ -1,14 +1,12 @@
-"""The paper's seven claims, as rules that turn results into verdicts."""
+"""The paper's seven claims, each as the differences that must lie on one side of a bound."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from genrotda.method.presets import METHODS, OT_METHODS
 from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import paired_interval
 
-SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "too close to call"
 CLAIMS = {
     1: "Gen-ROTDA has the lowest MAE",
     2: "Gen-OTDA has the lowest RMSE and the highest R²",
@@ -18,84 +16,87 @@ CLAIMS = {
     6: "There, Sinkhorn OTDA and Gen-OTDA get clearly worse",
     7: "Trimming gives most of the gain; the generator adds a little",
 }
+CLEAN = "clean rows"
 
 
 class Test(NamedTuple):
-    """A claim's part: these days-by-seeds differences lie on `side` of `bound`."""
+    """One part of a claim, in one `case` of the data. `differences` is days by (task, seed)."""
 
+    claim: int
+    case: str
     measured: str
     differences: pd.DataFrame
-    side: str
+    side: Literal["above", "below"]
     bound: float = 0.0
+    score: str = "mae"
 
 
-def tests_of(
-    main: Comparison, transfers: Comparison, stressed: Comparison, margin: float
-) -> dict[int, list[Test]]:
-    """What must hold for each claim, from the main task, all tasks, and the 20% abnormal runs."""
+def best_method(result: Comparison) -> list[Test]:
+    """Claims 1 and 2. On the same test rows, the lowest RMSE is also the highest R²."""
+    return [
+        *_lower_than(1, result, "Gen-ROTDA", list(METHODS), "mae"),
+        *_lower_than(2, result, "Gen-OTDA", list(METHODS), "rmse"),
+    ]
 
-    def versus(
-        result: Comparison, method: str, others: list[str], side: str, score: str = "mae"
-    ) -> list[Test]:
-        own = result.daily(method, score)
-        return [
-            Test(f"{score.upper()}: {method} − {other}", own - result.daily(other, score), side)
-            for other in others
-            if other != method
-        ]
 
-    def rise(method: str, side: str) -> Test:
-        change = stressed.daily(method) - main.daily(method)
-        return Test(f"MAE rise of {method}", change, side, margin)
+def over_transfers(result: Comparison, margin: float) -> list[Test]:
+    """Claims 3 and 4. "Does not beat" allows a tie, and any lead that is too small to matter."""
+    lower = _lower_than(4, result, "Gen-ROTDA", ["Fine-tuning", "MMD adaptation"], "mae")
+    not_lower = [test._replace(side="above", bound=-margin) for test in lower]
+    return [*_lower_than(3, result, "Gen-ROTDA", OT_METHODS, "mae"), *not_lower]
 
-    plain = main.daily("Sinkhorn OTDA")
-    trimmed = main.daily("ROTDA")
-    generated = main.daily("Gen-OTDA")
-    both = main.daily("Gen-ROTDA")
+
+def under_abnormal_rows(
+    clean: Comparison, spoiled: Comparison, kind: str, margin: float
+) -> list[Test]:
+    """Claims 5 and 6, for one kind. Each method is set against itself on the same seeds."""
+
+    def rise(claim: int, method: str, side: Literal["above", "below"]) -> Test:
+        change = (spoiled.daily(method) - clean.daily(method)).dropna(axis=1, how="all")
+        return Test(claim, kind, f"MAE rise of {method}", change, side, margin)
+
+    return [
+        rise(5, "Gen-ROTDA", "below"),
+        rise(6, "Sinkhorn OTDA", "above"),
+        rise(6, "Gen-OTDA", "above"),
+    ]
+
+
+def parts_of_the_gain(result: Comparison, case: str = CLEAN) -> list[Test]:
+    """Claim 7. Each part's gain is averaged over having the other part and not."""
+    plain = result.daily("Sinkhorn OTDA")
+    trimmed = result.daily("ROTDA")
+    generated = result.daily("Gen-OTDA")
+    both = result.daily("Gen-ROTDA")
     trimming = (plain - trimmed + generated - both) / 2
     generator = (plain - generated + trimmed - both) / 2
-    return {
-        1: versus(main, "Gen-ROTDA", list(METHODS), "below"),
-        2: versus(main, "Gen-OTDA", list(METHODS), "below", "mse"),
-        3: versus(transfers, "Gen-ROTDA", OT_METHODS, "below"),
-        4: versus(transfers, "Gen-ROTDA", ["Fine-tuning", "MMD adaptation"], "above"),
-        5: [rise("Gen-ROTDA", "below")],
-        6: [rise("Sinkhorn OTDA", "above"), rise("Gen-OTDA", "above")],
-        7: [
-            Test("MAE gain of trimming − that of the generator", trimming - generator, "above"),
-            Test("MAE gain of the generator", generator, "above"),
-        ],
-    }
+    return [
+        Test(7, case, "MAE gain of trimming − the generator's", trimming - generator, "above"),
+        Test(7, case, "MAE gain of the generator", generator, "above"),
+    ]
 
 
-def weigh(tests: dict[int, list[Test]]) -> pd.DataFrame:
-    """One row a test: its interval, corrected within its claim, and its own verdict."""
-    rows = []
-    for claim, parts in tests.items():
-        for test in parts:
-            interval = paired_interval(test.differences, len(parts))
-            above, below = interval.low > test.bound, interval.high < test.bound
-            holds, fails = (above, below) if test.side == "above" else (below, above)
-            rows.append(
-                {
-                    "claim": claim,
-                    "verdict": SUPPORTED if holds else CONTRADICTED if fails else UNDECIDED,
-                    "measured": test.measured,
-                    **interval._asdict(),
-                    "side": test.side,
-                    "bound": test.bound,
-                }
-            )
-    return pd.DataFrame(rows)
+def all_tests(clean: Comparison, spoiled: dict[str, Comparison], margin: float) -> list[Test]:
+    """Every claim on the same tasks. `spoiled` has a result for each kind of abnormal row."""
+    tests = [*best_method(clean), *over_transfers(clean, margin), *parts_of_the_gain(clean)]
+    for kind, result in spoiled.items():
+        tests += under_abnormal_rows(clean, result, kind, margin)
+    return sorted(tests, key=lambda test: test.claim)
 
 
-def verdicts(evidence: pd.DataFrame) -> pd.DataFrame:
-    """One row a claim. A claim is as good as its weakest test, which the row shows."""
-    ranked = evidence.assign(
-        standing=evidence.verdict.map({CONTRADICTED: 0, UNDECIDED: 1, SUPPORTED: 2}),
-        room=(evidence.difference - evidence.bound) * evidence.side.map({"above": 1, "below": -1}),
-    )
-    weakest = ranked.sort_values(["claim", "standing", "room"]).drop_duplicates("claim")
-    table = weakest[evidence.columns].reset_index(drop=True)
-    table.insert(2, "paper_says", table.claim.map(CLAIMS))
-    return table
+def _lower_than(
+    claim: int, result: Comparison, method: str, others: list[str], score: str
+) -> list[Test]:
+    own = result.daily(method, score)
+    return [
+        Test(
+            claim,
+            CLEAN,
+            f"{score.upper()}: {method} − {other}",
+            own - result.daily(other, score),
+            "below",
+            score=score,
+        )
+        for other in others
+        if other != method
+    ]

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from genrotda.study import cache
 from genrotda.study.comparison import Comparison
 from genrotda.study.fingerprints import Fingerprint, fingerprint
+from genrotda.study.intervals import Lineage
 from genrotda.study.jobs import Outcome, run_job
 from genrotda.study.samples import Task
 from genrotda.study.workers import run_in_parallel
@@ -45,7 +46,7 @@ def run_grid(
         if has_own_code:
             own_code.add(digest)
         for seed in range(seeds):
-            key = cache.place(tasks[task].fingerprint, digest, seed)
+            key = cache.place(tasks[task].fingerprint, digest, tasks[task].first_seed + seed)
             fits.append(Fit(task, method, seed, estimator, key, storable))
 
     outcomes = {fit.key: cache.load(fit.key) for fit in fits if fit.storable}
@@ -54,7 +55,7 @@ def run_grid(
         outcomes[fit.key] = outcome
         if fit.storable:
             cache.store(fit.key, outcome)
-    return _collect(fits, outcomes)
+    return _collect(fits, outcomes, tasks)
 
 
 def _run(
@@ -67,12 +68,7 @@ def _run(
         jobs.setdefault((fit.task, fit.seed), []).append(fit)
     if not jobs:
         return
-    calls = (
-        joblib.delayed(run_job)(
-            tasks[task].draw(seed), tasks[task].test, {f.method: f.estimator for f in job}, seed
-        )
-        for (task, seed), job in jobs.items()
-    )
+    calls = (_call(tasks[task], seed, job) for (task, seed), job in jobs.items())
     finished = run_in_parallel(calls, n_jobs, scheduler, own_code)
     with tqdm(total=len(distinct), desc="Fitting", unit="fit", leave=False) as progress:
         for outcomes, job in zip(finished, jobs.values(), strict=True):
@@ -80,10 +76,18 @@ def _run(
             progress.update(len(job))
 
 
-def _collect(fits: list[Fit], outcomes: dict[Path, Outcome]) -> Comparison:
+def _call(task: Task, number: int, job: list[Fit]) -> Any:
+    seed = task.first_seed + number
+    estimators = {fit.method: fit.estimator for fit in job}
+    return joblib.delayed(run_job)(task.draw(seed), task.test, estimators, seed)
+
+
+def _collect(fits: list[Fit], outcomes: dict[Path, Outcome], tasks: dict[str, Task]) -> Comparison:
     names = ["task", "method", "seed"]
     named = {(fit.task, fit.method, fit.seed): outcomes[fit.key] for fit in fits}
     sums = pd.concat({name: outcome.sums for name, outcome in named.items()}, names=names)
     index = pd.MultiIndex.from_tuples(list(named), names=names)
     trust = pd.DataFrame([outcome.trust for outcome in named.values()], index)
-    return Comparison(sums.reset_index(names).reset_index(drop=True), trust.reset_index())
+    sums = sums.reset_index(names).reset_index(drop=True)
+    lineages = {name: Lineage(task.station_months, task.first_seed) for name, task in tasks.items()}
+    return Comparison(sums, trust.reset_index(), lineages)

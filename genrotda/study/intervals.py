@@ -1,9 +1,20 @@
-"""A 95% interval for the difference between two methods."""
+"""A 95% interval for the difference between two methods.
 
+Chance enters in two ways: by the days or pairs of months that we have, and by the samples that
+the seeds draw. Each gets its own Student's t half-width, so that few seeds cannot hide behind many
+days. The two are joined as independent errors are (Banerjee's interval), which errs on the wide
+side.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from scipy.sparse.csgraph import connected_components
+
+FEWEST_DAYS = 4
 
 
 class Interval(NamedTuple):
@@ -12,23 +23,69 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired_interval(differences: pd.DataFrame, comparisons: int = 1) -> Interval:
-    """The mean of a days-by-seeds table of paired differences, with a 95% interval.
+class Lineage(NamedTuple):
+    """What a task can have in common with another."""
 
-    Rows of one day share its weather, so whole days are resampled (a symmetric bootstrap-t,
-    Bonferroni-corrected for `comparisons`). That takes the drawn samples as given, so the
-    interval is then widened by the standard error over seeds. One column leaves days alone.
+    station_months: frozenset
+    first_seed: int
+
+
+def paired_interval(differences: pd.DataFrame, comparisons: int = 1) -> Interval:
+    """For one task: the mean of a days-by-seeds table, which speaks of that task's months.
+
+    It is Bonferroni-corrected for `comparisons`. One column is one sample, taken as given.
     """
-    table = differences.dropna(axis=1, how="all").dropna().to_numpy(float)
-    days, seeds = table.mean(axis=1), table.mean(axis=0)
-    mean = float(days.mean())
-    if len(days) < 4:
-        return Interval(mean, -np.inf, np.inf)
-    draws = np.random.default_rng(0).choice(days, (20_000, len(days)))
-    spread = draws.std(axis=1, ddof=1) / np.sqrt(len(days))
-    t = np.abs(draws.mean(axis=1) - mean) / np.maximum(spread, 1e-12)
-    variance = days.var(ddof=1) / len(days)
-    if len(seeds) > 1:
-        variance += seeds.var(ddof=1) / len(seeds)
-    half = float(max(np.quantile(t, 1 - 0.05 / comparisons), 1.96) * np.sqrt(variance))
-    return Interval(mean, mean - half, mean + half)
+    table = differences.dropna(axis=1, how="all").dropna()
+    by_day, by_seed = table.mean(axis=1), table.mean(axis=0)
+    if len(by_day) < FEWEST_DAYS:
+        return _around(by_day.mean(), np.inf)
+    from_days = _half_width(by_day.sem(), len(by_day), comparisons)
+    from_seeds = _half_width(by_seed.sem(), len(by_seed), comparisons)
+    return _around(by_day.mean(), np.hypot(from_days, from_seeds))
+
+
+def interval_over_tasks(
+    differences: pd.DataFrame, lineages: Mapping[str, Lineage], comparisons: int = 1
+) -> Interval:
+    """For any number of tasks: the mean of a table of days by (task, seed).
+
+    Groups of tasks that share no month are the independent evidence. With only one group, the
+    days take their place, and the interval speaks of that group's months alone.
+    """
+    differences = differences.dropna(axis=1, how="all")
+    scores = differences.mean().unstack("seed")  # tasks by seeds
+    lineages = {task: lineages[task] for task in scores.index}
+    group = groups_of(lineages)
+    if group.nunique() == 1:
+        return paired_interval(differences.T.groupby("seed").mean().T, comparisons)
+
+    # The jackknife: how far does the mean move when a whole group is left out?
+    by_task, count = scores.mean(axis=1), group.nunique()
+    without = np.array([by_task[group != left_out].mean() for left_out in group.unique()])
+    error = np.sqrt((count - 1) * np.mean((without - by_task.mean()) ** 2))
+    from_groups = _half_width(error, count, comparisons)
+
+    # The luck of a group's own seeds is in that spread already. That of shared seeds is not.
+    first_seeds = [lineage.first_seed for lineage in lineages.values()]
+    from_seeds = 0.0
+    if group.groupby(first_seeds).nunique().max() > 1:
+        from_seeds = _half_width(scores.mean().sem(), scores.shape[1], comparisons)
+    return _around(by_task.mean(), np.hypot(from_groups, from_seeds))
+
+
+def groups_of(lineages: Mapping[str, Lineage]) -> pd.Series:
+    """A number for each task. Tasks that are linked by shared months get the same one."""
+    seen = [lineage.station_months for lineage in lineages.values()]
+    linked = np.array([[not one.isdisjoint(other) for one in seen] for other in seen])
+    _, numbers = connected_components(linked, directed=False)
+    return pd.Series(numbers, index=list(lineages))
+
+
+def _half_width(standard_error: float, count: int, comparisons: int) -> float:
+    if count == 1:
+        return 0.0
+    return standard_error * stats.t.ppf(1 - 0.025 / comparisons, df=count - 1)
+
+
+def _around(mean: float, half_width: float) -> Interval:
+    return Interval(float(mean), float(mean - half_width), float(mean + half_width))

@@ -1,5 +1,7 @@
 """`Months`: the demand tables that the settings ask for, and the tasks that they give."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,10 +25,11 @@ class Months:
     pairs : each task's name, and its two months; the main task comes last
     """
 
-    def __init__(self, settings: Settings) -> None:
-        wanted = [f"{year}-{settings.month:02}" for year in sorted(set(settings.years))]
+    def __init__(self, settings: Settings, also_fetch: Sequence[str] = ()) -> None:
+        wanted = settings.main_months
         self.settings = settings
-        self.origin = find_origin(settings.data, settings.simulated, settings.system, wanted)
+        fetched = [*wanted, *also_fetch]
+        self.origin = find_origin(settings.data, settings.simulated, settings.system, fetched)
         self.simulated = self.origin.simulated
         self.demand, self.missing = read_months(self.origin, wanted, settings)
         self.pairs = {f"{a[:4]} → {b[:4]}": (a, b) for a, b in year_pairs(list(self.demand))}
@@ -40,8 +43,15 @@ class Months:
 
     def task(self, name: str) -> Task:
         if name not in self._tasks:
-            self._tasks[name] = make_task(name, *self.tables(name), self.settings)
+            task = make_task(name, *self.tables(name), self.settings)
+            self._tasks[name] = replace(task, first_seed=self._first_seed(name))
         return self._tasks[name]
+
+    def _first_seed(self, name: str) -> int:
+        """Each target month has seeds of its own, so that no seed's luck runs through all pairs."""
+        _, target = self.pairs[name]
+        _, main_target = self.pairs[self.main_name]
+        return 0 if target == main_target else 1000 * int(target.replace("-", ""))
 
     @property
     def tasks(self) -> dict[str, Task]:
@@ -51,16 +61,16 @@ class Months:
     def main(self) -> Task:
         return self.task(self.main_name)
 
+    def growth(self, name: str) -> float:
+        """The target's mean demand before its test days, over the source's."""
+        source, target = self.tables(name)
+        early = target[day_number(target) < self.settings.test_from]
+        return early.trips.mean() / source.trips.mean()
+
     @cached_property
     def lesson(self) -> Task:
-        """The task to teach on: the one whose demand changed most, before the test days."""
-
-        def change(name: str) -> float:
-            source, target = self.tables(name)
-            early = target[day_number(target) < self.settings.test_from]
-            return abs(np.log(early.trips.mean() / source.trips.mean()))
-
-        return self.task(max(self.pairs, key=change))
+        """The task to teach on: the one whose demand changed most."""
+        return self.task(max(self.pairs, key=lambda name: abs(np.log(self.growth(name)))))
 
     @property
     def lesson_and_main(self) -> dict[str, Task]:

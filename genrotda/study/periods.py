@@ -1,5 +1,6 @@
 """Find the study's months: in a folder, in the bucket, or in a simulated city."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda.data import simulate
-from genrotda.data.archives import NoTripsError, list_files, may_hold
+from genrotda.data.archives import NoTripsError, list_files, named_month
 from genrotda.data.demand import read_demand
 from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
 from genrotda.project import cache_root, project_root
@@ -33,11 +34,12 @@ class Origin:
             files = [file for file in files if system_of(file.name) in (None, system)]
         if month is None:
             return files
-        period = pd.Period(month, "M")
+        # A neighbouring month's file is left out, so a month is the same beside any others.
         return [
-            f
-            for f in files
-            if may_hold(f.name, period) and bundle_year(f.name) in (None, period.year)
+            file
+            for file in files
+            if stated_month(file) in (None, month)
+            and bundle_year(file.name) in (None, int(month[:4]))
         ]
 
     def city(self, system: str) -> str:
@@ -45,6 +47,18 @@ class Origin:
             return "Simulated city"
         found = {system_of(file.name) for file in self.files(system)} - {None}
         return CITIES[str(found.pop())] if found else "Your data"
+
+
+def stated_month(file: Path) -> str | None:
+    """The month in a Citi Bike file's name, or in that of counts such as JC-202501-counts.csv."""
+    if counts := re.match(r"JC-(20\d\d)(\d\d)-[a-z]", file.name):
+        return f"{counts[1]}-{counts[2]}"
+    month = named_month(file.name)
+    return str(month) if month else None
+
+
+def downloads_of(system: str) -> Path:
+    return cache_root() / "downloads" / system
 
 
 def find_origin(data: str, simulated: bool, system: str, months: list[str]) -> Origin:
@@ -55,13 +69,13 @@ def find_origin(data: str, simulated: bool, system: str, months: list[str]) -> O
         path = project_root() / Path(data).expanduser()
         return Origin(path, all(simulate.is_simulated(file.name) for file in list_files(path)))
     if not simulated:
-        folder = cache_root() / "downloads" / system
+        folder = downloads_of(system)
         try:
             return Origin(folder, False, download(system, months, folder))
         except BucketUnreachableError as cause:
             print(f"Nothing is cached and {cause}. Running on a SIMULATED city instead.")
     version = file_hash(Path(simulate.__file__))[:12]
-    folder = cache_root() / "simulated" / f"{system}-{months[0][-2:]}-{version}"
+    folder = cache_root() / "simulated" / f"{system}-{version}"
     for month in months:
         simulate.write_simulated_month(folder, month, *simulate.SIZES[system])
     return Origin(folder, True)

@@ -1,7 +1,8 @@
 """A task holds the rows of each role, and a seed draws a sample from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import joblib
 import numpy as np
@@ -54,13 +55,14 @@ class Task:
     n_unlabelled: int
     abnormal_kind: str = "spikes"
     abnormal_share: float = 0.0  # of the unlabelled rows
+    first_seed: int = 0  # where `compare` starts to count seeds
 
     def draw(self, seed: int) -> Sample:
         """Sample each role. Under one seed, a larger size or share contains the smaller one."""
         source_rng, labelled_rng, unlabelled_rng, noise_rng = np.random.default_rng(seed).spawn(4)
-        source = _first_of_shuffled(self.source, self.n_source, source_rng)
-        labelled = _first_of_shuffled(self.labelled, self.n_labelled, labelled_rng)
-        unlabelled = _first_of_shuffled(self.unlabelled, self.n_unlabelled, unlabelled_rng)
+        source = shuffled(self.source, source_rng, self.n_source)
+        labelled = shuffled(self.labelled, labelled_rng, self.n_labelled)
+        unlabelled = shuffled(self.unlabelled, unlabelled_rng, self.n_unlabelled)
         unlabelled = unlabelled.assign(trips=np.nan)
 
         abnormal = np.arange(len(unlabelled)) < round(self.abnormal_share * len(unlabelled))
@@ -70,6 +72,30 @@ class Task:
             spoiled = spoil(lags, self.abnormal_kind, spread, noise_rng)
             unlabelled[self.transfer] = np.where(abnormal[:, None], spoiled, lags)
         return Sample(source, labelled, unlabelled, abnormal)
+
+    def spoiled(self, kind: str, share: float = 0.2) -> Self:
+        """The same task, with this share of its unlabelled rows made abnormal."""
+        return replace(self, abnormal_kind=kind, abnormal_share=share)
+
+    def split_at_random(self) -> Self:
+        """The same task, but each role takes its target rows from all days, not from its own."""
+        target = pd.concat([self.labelled, self.unlabelled, self.test])
+        mixed = shuffled(target, np.random.default_rng(0), len(target))
+        first_unlabelled = len(self.labelled)
+        first_test = first_unlabelled + len(self.unlabelled)
+        return replace(
+            self,
+            labelled=mixed[:first_unlabelled],
+            unlabelled=mixed[first_unlabelled:first_test],
+            test=mixed[first_test:].sort_index(),
+        )
+
+    @property
+    def station_months(self) -> frozenset[tuple[str, pd.Period]]:
+        """Where the rows come from. Tasks that have any of these in common are not independent."""
+        rows = pd.concat([table[["station_id", "hour"]] for table in (self.source, self.test)])
+        seen = rows.assign(hour=rows.hour.dt.to_period("M")).drop_duplicates()
+        return frozenset(seen.itertuples(index=False, name=None))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -81,5 +107,14 @@ class Task:
         return joblib.hash([rows, self.stable, self.transfer, sizes, abnormal])
 
 
-def _first_of_shuffled(rows: pd.DataFrame, size: int, rng: np.random.Generator) -> pd.DataFrame:
-    return rows.iloc[rng.permutation(len(rows))[:size]]
+def shuffled(rows: pd.DataFrame, rng: np.random.Generator, size: int) -> pd.DataFrame:
+    """The first `size` rows of a random order.
+
+    A row's place comes from its station and hour, not from its number. So two copies of a month
+    that differ in a few rows still give nearly the same sample.
+    """
+    keys = rows[["station_id", "hour"]].astype({"hour": "datetime64[s]"})
+    identity = pd.util.hash_pandas_object(keys, index=False).to_numpy()
+    salt = rng.integers(2**64, dtype=np.uint64)
+    lottery = pd.util.hash_array(identity ^ salt)
+    return rows.iloc[np.argsort(lottery, kind="stable")[:size]]

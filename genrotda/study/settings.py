@@ -19,6 +19,12 @@ Seeds = Annotated[int, Field(ge=1, le=1000)]
 Year = Annotated[int, Field(ge=2000, le=2100)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Month = Annotated[str, Field(pattern=r"^(\d{4}-(0[1-9]|1[0-2]))?$")]
+SomeMonth = Annotated[Month, Field(min_length=1)]
+
+MORE_MONTHS = [
+    *(f"{year}-{month:02}" for year in (2022, 2024, 2025) for month in (1, 2, 5, 8, 9, 11)),
+    *("2025-06", "2025-07", "2026-01", "2026-02"),
+]
 
 
 class Protocol(BaseModel):
@@ -87,6 +93,8 @@ class Settings(Protocol):
     """The month that is compared between years."""
     years: list[Year] = Field(default=[2021, 2022, 2023, 2024, 2025, 2026], min_length=2)
     """The years to look for."""
+    more_months: list[SomeMonth] | None = None
+    """Further months for notebooks 06 to 09; by default, 22 of Jersey City's, within `years`."""
     timezone: str = ""
     """The city's time zone, for files in UTC."""
     min_seconds: NonNegative = 60.0
@@ -102,15 +110,19 @@ class Settings(Protocol):
 
     # The experiments
     seeds: Seeds = 10
-    """How often the samples are drawn again."""
-    stress_seeds: Seeds = 5
-    """Seeds for 20% abnormal rows and for ablations, in notebooks 07 to 09."""
-    variant_seeds: Seeds = 3
-    """Seeds for the curves in notebook 07 and the other choices in 09."""
+    """How often the samples are drawn again on the main task."""
+    pair_seeds: Seeds = 3
+    """Seeds for each pair of months, in notebooks 06 and 09."""
+    stress_seeds: Seeds = 2
+    """Seeds for abnormal rows and ablations, in notebooks 07 to 09."""
+    variant_seeds: Seeds = 1
+    """Seeds for the experiments on the panel of pairs, in notebooks 06 to 09."""
+    panel_pairs: Count = 7
+    """The most pairs in the panel, on which the larger experiments run."""
     abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2, 0.3, 0.4], min_length=1)
     """The shares of abnormal rows in notebook 07; 0 and 0.2 always run."""
     margin: Positive = 0.005
-    """The rise in MAE that separates "barely" from "clearly" in notebook 09."""
+    """The smallest difference in MAE or RMSE that matters, in trips."""
     quick: bool = False
     """Fewer points on each curve, and fewer variants."""
 
@@ -141,6 +153,19 @@ class Settings(Protocol):
     """A Dask scheduler's address, to fit on a cluster."""
 
     @property
+    def main_months(self) -> list[str]:
+        return [f"{year}-{self.month:02}" for year in sorted(set(self.years))]
+
+    @property
+    def other_months(self) -> list[str]:
+        """`more_months`, or its default. New York has none, as each month is nearly a gigabyte."""
+        wanted = self.more_months
+        if wanted is None:
+            usual = MORE_MONTHS if self.system == "jc" else []
+            wanted = [month for month in usual if int(month[:4]) in self.years]
+        return sorted(set(wanted) - set(self.main_months))
+
+    @property
     def workers(self) -> dict[str, Any]:
         """The keywords that tell `compare` where to fit."""
         return self.model_dump(include={"n_jobs", "scheduler"})
@@ -164,8 +189,9 @@ OWN_DATA = {"before_month", "after_month", "columns", "dayfirst", "encoding"}
 # What --quick sets, unless it is given too.
 QUICK = {
     "seeds": 2,
-    "stress_seeds": 2,
-    "variant_seeds": 1,
+    "pair_seeds": 2,
+    "more_months": [],
+    "panel_pairs": 1,
     "n_source": 600,
     "n_labelled": 300,
     "n_unlabelled": 300,

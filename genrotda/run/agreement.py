@@ -1,0 +1,60 @@
+"""Compare a table with its committed copy, within the tolerances in `tolerances.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+_TOLERANCES = tomllib.loads(Path(__file__).with_name("tolerances.toml").read_text("utf-8"))
+
+
+class Agreement(NamedTuple):
+    agrees: bool
+    detail: str
+
+
+def allowed_gap(table: str, column: str) -> float:
+    own = _TOLERANCES["tables"].get(table, {})
+    if column in own:
+        return own[column]
+    if "fits" in own and column in _TOLERANCES["one_fit"]:
+        return _TOLERANCES["one_fit"][column] / np.sqrt(own["fits"])
+    return own.get("other", _TOLERANCES["rounding"])
+
+
+def agreement(committed: Path, again: Path) -> Agreement:
+    """Words must be equal, and numbers close. The detail names the cell that came off worst."""
+    for path, which in (committed, "committed"), (again, "new"):
+        if not path.is_file():
+            return Agreement(False, f"there is no {which} table")
+    try:
+        old, new = pd.read_csv(committed), pd.read_csv(again)
+    except ValueError:
+        return Agreement(False, "it is not a readable table")
+    if list(old) != list(new) or len(old) != len(new):
+        return Agreement(False, "its rows or columns are not the same")
+    if old.equals(new):
+        return Agreement(True, "identical")
+
+    strain = pd.DataFrame({name: _strain(committed.stem, old[name], new[name]) for name in old})
+    if committed.stem == "claims":
+        # Of two nearly equal tests, either may be the weakest. `claim_evidence` has them all.
+        strain.loc[old.measured != new.measured, ["measured", "difference", "low", "high"]] = 0
+    row, column = strain.stack().idxmax()
+    detail = f"line {row + 2}, {column}: {old[column][row]} → {new[column][row]}"
+    if is_numeric_dtype(old[column]):
+        detail += f" (tolerance {allowed_gap(committed.stem, column):.2g})"
+    return Agreement(bool(strain[column][row] <= 1), detail)
+
+
+def _strain(table: str, old: pd.Series, new: pd.Series) -> pd.Series:
+    """Each cell's change, as a share of what is allowed."""
+    allowed = allowed_gap(table, str(old.name))
+    same = (old == new) | (old.isna() & new.isna()) | (allowed == np.inf)
+    strain = pd.Series(np.inf, old.index)
+    if is_numeric_dtype(old) and is_numeric_dtype(new):
+        strain = ((new - old).abs() / allowed).fillna(np.inf)
+    return strain.mask(same, 0)

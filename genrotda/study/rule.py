@@ -1,0 +1,31 @@
+"""A rule for when to move the source's rows, which needs no fit and no test row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from genrotda.study.samples import Task
+
+NOTICEABLE = 0.1  # about three standard errors, with 500 labelled rows
+
+
+class Shift(NamedTuple):
+    """The target's mean minus the source's, both as log(1 + trips)."""
+
+    features: float  # of the count an hour earlier
+    labels: float
+
+    @property
+    def calls_for_moving(self) -> bool:
+        """The features moved, and the labels went less than half as far."""
+        return abs(self.features) > NOTICEABLE and abs(self.labels) < abs(self.features) / 2
+
+
+def shift_of(task: Task) -> Shift:
+    """Measured on one sample's source rows and labelled rows, which every method may see."""
+    sample = task.draw(task.first_seed)
+    old, new = sample.source, sample.labelled
+    return Shift(
+        features=new.lag_1.mean() - old.lag_1.mean(),
+        labels=np.log1p(new.trips).mean() - np.log1p(old.trips).mean(),
+    )
