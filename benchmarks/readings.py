@@ -9,8 +9,6 @@ again on all pairs with new seeds, since the best of many is partly lucky.
 
 import sys
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ from genrotda import compare
 from genrotda.study import claims, verdicts
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.pairs import Pairs
-from genrotda.study.readings import CHOICES, READINGS, Reading
+from genrotda.study.readings import CHOICES, Reading, mixture
 from genrotda.study.settings import Settings
 
 DRAWS = 120
@@ -36,7 +34,7 @@ def random_readings() -> dict[str, Reading]:
     while len(found) < DRAWS:
         answers = [str(rng.choice(["", *others])) for others in CHOICES.values()]
         names = [name for name in answers if name]
-        found["; ".join(names)] = reduce(or_, [READINGS[name] for name in names], Reading())
+        found["; ".join(names)] = mixture(names)
     return found
 
 

@@ -237,8 +237,8 @@ page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick
 slack = tolerance(result.fits)
 best = lowest(table.mae, slack)
 say(f"""The lowest MAE is {table.mae.min():.3f} ({best}), and Gen-ROTDA's is
-{table.mae["Gen-ROTDA"]:.3f}. The sign ≈ marks a tie: on another processor, a gap between two methods
-can change by up to {slack:.4f}, so we rank nothing by less. Where the grey ticks of two methods
+{table.mae["Gen-ROTDA"]:.3f}. On another processor, a gap between two methods
+may change by up to {slack:.4f}. We call any smaller gap a tie, and write ≈ for it. Where the grey ticks of two methods
 overlap, one seed alone could have ranked them either way.
 
 Now look at the `bias`: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+.0%}. The mean of a

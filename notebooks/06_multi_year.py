@@ -184,7 +184,7 @@ right.set(ylabel="predicted total over actual (%)", title="The bias")
 for ax in left, right:
     ax.axhline(0, color="black", lw=0.8)
     ax.set(xlabel="growth in demand (%)")
-    ax.legend(loc="lower left")
+    ax.legend(loc="center left" if ax is left else "lower left")
 alt = "The gain from moving, and the bias with and without it, against the growth in demand."
 title = "By the size and the direction of the shift"
 page.figure(figure, "06_gain_by_shift", title, alt, f"{labels.city(pairs)}, every pair")

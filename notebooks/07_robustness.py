@@ -36,7 +36,6 @@ stress_seeds = DEFAULT.stress_seeds
 # %%
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from genrotda import METHODS, GenROTDA, compare, robust_transport, target_trust
@@ -182,49 +181,39 @@ must be matched.""")
 
 
 # %%
-def stress(tasks: dict, methods: dict, repeats: int) -> dict[str, Comparison]:
-    """The results on clean rows, and with each kind of abnormal row."""
-    results = {"clean": compare(tasks, methods, repeats, **settings.workers)}
-    for kind in ABNORMAL_KINDS:
-        spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
-        results[kind] = compare(spoiled, methods, repeats, **settings.workers)
-    return results
+def rises_of(clean: Comparison, spoiled: Comparison) -> pd.DataFrame:
+    bias = spoiled.summary().bias
+    rises = [clean.interval(spoiled.daily(name) - clean.daily(name)) for name in bias.index]
+    return pd.DataFrame(rises, bias.index).join(bias)
 
 
-def rises_in(results: dict[str, Comparison]) -> pd.DataFrame:
-    clean, rows = results["clean"], []
-    for kind in ABNORMAL_KINDS:
-        for method, bias in results[kind].summary().bias.items():
-            rise = clean.interval(results[kind].daily(method) - clean.daily(method))
-            rows.append({"kind": kind, "method": method, **rise._asdict(), "bias": bias})
-    return pd.DataFrame(rows)
-
-
-def draw_rises(rises: pd.DataFrame, height: float) -> Figure:
-    figure, axes = plots.panels(3, height, sharey=True, sharex=True)
-    for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
-        ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-        plots.dots(ax, rises[rises.kind == kind].set_index("method"), "rise in MAE (trips)")
-        ax.set_title(kind)
-    return figure
-
+four = {name: methods[name] for name in OT_METHODS}
+clean = compare(pairs.tasks, four, settings.stress_seeds, **settings.workers)
+by_kind = {}
+for kind in ABNORMAL_KINDS:
+    tasks = {name: pair.spoiled(kind) for name, pair in pairs.tasks.items()}
+    by_kind[kind] = rises_of(clean, compare(tasks, four, settings.stress_seeds, **settings.workers))
+rises = pd.concat(by_kind, names=["kind"])
+page.table(rises, "robustness_rise", show=False)
 
 # %%
-papers = stress(pairs.tasks, {name: methods[name] for name in OT_METHODS}, settings.stress_seeds)
-rises = rises_in(papers)
-page.table(rises, "robustness_rise", show=False)
+figure, axes = plots.panels(3, 2.8, sharey=True, sharex=True)
+for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
+    ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+    plots.dots(ax, by_kind[kind], "rise in MAE (trips)")
+    ax.set_title(kind)
 alt = "Each method's rise in MAE with 20% abnormal rows, as dots with 95% intervals."
 title = "The cost of 20% abnormal rows, with 95% intervals; grey is too small to matter"
-page.figure(draw_rises(rises, 2.8), "07_rise", title, alt, labels.all_pairs(pairs))
+page.figure(figure, "07_rise", title, alt, labels.all_pairs(pairs))
 
 # %%
-rise = rises.set_index(["method", "kind"]).difference
+rise = rises.difference.swaplevel()
 each = "\n".join(
     f"- With {kind}: {rise['Gen-OTDA', kind]:+.3f} without trimming, and "
     f"{rise['Gen-ROTDA', kind]:+.3f} with it."
     for kind in ABNORMAL_KINDS
 )
-say(f"""{labels.evidence(papers["clean"])} Gen-OTDA and Gen-ROTDA differ only in the trimming:
+say(f"""{labels.evidence(clean)} Gen-OTDA and Gen-ROTDA differ only in the trimming:
 
 {each}
 
@@ -234,7 +223,7 @@ The paper reports 0.8625 → 0.8629 for Gen-ROTDA, a rise of 0.0004.""")
 # ## Our transports, with and without the shield
 #
 # Our two methods differ from the paper's in two ways: the transport, and the shield. To be fair to
-# trimming, we try all three transports both ways. This runs on the panel of notebook 06.
+# trimming, we try all three transports both ways. This runs with spikes, on the panel of notebook 06.
 
 # %%
 transports = {"Gen-ROTDA": "trim", "Gen-partial": "partial", "Gen-unbalanced": "unbalanced"}
@@ -243,52 +232,60 @@ variants = {
     for name, transport in transports.items()
     for word, shield in [("no shield", False), ("shield", True)]
 }
-ours = stress(pairs.panel, settings.applied_to(variants), settings.variant_seeds)
-our_rises = rises_in(ours)
-clean_mae = ours["clean"].summary().mae.rename("clean mae")
-page.table(our_rises.join(clean_mae, on="method"), "shielding", show=False)
-alt = "The rise in MAE for three transports, each with and without the shield."
+variants = settings.applied_to(variants)
+with_spikes = {name: pair.spoiled("spikes") for name, pair in pairs.panel.items()}
+calm = compare(pairs.panel, variants, settings.variant_seeds, **settings.workers)
+spiked = compare(with_spikes, variants, settings.variant_seeds, **settings.workers)
+shielding = rises_of(calm, spiked).assign(mae=spiked.summary().mae)
+page.table(shielding, "shielding", show=False)
+
+# %%
+figure, (left, right) = plots.panels(2, 3, sharey=True)
+plots.dots(left, shielding.mae, "MAE with spikes (trips)")
+right.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+plots.dots(right, shielding, "its rise over clean rows (trips), with 95% intervals")
+alt = "The MAE with spikes, and its rise, for three transports with and without the shield."
 where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
-page.figure(draw_rises(our_rises, 3.2), "07_shielding", title, alt, where)
+page.figure(figure, "07_shielding", "Is it the transport, or the shield?", alt, where)
 
 
 # %%
-def spoiled_mae(chosen: list[str]) -> pd.DataFrame:
-    """The daily MAE, averaged over these variants and over the kinds of abnormal row."""
-    tables = [ours[kind].daily(name) for name in chosen for kind in ABNORMAL_KINDS]
+def mean_error(part_of_name: str) -> pd.DataFrame:
+    """The daily MAE with spikes, averaged over the variants that have this in their name."""
+    tables = [spiked.daily(name) for name in variants if part_of_name in name]
     return sum(tables) / len(tables)
 
 
-shielded = [f"{name}, shield" for name in transports]
-trim, partial, unbalanced = unshielded = [f"{name}, no shield" for name in transports]
 changes = {
-    "adding the shield": spoiled_mae(shielded) - spoiled_mae(unshielded),
-    "partial transport for trimming": spoiled_mae([partial]) - spoiled_mae([trim]),
-    "unbalanced transport for trimming": spoiled_mae([unbalanced]) - spoiled_mae([trim]),
+    "the shield": mean_error(", shield") - mean_error("no shield"),
+    "partial transport in place of trimming": mean_error("partial") - mean_error("ROTDA"),
+    "unbalanced transport in place of trimming": mean_error("unbalanced") - mean_error("ROTDA"),
 }
-effects = pd.DataFrame([ours["clean"].interval(gap) for gap in changes.values()], list(changes))
-helps, _ = sides(effects, tolerance(ours["clean"].fits))
+effects = pd.DataFrame([spiked.interval(gap) for gap in changes.values()], list(changes))
+helps, _ = sides(effects, tolerance(spiked.fits))
 each = "\n".join(
-    f"- {name}: {d:+.3f} [{low:+.3f}, {high:+.3f}]" for name, d, low, high in effects.itertuples()
+    f"- {name}: {change:+.3f} [{low:+.3f}, {high:+.3f}]"
+    for name, change, low, high in effects.itertuples()
 )
-say(f"""With abnormal rows, each change alone moves the MAE by:
+say(f"""With spikes, the MAE changes by this much, with the 95% interval:
 
 {each}
 
-Clearly a help: {listed(helps, "; ")}.""")
+A help by more than the {tolerance(spiked.fits):.3f} that another processor could change:
+{listed(helps, "; ")}.""")
 
 # %% [markdown]
 # ## Which rows were distrusted?
 #
-# After a fit, `model.target_trust_` has one value for each target row. *Precision* is the share of
+# After a fit, `model.target_trust_` has one value for each target row. We go back to the main
+# task, with 20% abnormal rows. *Precision* is the share of
 # the distrusted unlabelled rows that we had spoiled, and *recall* is the share of the spoiled rows
 # that were distrusted.
 
 # %%
-counts = ["injected", "distrusted", "caught"]
-fits = pd.concat({kind: ours[kind].trust for kind in ABNORMAL_KINDS}, names=["kind"])
-usual = fits[fits.method.isin([trim, *shielded[1:]])]
-sums = usual.groupby(["kind", "method"], sort=False)[counts].sum()
+robust = ["Gen-ROTDA", *OUR_METHODS]
+fits = along_curves.trust.merge(cases).query("share == 0.2 and method in @robust")
+sums = fits.groupby(["kind", "method"], sort=False)[["injected", "distrusted", "caught"]].sum()
 found = pd.DataFrame(
     {"precision": sums.caught / sums.distrusted, "recall": sums.caught / sums.injected}
 )
@@ -307,7 +304,7 @@ page.table(found, "distrusted_rows", digits=2)
 planted = {}
 for share in tqdm([0.0, 0.2], "Toys", leave=False):
     X, y, domain, test = drifting_sensor(share)
-    for name in "Fine-tuning", "Gen-OTDA", "Gen-ROTDA", *OUR_METHODS:
+    for name in "Fine-tuning", "Gen-OTDA", *robust:
         model = GenROTDA(["hour"], ["sensor_1", "sensor_2"], **models[name])
         error = np.abs(model.fit(X, y, domain).predict(test) - test.trips).mean()
         planted.setdefault(name, {})[f"toy MAE, {share:.0%} outliers"] = error

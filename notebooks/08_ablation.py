@@ -42,6 +42,7 @@ from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
 from genrotda.show.text import listed, say
+from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
 from genrotda.study.tolerance import sides, tolerance
 
@@ -54,7 +55,8 @@ page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 #
 # Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. Without an
 # anchor, $a(A) = 0$, and the predictor learns $z$ itself. The gaps are small, so we run all the pairs
-# of [notebook 06](06_multi_year.ipynb). The ten intervals hold all together.
+# of [notebook 06](06_multi_year.ipynb). The terms of the loss get fewer seeds. In each panel, the
+# intervals hold all together.
 
 # %%
 parts = {
@@ -69,9 +71,19 @@ terms = {
     f"no {term} term": {f"{term}_weight": 0.0}
     for term in ["mmd", "identity", "label", "supervised"]
 }
-variants = settings.applied_to({"Gen-ROTDA": {}} | parts | terms)
-result = compare(pairs.tasks, variants, settings.stress_seeds, **settings.workers)
-changes = result.against("Gen-ROTDA").join(result.summary().bias).rename_axis("variant")
+
+
+# %%
+def run(variants: dict, repeats: int) -> Comparison:
+    methods = settings.applied_to({"Gen-ROTDA": {}} | variants)
+    return compare(pairs.tasks, methods, repeats, **settings.workers)
+
+
+result, of_terms = run(parts, settings.stress_seeds), run(terms, settings.variant_seeds)
+changes = pd.concat(
+    each.against("Gen-ROTDA").join(each.summary().bias).assign(tolerance=tolerance(each.fits))
+    for each in (result, of_terms)
+).rename_axis("variant")
 page.table(changes, "ablation")
 
 # %%
@@ -86,11 +98,10 @@ title = "Gen-ROTDA with a part taken away, with 95% intervals; grey is too small
 page.figure(figure, "08_parts", title, alt)
 
 # %%
-slack = tolerance(result.fits)
-harmful, needed = sides(changes, slack)
+harmful, needed = sides(changes, changes.tolerance)
 others = changes.drop([*harmful, *needed])
-small = others[["low", "high"]].abs().max(axis=1) < settings.margin - slack
-say(f"""A part earns its place if its interval lies right of the line, by more than the {slack:.4f} that
+small = others[["low", "high"]].abs().max(axis=1) < settings.margin - others.tolerance
+say(f"""A part earns its place if its interval lies right of the line, by more than the `tolerance`: what
 another processor could change. {labels.evidence(result)}
 
 - Clearly worse than the whole method: {listed(needed, "; ")}.
@@ -114,15 +125,15 @@ def score(setting: str, value: float) -> pd.DataFrame:
         two["Gen-ROTDA"] = {setting: value}
     else:
         tasks = {name: replace(task, **{setting: value}) for name, task in tasks.items()}
-    run = compare(tasks, settings.applied_to(two), settings.variant_seeds, **settings.workers)
-    return run.summary()[["mae", "bias"]]
+    swept = compare(tasks, settings.applied_to(two), settings.variant_seeds, **settings.workers)
+    return swept.summary()[["mae", "bias"]]
 
 
 # %%
 points = {
     "keep_mass": [0.5, 0.65, 0.8, 1.0],
     "n_labelled": [100, 500, 2000],
-    "n_source": [1000, 4000, 16000],
+    "n_source": [250, 1000, 4000],
 }
 if settings.quick:
     points = {setting: values[:2] for setting, values in points.items()}

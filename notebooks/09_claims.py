@@ -33,6 +33,8 @@ stress_seeds = DEFAULT.stress_seeds
 panel_pairs = DEFAULT.panel_pairs
 
 # %%
+from string import ascii_letters
+
 import pandas as pd
 from tqdm import tqdm
 
@@ -47,7 +49,7 @@ from genrotda.study import claims
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
-from genrotda.study.readings import READINGS, Reading
+from genrotda.study.readings import CLOSEST, READINGS, Reading
 from genrotda.study.tolerance import ranking, tolerance
 from genrotda.study.verdicts import VERDICTS, pair_by_pair, verdicts, weigh
 
@@ -79,7 +81,8 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # | **no difference that matters** | Each test that is not supported has its whole interval within `margin` of zero |
 # | **cannot tell** | Otherwise |
 #
-# An interval must pass each of these lines by more than another processor could move it. Notebooks
+# An interval must pass each of these lines by more than the *tolerance*: the most that another
+# processor may move a result. Notebooks
 # [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
 # ## The measurements
@@ -137,7 +140,8 @@ where = f"Claims 1 and 2: {labels.label(pairs)}. The rest, and the counts: {page
 page.figure(verdict_figure(table), "09_claims", title, alt, where)
 
 # %% [markdown]
-# Each row has its own scale. An interval inside the shade is on the paper's side.
+# Each row has its own scale. The thick line is the 95% interval; wholly in the green, it supports the
+# claim. The thin line is the corrected one; wholly in the white, it contradicts the claim.
 #
 # ## The paper's own years
 #
@@ -178,7 +182,11 @@ figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the
 # | The generator | `identity_weight` 0.1; label terms 0.1 | either of them at 1 |
 # | `reg` | 0.05 | 0.015, or 0.2 |
 #
-# Each reading runs on the panel of notebook 06. For claims 5 and 6 we use spikes.
+# The paper could differ from us in several choices at once. So `benchmarks/readings.py` tried many
+# mixtures, and we add the one that came closest to the paper. **It was found by searching** on the test
+# days of the panel's first three pairs, so it flatters the paper there; `docs/readings.md` has more.
+#
+# Each reading runs on the panel of notebook 06. Claims 5 and 6 get spikes, which do the most harm.
 
 
 # %%
@@ -191,7 +199,7 @@ def run(reading: Reading) -> tuple[Comparison, pd.DataFrame]:
     return result, pair_by_pair(claims.all_tests(result, {"spikes": spikes}, settings.margin))
 
 
-readings = {"ours": Reading()} | READINGS
+readings = {"ours": Reading()} | READINGS | {"closest, by search": CLOSEST}
 if settings.quick:
     readings = dict(list(readings.items())[:2])
 runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
@@ -210,23 +218,26 @@ page.table(cells[["room"]], "specification_curve", show=False)
 # %%
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
-where = f"{labels.city(pairs)}. From the left in each block: {listed(pairs.panel)}"
+key = [f"({letter}) {name}" for letter, name in zip(ascii_letters, pairs.panel, strict=False)]
+where = f"{labels.city(pairs)}: {listed(key)}"
 page.figure(specification_curve(curve, cells), "09_readings", title, alt, where)
 
 # %%
 slack = tolerance(runs["ours"][0].fits)
 counts = cells.groupby("claim").outcome.value_counts().unstack(fill_value=0)
 counts = counts.reindex(columns=["holds", "fails"], fill_value=0)
-each = "; ".join(f"claim {n}: {holds} and {fails}" for n, holds, fails in counts.itertuples())
+each = "\n".join(
+    f"- Claim {claim} holds in {holds}, and fails in {fails}."
+    for claim, holds, fails in counts.itertuples()
+)
 say(f"""On the left, the readings are sorted by what moving costs. Gen-ROTDA is ahead of Fine-tuning by more
 than a tie under: {listed(curve.index[curve.difference < -slack], "; ")}. On the right, each square is one
-pair, and a sign marks those that are more than a tie. Of the {len(cells) // len(counts)} squares of each
-claim, these hold and fail: {each}.""")
+pair, and a sign marks those that are more than a tie. Each claim has
+{len(cells) // len(counts)} squares:
+
+{each}""")
 
 # %% [markdown]
-# The paper could differ from us in several choices at once. `benchmarks/readings.py` searches such
-# mixtures, and `docs/readings.md` has what it found.
-#
 # ## What this cannot show
 #
 # We have the paper's abstract and a summary, not its code. Its features and models may differ from

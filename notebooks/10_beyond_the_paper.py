@@ -58,7 +58,6 @@ from genrotda.study.months import Months
 from genrotda.study.samples import Task
 from genrotda.study.scores import error_sums, scores_of
 from genrotda.study.tasks import active
-from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
 months = Months(settings)
@@ -310,19 +309,15 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     medians = learner.distribution(learner.mean(model.design(current))).median()
     gap = (current.trips - medians).abs() - (current.trips - model.predict(current)["median"]).abs()
     per_day = gap[current.day >= settings.test_from].groupby(current.day).mean()
-    return paired_interval(per_day.to_frame(), len(periods))._asdict()
+    return paired_interval(per_day.to_frame())._asdict()
 
 
 # %%
-tried = []
-for name in tqdm(periods, leave=False):
-    one_hour_ahead, _ = fits[name, 1]
-    tried.append(gain_from_transport(one_hour_ahead, *periods[name]))
-transport = pd.DataFrame(tried, pd.Index(periods, name="task"))
+gain = gain_from_transport(forecaster, *periods[task.name])
+transport = pd.DataFrame([gain], pd.Index([task.name], name="task"))
 page.table(transport, "forecaster_transport")
-lowered, raised = sides(transport, tolerance(fits=1))
-say(f"""Transport clearly lowers the MAE on **{len(lowered)} of {len(transport)}** tasks,
-and clearly raises it on {len(raised)}. `DemandForecaster` does not use it.""")
+say(f"""Transport changes the MAE of the median by {gain["difference"]:+.3f} [{gain["low"]:+.3f},
+{gain["high"]:+.3f}]. `DemandForecaster` does not use it.""")
 
 # %% [markdown]
 # ## When does last year stop helping?
@@ -350,7 +345,7 @@ def usable(name: str, days: int) -> bool:
 
 
 # %%
-lengths = [7] if settings.quick else [4, 7, 14, 21, 27]
+lengths = [7] if settings.quick else [4, 7, 14, 21]
 points = [(name, days) for name in periods for days in lengths if usable(name, days)]
 saved = pd.Series(for_each(points, saving)).rename_axis(["task", "days"]).unstack("task")
 page.table(saved, "value_of_last_year", digits=2, show=False)

@@ -40,13 +40,23 @@ def setting(column, value):
         ("periods", setting("station-hours", lambda rows: rows + 1), False, "station-hours"),
         ("claims", setting("verdict", lambda word: f"not {word}"), False, "verdict"),
         ("claims", setting("difference", lambda gap: gap + 0.1), False, "difference"),
-        ("claims", setting("measured", lambda _: "its near equal"), True, ""),
+        ("claims", setting("measured", lambda _: "another test"), False, "measured"),
     ],
 )
 def test_numbers_may_move_a_little_and_words_not_at_all(tmp_path, name, change, agrees, detail):
     found = again(tmp_path, name, change)
     assert found.agrees == agrees
     assert detail in found.detail
+
+
+def test_on_another_processor_only_an_open_verdict_may_change(tmp_path):
+    committed = pd.read_csv(TABLES / "claims.csv")
+    for row, verdict in committed.verdict.items():
+        moved = committed.assign(difference=committed.difference + 0.0001)
+        moved.loc[row, "verdict"] = "another"
+        moved.to_csv(tmp_path / "claims.csv", index=False)
+        found = agreement(TABLES / "claims.csv", tmp_path / "claims.csv")
+        assert found.agrees == (verdict == "cannot tell")
 
 
 def test_more_fits_get_less_tolerance():

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from genrotda.study.verdicts import UNDECIDED
+
 _TOLERANCES = tomllib.loads(Path(__file__).with_name("tolerances.toml").read_text("utf-8"))
 
 
@@ -41,13 +43,26 @@ def agreement(committed: Path, again: Path) -> Agreement:
 
     strain = pd.DataFrame({name: _strain(committed.stem, old[name], new[name]) for name in old})
     if committed.stem == "claims":
-        # Of two nearly equal tests, either may be the weakest. `claim_evidence` has them all.
-        strain.loc[old.measured != new.measured, ["measured", "difference", "low", "high"]] = 0
+        strain = _without_borderline_changes(strain, old, new)
     row, column = strain.stack().idxmax()
     detail = f"line {row + 2}, {column}: {old[column][row]} → {new[column][row]}"
     if is_numeric_dtype(old[column]):
         detail += f" (tolerance {allowed_gap(committed.stem, column):.2g})"
     return Agreement(bool(strain[column][row] <= 1), detail)
+
+
+def _without_borderline_changes(
+    strain: pd.DataFrame, old: pd.DataFrame, new: pd.DataFrame
+) -> pd.DataFrame:
+    """A firm verdict must stay. `claim_evidence` checks the numbers that are excused here."""
+    strain = strain.copy()
+    numbers_moved = old.difference != new.difference
+    # An open verdict may lie just outside the tolerance, and end up just inside it.
+    strain.loc[numbers_moved & (old.verdict == UNDECIDED), "verdict"] = 0
+    # Of two nearly equal tests, either may be the weakest.
+    of_that_test = ["measured", "difference", "low", "high", "corrected_low", "corrected_high"]
+    strain.loc[numbers_moved & (old.measured != new.measured), of_that_test] = 0
+    return strain
 
 
 def _strain(table: str, old: pd.Series, new: pd.Series) -> pd.Series:

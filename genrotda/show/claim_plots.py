@@ -1,6 +1,7 @@
 """The two figures of notebook 09."""
 
 import textwrap
+from string import ascii_letters
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -34,12 +35,17 @@ def verdict_figure(table: pd.DataFrame) -> Figure:
     figure, axes = plots.panels(rows=len(table), height=1 + 0.75 * len(table))
     for ax, row in zip(axes, table.itertuples(), strict=True):
         colour = _COLOURS[row.verdict]
-        reach = 1.15 * max(abs(row.low - row.bound), abs(row.high - row.bound), 1e-4)
+        reach = 1.15 * max(
+            row.bound - row.corrected_low, row.corrected_high - row.bound, row.tolerance
+        )
         papers_end = row.bound + (reach if row.side == "above" else -reach)
         ax.set(xlim=(row.bound - reach, row.bound + reach), yticks=[])
-        ax.axvspan(row.bound, papers_end, color="#e3f3ec")
+        ax.axvspan(row.bound, papers_end, color="#d5efe2")
+        ax.axvspan(row.bound - row.tolerance, row.bound + row.tolerance, color="#e4e4e4")
         ax.axvline(row.bound, color="black", lw=0.8)
-        ax.errorbar(row.difference, 0, xerr=row.high - row.difference, fmt="o", color=colour)
+        ax.hlines(0, row.corrected_low, row.corrected_high, colour, lw=0.8)
+        ax.hlines(0, row.low, row.high, colour, lw=2.5)
+        ax.plot(row.difference, 0, "o", color=colour)
         ax.set_title(row.measured, size=8.5, pad=2)
         ax.locator_params(axis="x", nbins=6)
         ax.grid(False)
@@ -50,7 +56,7 @@ def verdict_figure(table: pd.DataFrame) -> Figure:
         pairs = f"pairs: {row.holds} hold, {row.tie} tie, {row.fails} fail"
         ax.text(1.03, 0.6, row.verdict, color=colour, weight="bold", transform=ax.transAxes)
         ax.text(1.03, 0.35, pairs, size=9, va="top", transform=ax.transAxes)
-    axes[-1].set_xlabel("trips; shaded is the paper's side")
+    axes[-1].set_xlabel("trips; green is the paper's side, and grey the tolerance")
     return figure
 
 
@@ -80,5 +86,5 @@ def _block(ax: Axes, cells: pd.DataFrame, readings: list[str]) -> None:
         place = pairs.index(cell.task), readings.index(cell.reading)
         ink = "white" if abs(cell.room) > 0.6 * _FULL_COLOUR else "black"
         ax.text(*place, _SIGNS[cell.outcome], color=ink, size=8, ha="center", va="center")
-    ax.set(xticks=[])
+    ax.set_xticks(range(len(pairs)), list(ascii_letters[: len(pairs)]), size=8)
     ax.grid(False)

@@ -1,7 +1,9 @@
 """Readings: other fair ways to fill what the paper's summary leaves open."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any, Self
 
 from sklearn.ensemble import RandomForestRegressor
@@ -73,3 +75,21 @@ CHOICES: dict[str, dict[str, Reading]] = {
     "reg": {"reg 0.015": Reading({"reg": 0.015}), "reg 0.2": Reading({"reg": 0.2})},
 }
 READINGS = {name: reading for answers in CHOICES.values() for name, reading in answers.items()}
+
+
+def mixture(names: Iterable[str]) -> Reading:
+    """These of `READINGS`, all at once."""
+    return reduce(or_, [READINGS[name] for name in names], Reading())
+
+
+# Found by searching on test days, in benchmarks/readings.py: it was the best of 120 for claim 1.
+CLOSEST = mixture(
+    [
+        "predictor sees T alone",
+        "forest predictor",
+        "source rows ÷ 4",
+        "target weight 8",
+        "rows split at random",
+        "generator moves less",
+    ]
+)

@@ -93,9 +93,12 @@ class Task:
     @property
     def station_months(self) -> frozenset[tuple[str, pd.Period]]:
         """Where the rows come from. Tasks that have any of these in common are not independent."""
-        rows = pd.concat([table[["station_id", "hour"]] for table in (self.source, self.test)])
-        seen = rows.assign(hour=rows.hour.dt.to_period("M")).drop_duplicates()
-        return frozenset(seen.itertuples(index=False, name=None))
+        return frozenset(
+            (station, month)
+            for rows in (self.source, self.test)
+            for month in pd.period_range(rows.hour.min(), rows.hour.max(), freq="M")
+            for station in rows.station_id.unique()
+        )
 
     @cached_property
     def fingerprint(self) -> str:

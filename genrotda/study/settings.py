@@ -116,8 +116,8 @@ class Settings(Protocol):
     stress_seeds: Seeds = 2
     """Seeds for abnormal rows and ablations, in notebooks 07 to 09."""
     variant_seeds: Seeds = 1
-    """Seeds for the experiments on the panel of pairs, in notebooks 06 to 09."""
-    panel_pairs: Count = 7
+    """Seeds for the panel, the curves in notebook 07 and the loss terms in 08."""
+    panel_pairs: Count = 6
     """The most pairs in the panel, on which the larger experiments run."""
     abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2, 0.3, 0.4], min_length=1)
     """The shares of abnormal rows in notebook 07; 0 and 0.2 always run."""

@@ -16,7 +16,7 @@ def tolerance(fits: int, score: str = "mae") -> float:
     return _ONE_FIT[score] / np.sqrt(fits)
 
 
-def sides(differences: pd.DataFrame, tolerance: float) -> tuple[pd.Index, pd.Index]:
+def sides(differences: pd.DataFrame, tolerance: float | pd.Series) -> tuple[pd.Index, pd.Index]:
     """The rows whose interval lies clearly below zero, and those clearly above it."""
     below, above = differences.high < -tolerance, differences.low > tolerance
     return differences.index[below], differences.index[above]

@@ -30,22 +30,25 @@ def weigh(tests: list[Test], result: Comparison, margin: float) -> pd.DataFrame:
     for test in tests:
         plain = result.interval(test.differences)
         corrected = result.interval(test.differences, parts[test.claim, test.case])
+        slack = tolerance(test.differences.shape[1], test.score)
         rows.append(
             {
                 "claim": test.claim,
                 "case": test.case,
-                "verdict": _verdict(test, plain, corrected, margin),
+                "verdict": _verdict(test, plain, corrected, margin, slack),
                 "measured": test.measured,
                 **plain._asdict(),
                 "side": test.side,
                 "bound": test.bound,
+                "tolerance": slack,
+                "corrected_low": corrected.low,
+                "corrected_high": corrected.high,
             }
         )
     return pd.DataFrame(rows)
 
 
-def _verdict(test: Test, plain: Interval, corrected: Interval, margin: float) -> str:
-    slack = tolerance(test.differences.shape[1], test.score)
+def _verdict(test: Test, plain: Interval, corrected: Interval, margin: float, slack: float) -> str:
     if min(_room(test, plain.low), _room(test, plain.high)) > slack:
         return SUPPORTED
     if max(_room(test, corrected.low), _room(test, corrected.high)) < -slack:
