@@ -72,7 +72,7 @@ PATH=$(dirname "$(command -v "$python")"):$PATH
 export PATH JUPYTER_PREFER_ENV_PATH=1 GENROTDA_ROOT=$root PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 case ${1:-} in
     test) cd "$root" && exec "$python" -m pytest "${@:2}" ;;
-    docs) cd "$root" && exec "$python" -m cogapp -r -U -I docs -p "import results" "${@:2}" README.md docs/*.md ;;
+    docs) cd "$root" && exec "$python" -m cogapp -r -P -U -n utf-8 -I docs -p "import results" "${@:2}" README.md docs/*.md ;;
     check) exec "$python" -P -m genrotda "$@" ;;
     *) exec "$python" -P -m genrotda run "$@" ;;
 esac

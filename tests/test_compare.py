@@ -13,8 +13,10 @@ from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
 from genrotda.data.simulate import simulate_demand
+from genrotda.method.predictor import default_predictor
 from genrotda.study import cache, grid, provenance
 from genrotda.study.features import CALENDAR, TRANSFER
+from genrotda.study.quick_bins import quick_bins
 from genrotda.study.tasks import make_task
 
 SMALL = {"n_source": 300, "n_labelled": 100, "n_unlabelled": 100}
@@ -84,6 +86,19 @@ def test_scores_equal_those_of_plain_fits(two_marches, small):
                 predicted.sum() / trips.sum() - 1,
             ]
         )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_quick_bins_change_no_prediction(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=630), rng.integers(0, 90, 630), rng.poisson(1, 630)])
+    y = X.sum(axis=1) + rng.normal(size=630)
+    weights = [np.ones(630), rng.integers(0, 3, 630), rng.random(630)][seed % 3]
+    new = rng.normal(X.mean(axis=0), X.std(axis=0), (3000, 3))
+    plain = default_predictor().fit(X, y, weights).predict(new)
+    with quick_bins():
+        quick = default_predictor().fit(X, y, weights).predict(new)
+    np.testing.assert_array_equal(quick, plain)
 
 
 def test_against_is_the_other_minus_the_reference_across_seasons_too(two_marches):

@@ -16,6 +16,7 @@ from conftest import ROOT, run_all
 
 from genrotda.data.simulate import simulate_demand, write_simulated_month
 from genrotda.run.options import parse
+from genrotda.study.readings import CLOSEST, mixture
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,24 +30,30 @@ def committed(name):
     return io.BytesIO(subprocess.check_output(show, cwd=ROOT))
 
 
-def test_the_scoreboard():
-    claims = pd.read_csv(committed("tables/claims.csv"))
-    expected = [
-        f"| {row.claim} | {row.paper_says} | **{row.verdict}** | {row.measured} | "
-        f"{row.difference:+.4f} [{row.low:+.4f}, {row.high:+.4f}] | {row.side} {row.bound:g} |"
-        for row in claims.itertuples()
-    ]
-    assert re.findall(r"^\| \d \|.*", README, re.M) == expected
-    assert claims.task[0] in README
+def test_the_figures_are_those_of_the_tables(tmp_path):
+    """If this fails, run `./run_all.sh docs`, and `git add figures`."""
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    for name in "README.md", "run_all.sh":
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "figures/tables").mkdir(parents=True)
+    for record in json.load(committed("manifest.json")).values():
+        for name in filter(re.compile(r"figures/tables/.*csv").match, record["outputs"]):
+            (tmp_path / name).write_bytes(committed(name.removeprefix("figures/")).read())
+
+    def pages():
+        return [(tmp_path / page.relative_to(ROOT)).read_text("utf-8") for page in PAGES]
+
+    expected = pages()
+    (tmp_path / "README.md").write_text(README.replace("**supported**", "**doubted**"), "utf-8")
+    assert pages() != expected
+    done = run_all("docs", root=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert pages() == expected
 
 
-def test_the_headline_errors():
-    main = pd.read_csv(committed("tables/main_results.csv"), index_col="method").mae
-    ladder = pd.read_csv(committed("tables/ladder.csv"), index_col="step").mae
-    quoted = re.findall(r"^\| ([^|]+) \| [^|]+ \| (\d\.\d{3}) \|$", README, re.M)
-    assert len(quoted) >= 4
-    known = {**ladder, **main}
-    assert quoted == [(name, f"{known[name]:.3f}") for name, _ in quoted]
+def test_the_closest_reading_is_the_one_that_the_search_found():
+    best = pd.read_csv(ROOT / "docs/tables/search.csv", index_col="reading")["claim 1"].idxmax()
+    assert mixture(best.split("; ")) == CLOSEST
 
 
 def test_the_committed_run_is_full_and_real():
@@ -100,8 +107,11 @@ def test_the_commands_run(readers_files, tmp_path):
     commands = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
     own_data = []
     for program, *options in filter(None, commands):
-        if program in ("pip", "dask") or options[:1] == ["test"]:
-            continue  # these need a network or a cluster, or are this very test
+        if program in ("pip", "dask") or options[:1] in (["test"], ["docs"]):
+            continue  # these need a network or a cluster, or have their own tests
+        if options[:1] == ["check"]:
+            parse(options[1:], ROOT / "notebooks", "check")
+            continue
         if program == "genrotda":
             assert options.pop(0) == "run"
         else:

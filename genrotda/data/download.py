@@ -99,7 +99,8 @@ def _absent_mark(folder: Path, month: str) -> Path:
 def _cannot_get(months: list[str], cause: str) -> ConnectionError:
     return ConnectionError(
         f"Cannot get {', '.join(months)}: {cause}. Try again later; finished downloads are kept. "
-        "To go without, choose other years with -p years, or pass --data or --simulated."
+        "To go without, choose other months with -p years and -p more_months, or pass --data or "
+        "--simulated."
     )
 
 

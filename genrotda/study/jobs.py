@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from genrotda.method.estimator import GenROTDA
 from genrotda.method.seeding import seeded
+from genrotda.study.quick_bins import quick_bins
 from genrotda.study.samples import HIDDEN, Sample
 from genrotda.study.scores import error_sums
 from genrotda.study.sharing import SharedSteps
@@ -31,7 +32,7 @@ def run_job(
     shared = SharedSteps()
     outcomes = {}
     # One thread keeps sums in one order, so that any number of workers gives the same digits.
-    with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1):
+    with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1), quick_bins():
         for name, estimator in estimators.items():
             try:
                 outcomes[name] = _fit_and_score(_fresh(estimator, seed, shared), sample, test)

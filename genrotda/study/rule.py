@@ -6,7 +6,7 @@ import numpy as np
 
 from genrotda.study.samples import Task
 
-NOTICEABLE = 0.1  # about three standard errors, with 500 labelled rows
+NOTICEABLE = 0.1  # over three standard errors of a mean of 500 labelled rows
 
 
 class Shift(NamedTuple):

@@ -1,0 +1,146 @@
+"""The figures in the README and the docs, from the tables. `./run_all.sh docs` writes them in.
+
+Each function prints what goes between one pair of cog's markers.
+"""
+
+import textwrap
+
+import pandas as pd
+
+
+def _table(name: str, *index: str, folder: str = "figures") -> pd.DataFrame:
+    return pd.read_csv(f"{folder}/tables/{name}.csv", index_col=list(index) or None)
+
+
+def _print_table(table: pd.DataFrame) -> None:
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    print("", *("| " + " | ".join(map(str, row)) + " |" for row in rows), "", sep="\n")
+
+
+def _print_text(*paragraphs: str) -> None:
+    for paragraph in paragraphs:
+        indent = "  " if paragraph.startswith("- ") else ""
+        text = " ".join(paragraph.split())
+        print(textwrap.fill(text, 105, subsequent_indent=indent, break_on_hyphens=False))
+
+
+def _with_interval(row: pd.Series, digits: int = 3) -> str:
+    return f"{row.difference:+.{digits}f} [{row.low:+.{digits}f}, {row.high:+.{digits}f}]"
+
+
+def findings() -> None:
+    mae = _table("all_pairs", "method").mae
+    by_pair = _table("multi_year_scores").pivot(index="task", columns="method", values="mae")
+    harm = by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]
+    planted = _table("planted_in_real_rows", "planted shift", "method").difference
+    spikes = _table("robustness_rise", "kind", "method").difference["spikes"]
+    _print_text(
+        f"""- **On real changes in demand, it hurts a little.** Its MAE averages
+        {mae["Gen-ROTDA"]:.3f} trips, against {mae["Fine-tuning"]:.3f} for Fine-tuning, which uses
+        the same rows and moves none. It hurts most where demand grew: by {harm.max():.2f} in
+        {harm.idxmax()}.""",
+        f"""- **It helps when only the features drift,** as with a faulty counter. With such a shift
+        planted in real rows, it lowers the MAE by
+        {-planted["features alone, up", "Gen-ROTDA"]:.2f}. If the labels shift too, it raises the
+        MAE by {planted["features and labels, up", "Gen-ROTDA"]:.2f}. Past counts and labels grow
+        together, so moving only the first breaks a link that still held.""",
+        f"""- **Trimming works.** With spikes in 20% of the unlabelled rows, the MAE rises by
+        {spikes["Gen-OTDA"]:.3f} without it, and by {spikes["Gen-ROTDA"]:.3f} with it.""",
+    )
+
+
+def scoreboard() -> None:
+    claims = _table("claims")
+    _print_text(
+        f"""Claims 1 and 2 are judged on **{claims.task.iloc[0]}**, and the others on
+        **{claims.task.iloc[-1]}**."""
+    )
+    case = (" (" + claims.case + ")").where(claims.case != "clean rows", "")
+    columns = {
+        "": claims.claim,
+        "The paper says": claims.paper_says + case,
+        "Verdict": "**" + claims.verdict + "**",
+        "Weakest test": claims.measured,
+        "Trips [95% interval]": [_with_interval(row, 4) for row in claims.itertuples()],
+        "Needs": [f"{r.side} {r.bound:g}, by {r.tolerance:.4f}" for r in claims.itertuples()],
+        "Pairs: hold / tie / fail": [
+            f"{r.holds} / {r.tie} / {r.fails}" for r in claims.itertuples()
+        ],
+    }
+    _print_table(pd.DataFrame(columns))
+
+
+def papers_years() -> None:
+    scores = _table("papers_years", "task", "method")
+    methods = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only", "Fine-tuning"]
+    table = scores.mae.unstack("task").loc[methods, scores.index.unique("task")]
+    bias = scores.bias.unstack("task")
+    cells = table.map("{:.3f}".format) + bias.map(" ({:+.0%})".format)
+    cells = cells.loc[methods, table.columns].add_prefix("MAE (bias), ")
+    paper = _table("beside_the_paper", "method").iloc[:, 0]
+    cells[paper.name] = paper.astype(str)
+    _print_table(cells.fillna("").rename_axis("Method").reset_index())
+
+
+def what_to_use() -> None:
+    sees = {
+        "Gen-ROTDA": "4,000 source rows, 500 labels and 1,000 unlabelled rows",
+        "Fine-tuning": "the same source rows and labels",
+        "Profile mean": "every earlier count of this year",
+        "Forecaster (ours)": "every earlier count of both years",
+        "Counting noise": "an estimate of the floor",
+    }
+    ladder = _table("ladder", "step").loc[list(sees)]
+    columns = {
+        "Method": list(sees),
+        "Sees": list(sees.values()),
+        "MAE, fractions": ladder.mae.map("{:.3f}".format),
+        "MAE, whole numbers": ladder.mae_whole.map("{:.3f}".format),
+        "Bias": ladder.bias.map("{:+.0%}".format),
+    }
+    _print_table(pd.DataFrame(columns))
+
+
+def bias() -> None:
+    scores = _table("multi_year_scores").query("method == 'Gen-ROTDA'")
+    of_one_month = scores[scores.task.str.contains(r"→ \d")].bias
+    _print_text(
+        f"""Over our {len(of_one_month)} pairs of months, Gen-ROTDA predicted
+        {-of_one_month.max():.0%} to {-of_one_month.min():.0%} too few trips in all."""
+    )
+
+
+def own_data() -> None:
+    names = {"mae": "MAE", "mae_whole": "MAE, whole", "rmse": "RMSE", "bias": "bias"}
+    oslo = _table("oslo", "method", folder="docs")[list(names)]
+    table = oslo.map("{:.3f}".format).assign(bias=oslo.bias.map("{:+.0%}".format))
+    _print_table(table.rename(columns=names).rename_axis("Method").reset_index())
+
+
+def coral() -> None:
+    row = _table("coral", "method", folder="docs").loc["CORAL"]
+    _print_text(f"CORAL's MAE minus Fine-tuning's is {_with_interval(row)}.")
+
+
+def coverage() -> None:
+    table = _table("coverage", "world", folder="docs").map("{:.1%}".format)
+    _print_table(table.rename_axis("Simulated world").reset_index())
+
+
+def search() -> None:
+    rooms = _table("search", "reading", folder="docs")
+    columns = {
+        "Claim": rooms.columns.str.removeprefix("claim "),
+        f"Readings, of {len(rooms)}, on the paper's side": (rooms > 0).sum(),
+        "The most by which it held (trips)": rooms.max().map("{:+.4f}".format),
+    }
+    _print_table(pd.DataFrame(columns))
+
+
+def finalists() -> None:
+    table = _table("search_finalists", folder="docs")
+    letters = dict(zip(table.reading.unique(), "ABC", strict=False))
+    _print_text(*(f"- **{letter}:** {reading}." for reading, letter in letters.items()))
+    wide = table.assign(reading=table.reading.map(letters))
+    wide = wide.pivot_table("verdict", ["claim", "case"], "reading", aggfunc="first", sort=False)
+    _print_table(wide.rename_axis(["Claim", "On"]).reset_index())
