@@ -25,7 +25,7 @@ def _print_text(*paragraphs: str) -> None:
 
 
 def _with_interval(row: pd.Series, digits: int = 3) -> str:
-    return f"{row.difference:+.{digits}f} [{row.low:+.{digits}f}, {row.high:+.{digits}f}]"
+    return f"{row.difference:+z.{digits}f} [{row.low:+z.{digits}f}, {row.high:+z.{digits}f}]"
 
 
 def findings() -> None:
@@ -75,7 +75,7 @@ def papers_years() -> None:
     methods = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only", "Fine-tuning"]
     table = scores.mae.unstack("task").loc[methods, scores.index.unique("task")]
     bias = scores.bias.unstack("task")
-    cells = table.map("{:.3f}".format) + bias.map(" ({:+.0%})".format)
+    cells = table.map("{:.3f}".format) + bias.map(" ({:+z.0%})".format)
     cells = cells.loc[methods, table.columns].add_prefix("MAE (bias), ")
     paper = _table("beside_the_paper", "method").iloc[:, 0]
     cells[paper.name] = paper.astype(str)
@@ -96,7 +96,7 @@ def what_to_use() -> None:
         "Sees": list(sees.values()),
         "MAE, fractions": ladder.mae.map("{:.3f}".format),
         "MAE, whole numbers": ladder.mae_whole.map("{:.3f}".format),
-        "Bias": ladder.bias.map("{:+.0%}".format),
+        "Bias": ladder.bias.map("{:+z.0%}".format),
     }
     _print_table(pd.DataFrame(columns))
 
@@ -113,13 +113,18 @@ def bias() -> None:
 def own_data() -> None:
     names = {"mae": "MAE", "mae_whole": "MAE, whole", "rmse": "RMSE", "bias": "bias"}
     oslo = _table("oslo", "method", folder="docs")[list(names)]
-    table = oslo.map("{:.3f}".format).assign(bias=oslo.bias.map("{:+.0%}".format))
+    table = oslo.map("{:.3f}".format).assign(bias=oslo.bias.map("{:+z.0%}".format))
     _print_table(table.rename(columns=names).rename_axis("Method").reset_index())
 
 
 def coral() -> None:
     row = _table("coral", "method", folder="docs").loc["CORAL"]
     _print_text(f"CORAL's MAE minus Fine-tuning's is {_with_interval(row)}.")
+
+
+def processors() -> None:
+    table = _table("processors", folder="docs")
+    _print_table(table.map(lambda cell: f"{cell:.4f}" if isinstance(cell, float) else cell))
 
 
 def coverage() -> None:
@@ -132,7 +137,7 @@ def search() -> None:
     columns = {
         "Claim": rooms.columns.str.removeprefix("claim "),
         f"Readings, of {len(rooms)}, on the paper's side": (rooms > 0).sum(),
-        "The most by which it held (trips)": rooms.max().map("{:+.4f}".format),
+        "The most by which it held (trips)": rooms.max().map("{:+z.4f}".format),
     }
     _print_table(pd.DataFrame(columns))
 

@@ -241,7 +241,7 @@ say(f"""The lowest MAE is {table.mae.min():.3f} ({best}), and Gen-ROTDA's is
 may change by up to {slack:.4f}. We call any smaller gap a tie, and write ≈ for it. Where the grey ticks of two methods
 overlap, one seed alone could have ranked them either way.
 
-Now look at the `bias`: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+.0%}. The mean of a
+Now look at the `bias`: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a
 logarithm, turned back into trips, is less than the mean of the trips. So the paper's formula tends to
 predict too few, for all nine methods.""")
 
@@ -268,7 +268,7 @@ half_widths = [
 ]
 gap_interval = result.interval(gaps)
 assert np.isclose(np.hypot(*half_widths), gap_interval.high - gap_interval.difference)
-say(f"""Gen-ROTDA minus Fine-tuning is {gap_interval.difference:+.4f} ± {np.hypot(*half_widths):.4f}. The
+say(f"""Gen-ROTDA minus Fine-tuning is {gap_interval.difference:+z.4f} ± {np.hypot(*half_widths):.4f}. The
 days alone give ± {half_widths[0]:.4f}, and the seeds alone ± {half_widths[1]:.4f}.""")
 
 # %% [markdown]
@@ -373,6 +373,6 @@ choice between those methods does not matter.""")
 # %%
 using_source = table.mae.drop(["Anchor-only", "Target-only"])
 say(f"""On {label(months)}, the lowest MAE is {table.mae.min():.3f} ({best}). Adding last year's rows to
-the target's changes the MAE by **{table.mae["Fine-tuning"] - table.mae["Target-only"]:+.2f}**. The
+the target's changes the MAE by **{table.mae["Fine-tuning"] - table.mae["Target-only"]:+z.2f}**. The
 {len(using_source)} ways of using those rows lie within {using_source.max() - using_source.min():.3f} of
 each other, and {len(better)} of them clearly beat Gen-ROTDA.""")

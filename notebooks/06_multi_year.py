@@ -116,7 +116,7 @@ page.table(average, "all_pairs", digits=3)
 mae = everything.by_task()
 relative = mae.sub(mae["Fine-tuning"], axis=0).loc[tasks.growth.sort_values().index]
 shown = relative[["Source-only", "MMD adaptation", *OT_METHODS]]
-row_names = [f"{name} ({tasks.growth[name]:+.0%})" for name in shown.index]
+row_names = [f"{name} ({tasks.growth[name]:+z.0%})" for name in shown.index]
 
 figure, ax = plots.panels(height=1.6 + 0.25 * len(shown))
 colours = {"cmap": "RdBu_r", "vmin": -0.04, "vmax": 0.04, "cbar": False}
@@ -194,8 +194,8 @@ direction = pd.cut(growth, [-100, -15, 15, np.inf], labels=["fell", "held within
 lower_total = bias["Gen-ROTDA"] - bias["Fine-tuning"]
 say(
     "\n".join(
-        f"- Where demand {name} ({len(rows)} pairs), the mean gain is {-harm[rows.index].mean():+.3f}, "
-        f"and moving changes the bias by {lower_total[rows.index].mean():+.0f} points."
+        f"- Where demand {name} ({len(rows)} pairs), the mean gain is {-harm[rows.index].mean():+z.3f}, "
+        f"and moving changes the bias by {lower_total[rows.index].mean():+z.0f} points."
         for name, rows in growth.groupby(direction)
     )
 )
@@ -371,7 +371,7 @@ alone, together = (
     effect.difference.filter(like=what).mean() for what in ("features alone", "features and labels")
 )
 say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min():.3f}
-({lowest(average.mae, tolerance(result.fits))}). Against Fine-tuning, Gen-ROTDA's is {cost.difference:+.3f}
-[{cost.low:+.3f}, {cost.high:+.3f}]. With a shift planted in the features alone, it is {alone:+.2f}. With
-the same shift in the labels too, as when demand really changes, it is {together:+.2f}. So before you
+({lowest(average.mae, tolerance(result.fits))}). Against Fine-tuning, Gen-ROTDA's is {cost.difference:+z.3f}
+[{cost.low:+z.3f}, {cost.high:+z.3f}]. With a shift planted in the features alone, it is {alone:+z.2f}. With
+the same shift in the labels too, as when demand really changes, it is {together:+z.2f}. So before you
 move any rows, look at whether the labels followed the features.""")

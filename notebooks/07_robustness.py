@@ -209,8 +209,8 @@ page.figure(figure, "07_rise", title, alt, labels.all_pairs(pairs))
 # %%
 rise = rises.difference.swaplevel()
 each = "\n".join(
-    f"- With {kind}: {rise['Gen-OTDA', kind]:+.3f} without trimming, and "
-    f"{rise['Gen-ROTDA', kind]:+.3f} with it."
+    f"- With {kind}: {rise['Gen-OTDA', kind]:+z.3f} without trimming, and "
+    f"{rise['Gen-ROTDA', kind]:+z.3f} with it."
     for kind in ABNORMAL_KINDS
 )
 say(f"""{labels.evidence(clean)} Gen-OTDA and Gen-ROTDA differ only in the trimming:
@@ -264,7 +264,7 @@ changes = {
 effects = pd.DataFrame([spiked.interval(gap) for gap in changes.values()], list(changes))
 helps, _ = sides(effects, tolerance(spiked.fits))
 each = "\n".join(
-    f"- {name}: {change:+.3f} [{low:+.3f}, {high:+.3f}]"
+    f"- {name}: {change:+z.3f} [{low:+z.3f}, {high:+z.3f}]"
     for name, change, low, high in effects.itertuples()
 )
 say(f"""With spikes, the MAE changes by this much, with the 95% interval:
@@ -275,6 +275,9 @@ A help by more than the {tolerance(spiked.fits):.3f} that another processor coul
 {listed(helps, "; ")}.""")
 
 # %% [markdown]
+# A lower MAE here need not be more robustness. Our transports move the rows less, and on real pairs
+# that alone lowers the error, with or without spikes. The right panel is the fair measure of robustness.
+#
 # ## Which rows were distrusted?
 #
 # After a fit, `model.target_trust_` has one value for each target row. We go back to the main
@@ -355,5 +358,5 @@ page.table(planted.assign(data="simulated toy"), "planted_shift", digits=2)
 # %%
 worst = rise.groupby("method").max()
 say(f"""With 20% abnormal rows of the worst kind, untrimmed Gen-OTDA's MAE changes by
-{worst["Gen-OTDA"]:+.3f}, and with the paper's trimming by {worst["Gen-ROTDA"]:+.3f}. Fine-tuning
+{worst["Gen-OTDA"]:+z.3f}, and with the paper's trimming by {worst["Gen-ROTDA"]:+z.3f}. Fine-tuning
 ignores those rows, so its MAE does not change at all.""")

@@ -209,7 +209,7 @@ page.figure(figure, "08_data", "Three numbers; the dotted line is this run's val
 # %%
 change = changes.difference
 span = {name: curve["Gen-ROTDA"].max() - curve["Gen-ROTDA"].min() for name, curve in curves.items()}
-say(f"""Without trimming the MAE changes by {change["no trimming"]:+.3f}, without the generator by
-{change["no generator"]:+.3f}, and without the anchor by {change["no anchor"]:+.3f}. With nothing moved
-at all, it changes by {change["no transport, no generator"]:+.3f}. For scale, the number of source rows
+say(f"""Without trimming the MAE changes by {change["no trimming"]:+z.3f}, without the generator by
+{change["no generator"]:+z.3f}, and without the anchor by {change["no anchor"]:+z.3f}. With nothing moved
+at all, it changes by {change["no transport, no generator"]:+z.3f}. For scale, the number of source rows
 spans {span["n_source"]:.3f}, and the number of labels {span["n_labelled"]:.3f}.""")

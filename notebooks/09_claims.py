@@ -78,7 +78,7 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # |---|---|
 # | **supported** | Every test's 95% interval lies on the paper's side. All must pass, so there is nothing to correct for |
 # | **contradicted** | One interval lies on the other side. Any test could do that, so here it is corrected for their number |
-# | **no difference that matters** | Each test that is not supported has its whole interval within `margin` of zero |
+# | **no difference that matters** | No test can miss by as much as `margin`, and at least one cannot pass by that much: a tie |
 # | **cannot tell** | Otherwise |
 #
 # An interval must pass each of these lines by more than the *tolerance*: the most that another
@@ -219,6 +219,7 @@ page.table(cells[["room"]], "specification_curve", show=False)
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
 key = [f"({letter}) {name}" for letter, name in zip(ascii_letters, pairs.panel, strict=False)]
+key = [entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in key]
 where = f"{labels.city(pairs)}: {listed(key)}"
 page.figure(specification_curve(curve, cells), "09_readings", title, alt, where)
 
@@ -250,8 +251,10 @@ pair, and a sign marks those that are more than a tie. Each claim has
 # %%
 several = table.claim.duplicated(keep=False)
 called = table.claim.astype(str).mask(several, table.claim.astype(str) + " (" + table.case + ")")
-say(
-    "\n".join(
-        f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
-    )
-)
+lines = [
+    f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
+]
+first = table.iloc[0]
+say("\n".join(lines))
+say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {first.holds} of the
+{len(pairs.same_month)} pairs and fails in {first.fails}. [Notebook 06](06_multi_year.ipynb) looks at the cause.""")

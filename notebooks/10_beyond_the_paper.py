@@ -225,7 +225,7 @@ page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change a
 by_kind = ladder.mae_whole.diff().groupby(ladder.kind).sum()
 ours, profile = both.loc["Forecaster (ours)"], both.loc["Profile mean"]
 say(f"""Each bar runs from the rung above to the dot. In whole numbers, information changes the MAE by
-{by_kind["information"]:+.2f} in all, and the model by {by_kind["model"]:+.2f}; the split depends on the
+{by_kind["information"]:+z.2f} in all, and the model by {by_kind["model"]:+z.2f}; the split depends on the
 order. *Profile mean* is the plain mean so far of each station, hour and type of day. The forecaster
 leads it by {profile.mae_whole - ours.mae_whole:.3f} in whole numbers, and by {profile.mae - ours.mae:.3f}
 in fractions.""")
@@ -316,8 +316,8 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
 gain = gain_from_transport(forecaster, *periods[task.name])
 transport = pd.DataFrame([gain], pd.Index([task.name], name="task"))
 page.table(transport, "forecaster_transport")
-say(f"""Transport changes the MAE of the median by {gain["difference"]:+.3f} [{gain["low"]:+.3f},
-{gain["high"]:+.3f}]. `DemandForecaster` does not use it.""")
+say(f"""Transport changes the MAE of the median by {gain["difference"]:+z.3f} [{gain["low"]:+z.3f},
+{gain["high"]:+z.3f}]. `DemandForecaster` does not use it.""")
 
 # %% [markdown]
 # ## When does last year stop helping?

@@ -160,8 +160,8 @@ change = shift_of(task)
 advice = (
     "move them, with Gen-ROTDA" if change.calls_for_moving else "leave them, as Fine-tuning does"
 )
-say(f"""As log(1 + trips), the mean of `lag_1` changed by {change.features:+.2f}, and the mean label by
-{change.labels:+.2f}. The rule says: **{advice}**.""")
+say(f"""As log(1 + trips), the mean of `lag_1` changed by {change.features:+z.2f}, and the mean label by
+{change.labels:+z.2f}. The rule says: **{advice}**.""")
 
 # %% [markdown]
 # ## Backtest
@@ -226,7 +226,7 @@ say(f"""An interval that misses the vertical line is a clear difference. In `mae
 the figure, every method gives whole numbers: the forecaster its median, and the others a rounded value.
 The other columns score fractions. Where nearly all counts are zero,
 "Always zero" is hard to beat on the MAE, and the RMSE says more. The forecaster's 90% interval covered {covered:.1%} of
-{tested.sum():,} counts, and its total was off by {bias:+.1%}.""")
+{tested.sum():,} counts, and its total was off by {bias:+z.1%}.""")
 
 # %% [markdown]
 # ## The next 24 hours

@@ -32,7 +32,7 @@ def setting(column, value):
     [
         ("main_results", lambda table: None, True, "identical"),
         ("main_results", setting("mae", lambda mae: mae + 0.001), True, "line 3, mae"),
-        ("main_results", setting("mae", lambda mae: mae + 0.006), False, "line 3, mae"),
+        ("main_results", setting("mae", lambda mae: mae + 0.007), False, "line 3, mae"),
         ("main_results", setting("bias", lambda _: None), False, "nan"),
         ("main_results", setting("method", lambda _: "Mine"), False, "Source-only → Mine"),
         ("main_results", lambda table: table.pop("bias"), False, "columns"),

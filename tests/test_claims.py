@@ -76,6 +76,19 @@ def test_a_tie_supports_does_not_beat_and_is_no_difference_only_if_it_is_measure
     assert set(judge({}, noise=0.1).verdict) == {UNDECIDED}
 
 
+def test_being_best_is_a_tie_if_one_rival_ties_and_none_can_be_far_ahead():
+    def verdict(*gaps):
+        wobble = np.resize([-1.0, 1.0], (16, 1)) * np.ones(SEEDS)
+        columns = pd.MultiIndex.from_product([["t"], range(SEEDS)], names=["task", "seed"])
+        tables = [pd.DataFrame(mean + size * wobble, columns=columns) for mean, size in gaps]
+        tests = [claims.Test(3, "", "", table, "below") for table in tables]
+        return verdicts(weigh(tests, made_up({}), MARGIN)).verdict.item()
+
+    ties, ties_or_wins, may_lose = (0, 0.001), (-0.01, 0.02), (0, 0.02)
+    assert verdict(ties, ties_or_wins) == NEGLIGIBLE
+    assert verdict(ties_or_wins) == verdict(ties, may_lose) == UNDECIDED
+
+
 def test_each_kind_of_abnormal_row_has_its_own_verdict():
     rises = {"spikes": dict.fromkeys(METHODS, 0.03), "outages": {}}
     table = judge({}, rises=rises).set_index(["claim", "case"]).verdict

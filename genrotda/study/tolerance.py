@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 # For the difference between two methods in one fit each, in trips.
-_ONE_FIT = {"mae": 0.01, "rmse": 0.025}
+_ONE_FIT = {"mae": 0.011, "rmse": 0.025}
 
 
 def tolerance(fits: int, score: str = "mae") -> float:

@@ -15,7 +15,11 @@ SUPPORTED = "supported"
 NEGLIGIBLE = "no difference that matters"
 UNDECIDED = "cannot tell"
 CONTRADICTED = "contradicted"
-VERDICTS = [CONTRADICTED, UNDECIDED, NEGLIGIBLE, SUPPORTED]  # the weakest first
+VERDICTS = [SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED]
+# One test alone can also leave open just whether it ties or wins. Beside a test that ties, the
+# claim is then a tie. Without one, we cannot tell.
+_NO_WORSE = "a tie or better"
+_STANDING = [CONTRADICTED, UNDECIDED, NEGLIGIBLE, _NO_WORSE, SUPPORTED]
 _KEY = ["claim", "case"]
 
 
@@ -23,7 +27,7 @@ def weigh(tests: list[Test], result: Comparison, margin: float) -> pd.DataFrame:
     """A row for each test, with its interval and its own verdict. `result` has the tests' tasks.
 
     A claim needs all its parts, so each may pass on its plain 95% interval. But any one part can
-    contradict it, so for that the interval is corrected for the number of parts.
+    contradict it or make it a tie, so for that the interval is corrected for the number of parts.
     """
     parts = Counter((test.claim, test.case) for test in tests)
     rows = []
@@ -49,13 +53,15 @@ def weigh(tests: list[Test], result: Comparison, margin: float) -> pd.DataFrame:
 
 
 def _verdict(test: Test, plain: Interval, corrected: Interval, margin: float, slack: float) -> str:
-    if min(_room(test, plain.low), _room(test, plain.high)) > slack:
+    least_room = min(_room(test, plain.low), _room(test, plain.high))
+    most_room = max(_room(test, corrected.low), _room(test, corrected.high))
+    if least_room > slack:
         return SUPPORTED
-    if max(_room(test, corrected.low), _room(test, corrected.high)) < -slack:
+    if most_room < -slack:
         return CONTRADICTED
-    if test.bound == 0 and max(abs(plain.low), abs(plain.high)) < margin - slack:
-        return NEGLIGIBLE
-    return UNDECIDED
+    if test.bound != 0 or least_room <= -margin + slack:  # other bounds hold the margin already
+        return UNDECIDED
+    return NEGLIGIBLE if most_room < margin - slack else _NO_WORSE
 
 
 def _room(test: Test, value: Any) -> Any:
@@ -67,11 +73,12 @@ def verdicts(evidence: pd.DataFrame) -> pd.DataFrame:
     """A row for each claim and case. It is as good as its weakest test, which the row shows."""
     towards_the_paper = evidence.side.map({"above": 1, "below": -1})
     ranked = evidence.assign(
-        standing=evidence.verdict.map(VERDICTS.index),
+        standing=evidence.verdict.map(_STANDING.index),
         room=(evidence.difference - evidence.bound) * towards_the_paper,
     )
     weakest = ranked.sort_values(["standing", "room"]).drop_duplicates(_KEY).sort_index()
     table = weakest[evidence.columns].reset_index(drop=True)
+    table["verdict"] = table.verdict.replace(_NO_WORSE, UNDECIDED)
     table.insert(1, "paper_says", table.claim.map(CLAIMS))
     return table
 
