@@ -39,11 +39,13 @@ def findings() -> None:
         {mae["Gen-ROTDA"]:.3f} trips, against {mae["Fine-tuning"]:.3f} for Fine-tuning, which uses
         the same rows and moves none. It hurts most where demand grew: by {harm.max():.2f} in
         {harm.idxmax()}.""",
-        f"""- **It helps when only the features drift,** as with a faulty counter. With such a shift
+        f"""- **It helps when only the features drift,** as with a faulty counter. With an upward shift
         planted in real rows, it lowers the MAE by
         {-planted["features alone, up", "Gen-ROTDA"]:.2f}. If the labels shift too, it raises the
         MAE by {planted["features and labels, up", "Gen-ROTDA"]:.2f}. Past counts and labels grow
-        together, so moving only the first breaks a link that still held.""",
+        together, so moving only the first breaks a link that still held. With a downward shift, the
+        changes are {planted["features alone, down", "Gen-ROTDA"]:+z.3f} and
+        {planted["features and labels, down", "Gen-ROTDA"]:+z.3f}.""",
         f"""- **Trimming works.** With spikes in 20% of the unlabelled rows, the MAE rises by
         {spikes["Gen-OTDA"]:.3f} without it, and by {spikes["Gen-ROTDA"]:.3f} with it.""",
     )

@@ -120,7 +120,7 @@ row_names = [f"{name} ({tasks.growth[name]:+z.0%})" for name in shown.index]
 
 figure, ax = plots.panels(height=1.6 + 0.25 * len(shown))
 colours = {"cmap": "RdBu_r", "vmin": -0.04, "vmax": 0.04, "cbar": False}
-sns.heatmap(shown, annot=True, fmt="+.3f", yticklabels=row_names, ax=ax, **colours)
+sns.heatmap(shown, annot=True, fmt="+z.3f", yticklabels=row_names, ax=ax, **colours)
 ax.set(xlabel="", ylabel="pair (growth in demand)")
 alt = "A table of pairs by methods, coloured by their MAE minus that of Fine-tuning."
 title = "MAE minus Fine-tuning's, in trips: blue is better, and red is worse"
@@ -184,7 +184,7 @@ right.set(ylabel="predicted total over actual (%)", title="The bias")
 for ax in left, right:
     ax.axhline(0, color="black", lw=0.8)
     ax.set(xlabel="growth in demand (%)")
-    ax.legend(loc="center left" if ax is left else "lower left")
+    ax.legend(loc="lower left" if ax is left else "upper right", frameon=True)
 alt = "The gain from moving, and the bias with and without it, against the growth in demand."
 title = "By the size and the direction of the shift"
 page.figure(figure, "06_gain_by_shift", title, alt, f"{labels.city(pairs)}, every pair")
@@ -317,7 +317,8 @@ for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
 axes[0].set(ylabel="change in the label, as log(1 + trips)")
 plots.legend_below(figure, axes[0])
 alt = "Each case by its change in features and in labels, marked by whether moving helped."
-page.figure(figure, "06_rule", "The rule, and what moving did", alt, labels.city(pairs))
+where = f"{labels.city(pairs)}; the planted shifts are simulated"
+page.figure(figure, "06_rule", "The rule, and what moving did", alt, where)
 
 # %%
 later = checked[checked.target == "later"]

@@ -100,14 +100,17 @@ page.figure(figure, "08_parts", title, alt)
 # %%
 harmful, needed = sides(changes, changes.tolerance)
 others = changes.drop([*harmful, *needed])
-small = others[["low", "high"]].abs().max(axis=1) < settings.margin - others.tolerance
+reach = others[["low", "high"]].abs().max(axis=1)
+in_the_grey = reach < settings.margin
+small = reach < settings.margin - others.tolerance
 say(f"""A part earns its place if its interval lies right of the line, by more than the `tolerance`: what
 another processor could change. {labels.evidence(result)}
 
 - Clearly worse than the whole method: {listed(needed, "; ")}.
 - Clearly better: {listed(harmful, "; ")}.
 - No difference that matters: {listed(others.index[small], "; ")}.
-- We cannot tell: {listed(others.index[~small], "; ")}.""")
+- In the grey too, but within the tolerance of its edge: {listed(others.index[in_the_grey & ~small], "; ")}.
+- We cannot tell: {listed(others.index[~in_the_grey], "; ")}.""")
 
 # %% [markdown]
 # ## The kept mass, and more data
