@@ -32,40 +32,49 @@ def findings() -> None:
     mae = _table("all_pairs", "method").mae
     by_pair = _table("multi_year_scores").pivot(index="task", columns="method", values="mae")
     harm = by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]
-    planted = _table("planted_in_real_rows", "planted shift", "method").difference
+    same_month = harm.filter(regex=r"→ \d")
+    planted = _table("planted_in_real_rows", "planted shift", "method")
+    planted = planted.xs("Gen-ROTDA", level="method").apply(_with_interval, axis=1)
     spikes = _table("robustness_rise", "kind", "method").difference["spikes"]
     _print_text(
-        f"""- **On real changes in demand, it hurts a little.** Its MAE averages
-        {mae["Gen-ROTDA"]:.3f} trips, against {mae["Fine-tuning"]:.3f} for Fine-tuning, which uses
-        the same rows and moves none. It hurts most where demand grew: by {harm.max():.2f} in
-        {harm.idxmax()}.""",
-        f"""- **It helps when only the features drift,** as with a faulty counter. With an upward shift
-        planted in real rows, it lowers the MAE by
-        {-planted["features alone, up", "Gen-ROTDA"]:.2f}. If the labels shift too, it raises the
-        MAE by {planted["features and labels, up", "Gen-ROTDA"]:.2f}. Past counts and labels grow
-        together, so moving only the first breaks a link that still held. With a downward shift, the
-        changes are {planted["features alone, down", "Gen-ROTDA"]:+z.3f} and
-        {planted["features and labels, down", "Gen-ROTDA"]:+z.3f}.""",
-        f"""- **Trimming works.** With spikes in 20% of the unlabelled rows, the MAE rises by
-        {spikes["Gen-OTDA"]:.3f} without it, and by {spikes["Gen-ROTDA"]:.3f} with it.""",
+        f"""- **On real changes in demand, it hurts a little.** Over {len(same_month)} pairs of
+        months, its mean absolute error (MAE) is {mae["Gen-ROTDA"]:.3f} trips. Fine-tuning, which
+        uses the same rows and moves none, has {mae["Fine-tuning"]:.3f}. The harm is largest where
+        demand grew: up to {same_month.max():.2f} in those pairs, and {harm.max():.2f} across
+        seasons.""",
+        f"""- **It can help when only the features drift,** as with a faulty counter. We simulated
+        that in real rows. If last year's features are too low, moving changes the MAE by
+        {planted["features alone, up"]}; if this year's are, by {planted["features alone, down"]}.
+        The brackets are 95% intervals.""",
+        f"""- **The cause is that real demand moves the labels too.** With the same two shifts in
+        features and labels, the changes are {planted["features and labels, up"]} and
+        {planted["features and labels, down"]}. Past counts and labels grow together, so moving only
+        the first breaks a link that still held.""",
+        f"""- **Trimming guards against spikes.** With spikes in 20% of the unlabelled rows, the
+        MAE rises by {spikes["Gen-OTDA"]:.3f} without it, and by
+        {spikes["Gen-ROTDA"]:.3f} with it.""",
     )
+
+
+def _limit(claim: pd.Series) -> float:
+    return claim.bound + (claim.tolerance if claim.side == "above" else -claim.tolerance)
 
 
 def scoreboard() -> None:
     claims = _table("claims")
     _print_text(
         f"""Claims 1 and 2 are judged on **{claims.task.iloc[0]}**, and the others on
-        **{claims.task.iloc[-1]}**."""
+        **{claims.task.iloc[-1]}**. We call the first our *main task*."""
     )
     case = (" (" + claims.case + ")").where(claims.case != "clean rows", "")
     columns = {
         "": claims.claim,
         "The paper says": claims.paper_says + case,
         "Verdict": "**" + claims.verdict + "**",
-        "Weakest test": claims.measured,
-        "Trips [95% interval]": [_with_interval(row, 4) for row in claims.itertuples()],
-        "Needs": [f"{r.side} {r.bound:g}, by {r.tolerance:.4f}" for r in claims.itertuples()],
-        "Pairs: hold / tie / fail": [
+        "Its weakest part": claims.measured,
+        "Measured [95% interval]": [_with_interval(row, 4) for row in claims.itertuples()],
+        "Must be": [f"{row.side} {_limit(row):+.4f}" for row in claims.itertuples()],
+        "Of all pairs: holds / tie / fails": [
             f"{r.holds} / {r.tie} / {r.fails}" for r in claims.itertuples()
         ],
     }

@@ -78,7 +78,8 @@ say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest avera
 # ## All the pairs
 #
 # > **Our choice.** We add the same transfers in other months. A few more pairs go *across seasons*,
-# > where the shift is larger. Those are outside the paper's setting, so they are in no average.
+# > where the shift is larger. Those are outside the paper's setting, so no verdict rests on them.
+# > We call the others *same-month* pairs.
 #
 # `growth` compares the target's days before the test with the source month: 0.25 means a quarter
 # more trips per station-hour. `feature shift` is the largest move of a feature's mean, in the
@@ -108,7 +109,7 @@ average = result.summary()
 page.table(average, "all_pairs", digits=3)
 
 # %% [markdown]
-# That is the average over the pairs of one month. A busy month has larger errors, which hide the
+# That is the average over the same-month pairs. A busy month has larger errors, which hide the
 # small gaps between methods. So we take off each pair's Fine-tuning score. That method uses the same
 # rows as those that adapt, and moves none of them.
 
@@ -130,7 +131,7 @@ page.figure(figure, "06_per_task", title, alt, f"{labels.city(pairs)}, every pai
 one_pair = tolerance(settings.pair_seeds)
 harm = relative["Gen-ROTDA"]
 same_month = harm[pairs.same_month]
-say(f"""Of the {len(same_month)} pairs of one month, Gen-ROTDA is better than Fine-tuning in
+say(f"""Of the {len(same_month)} same-month pairs, Gen-ROTDA is better than Fine-tuning in
 {(same_month < -one_pair).sum()} and worse in {(same_month > one_pair).sum()}. The rest are ties, within
 {one_pair:.3f}. The methods' shared settings were chosen on March 2021 → 2022 and 2022 → 2024, so those
 two pairs are not fully held out.""")
@@ -155,7 +156,8 @@ page.figure(figure, "06_average", "Against Gen-ROTDA on average, with 95% interv
 
 # %%
 better, worse = sides(differences, tolerance(result.fits))
-say(f"""{labels.evidence(result)} They hold all together. Clearly better than Gen-ROTDA:
+say(f"""{labels.evidence(result)} Each is widened for the number of methods (Bonferroni's correction), so
+that the chance of any miss is 5%. Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
 {listed(better)}. Clearly worse: {listed(worse)}.""")
 
 # %% [markdown]
@@ -169,7 +171,7 @@ bias = 100 * everything.by_task("bias")
 growth = 100 * tasks.growth
 figure, (left, right) = plots.panels(2, 3.8, sharex=True)
 for names, kind, fill in (
-    (pairs.same_month, "one month", None),
+    (pairs.same_month, "same month", None),
     (pairs.across_seasons, "across seasons", "white"),
 ):
     look = plots.style("Gen-ROTDA") | {"linestyle": "", "markerfacecolor": fill}
@@ -191,7 +193,11 @@ page.figure(figure, "06_gain_by_shift", title, alt, f"{labels.city(pairs)}, ever
 
 # %%
 direction = pd.cut(growth, [-100, -15, 15, np.inf], labels=["fell", "held within 15%", "grew"])
+largest = np.log1p(tasks.growth).abs().nlargest(max(len(tasks) // 3, 1)).index
 lower_total = bias["Gen-ROTDA"] - bias["Fine-tuning"]
+say(f"""Over all {len(growth)} pairs, those across seasons too, moving gains more than a tie in
+{(harm < -one_pair).sum()}. Over the third with the largest changes in demand, the mean gain is
+{-harm[largest].mean():+z.3f}, and over the rest it is {-harm.drop(largest).mean():+z.3f}.""")
 say(
     "\n".join(
         f"- Where demand {name} ({len(rows)} pairs), the mean gain is {-harm[rows.index].mean():+z.3f}, "
@@ -266,9 +272,10 @@ Only the labels differ, and the transport never sees those.""")
 # ## A rule for your own data
 #
 # Compare the labelled target rows with the source rows. Take the change in the mean of `lag_1`, and
-# the change in the mean label, both as $\log(1 + \text{trips})$.
+# the change in the mean label, both as $\log(1 + \text{trips})$. Divide them by the source's standard
+# deviation (sd) of `lag_1`, so that the rule fits a quiet system as well as a busy one.
 #
-# > **Our rule.** Move the source only if the features changed by more than 0.1, and the labels went
+# > **Our rule.** Move the source only if the features changed by more than 0.15 sd, and the labels went
 # > less than half as far. Otherwise, use Fine-tuning.
 #
 # It needs no fit, and [notebook 11](11_your_own_data.ipynb) applies it to your files. We shaped it on
@@ -313,8 +320,8 @@ for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
         chosen = checked[(checked.cases == kind) & (checked.outcome == outcome)]
         points = chosen[["features", "labels"]].to_numpy()
         plots.cloud(ax, points, colour, f"moving: {outcome}", marker=marker, s=45)
-    ax.set(title=kind, xlabel="change in lag_1, as log(1 + trips)")
-axes[0].set(ylabel="change in the label, as log(1 + trips)")
+    ax.set(title=kind, xlabel="change in lag_1 (sd)")
+axes[0].set(ylabel="change in the label (sd)")
 plots.legend_below(figure, axes[0])
 alt = "Each case by its change in features and in labels, marked by whether moving helped."
 where = f"{labels.city(pairs)}; the planted shifts are simulated"
@@ -368,11 +375,11 @@ while lags and labels come from the same counts. So its advice to move is tested
 
 # %%
 cost = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
-alone, together = (
-    effect.difference.filter(like=what).mean() for what in ("features alone", "features and labels")
-)
+alone = effect.difference.filter(like="features alone")
+together = effect.difference.filter(like="features and labels")
 say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min():.3f}
 ({lowest(average.mae, tolerance(result.fits))}). Against Fine-tuning, Gen-ROTDA's is {cost.difference:+z.3f}
-[{cost.low:+z.3f}, {cost.high:+z.3f}]. With a shift planted in the features alone, it is {alone:+z.2f}. With
-the same shift in the labels too, as when demand really changes, it is {together:+z.2f}. So before you
+[{cost.low:+z.3f}, {cost.high:+z.3f}]. With a shift planted in the features alone, it is
+{alone.iloc[0]:+z.3f} (up) and {alone.iloc[1]:+z.3f} (down). With the same shift in the labels too, as when
+demand really changes, it is {together.iloc[0]:+z.3f} and {together.iloc[1]:+z.3f}. So before you
 move any rows, look at whether the labels followed the features.""")

@@ -56,7 +56,7 @@ page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 # Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. Without an
 # anchor, $a(A) = 0$, and the predictor learns $z$ itself. The gaps are small, so we run all the pairs
 # of [notebook 06](06_multi_year.ipynb). The terms of the loss get fewer seeds. In each panel, the
-# intervals hold all together.
+# intervals are widened so that the chance of any miss is 5%.
 
 # %%
 parts = {

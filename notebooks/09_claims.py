@@ -81,7 +81,8 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # | **no difference that matters** | No test can miss by as much as `margin`, and at least one cannot pass by that much: a tie |
 # | **cannot tell** | Otherwise |
 #
-# An interval must pass each of these lines by more than the *tolerance*: the most that another
+# The table of single tests has one more verdict. *A tie or better* cannot miss by `margin`, but
+# might pass by more. An interval must pass each of these lines by more than the *tolerance*: the most that another
 # processor may move a result. Notebooks
 # [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
@@ -173,7 +174,7 @@ figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the
 #
 # | Open choice | Ours | Other readings |
 # |---|---|---|
-# | What the predictor sees | $T$, $A$ and the anchor's value | $T$ alone |
+# | What the predictor sees | the lags $T$, the place and time $A$, and the anchor's value | $T$ alone |
 # | The predictor | boosting | a random forest |
 # | Source rows; labels | 4,000; 500 | a quarter of the rows; a fifth, or four times, the labels |
 # | A labelled row's weight | 2 | 8 |
@@ -257,4 +258,5 @@ lines = [
 first = table.iloc[0]
 say("\n".join(lines))
 say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {first.holds} of the
-{len(pairs.same_month)} pairs and fails in {first.fails}. [Notebook 06](06_multi_year.ipynb) looks at the cause.""")
+{len(pairs.same_month)} pairs and fails in {first.fails}, where another of the nine is clearly lower.
+[Notebook 06](06_multi_year.ipynb) looks at the cause.""")

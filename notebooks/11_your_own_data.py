@@ -153,14 +153,15 @@ say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
 # ## Should last year's rows be moved?
 #
 # [Notebook 06](06_multi_year.ipynb) gives a rule: move them only if the features changed and the labels
-# did not follow.
+# did not follow. Here both come from the same counts, so expect "leave them". It can say "move" when
+# the features have a source of their own, such as a counter; then call `shift_of` on that task.
 
 # %%
 change = shift_of(task)
 advice = (
     "move them, with Gen-ROTDA" if change.calls_for_moving else "leave them, as Fine-tuning does"
 )
-say(f"""As log(1 + trips), the mean of `lag_1` changed by {change.features:+z.2f}, and the mean label by
+say(f"""The mean of `lag_1` changed by {change.features:+z.2f} standard deviations, and the mean label by
 {change.labels:+z.2f}. The rule says: **{advice}**.""")
 
 # %% [markdown]
@@ -265,6 +266,6 @@ whole = table.mae_whole
 nine = whole[list(METHODS)]
 say(f"""In whole numbers, the lowest MAE of the paper's nine methods is {nine.min():.3f}
 ({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. The forecaster has
-**{whole["Forecaster (ours)"]:.2f}**. It
+**{whole["Forecaster (ours)"]:.3f}**. It
 expects {ahead.sum():,.0f} trips from {tomorrow.station_id.nunique():,} stations in the next 24 hours;
 `figures/forecast/next_24_hours.csv` in the output folder has them by station.""")

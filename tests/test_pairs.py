@@ -16,6 +16,7 @@ from genrotda.study.planted import plant, thinned, without_shift
 from genrotda.study.readings import READINGS
 from genrotda.study.rule import Shift, shift_of
 from genrotda.study.settings import Settings
+from genrotda.study.tasks import make_task
 
 LINE = METHODS["Fine-tuning"] | {"anchor": Ridge(), "predictor": Ridge()}
 
@@ -161,15 +162,27 @@ def test_the_rule_tells_the_two_planted_shifts_apart(two_marches, task, side, si
     assert halved.trips.mean() == pytest.approx(two_marches[1].trips.mean() / 2, rel=0.05)
     alone = shift_of(plant(calm, halved, side, task.transfer))
     both = shift_of(plant(calm, halved, side, [*task.transfer, "trips"]))
-    assert sign * alone.features == sign * both.features > 0.15
-    assert alone.labels == shift_of(calm).labels
-    assert both.labels == pytest.approx(both.features, abs=0.07)
+    assert sign * alone.features == sign * both.features > 0.25
+    assert alone.labels == pytest.approx(0, abs=0.05)
+    assert both.labels == pytest.approx(both.features, abs=0.13)
     assert [shift.calls_for_moving for shift in (shift_of(calm), alone, both)] == [
         False,
         True,
         False,
     ]
     assert not Shift(features=0.05, labels=0).calls_for_moving
+
+
+def test_the_rule_sees_a_faulty_counter_in_a_quiet_system(two_marches):
+    before, after = (
+        month.assign(trips=np.random.default_rng(0).binomial(month.trips, 0.08))
+        for month in two_marches
+    )
+    calm = without_shift(make_task("quiet", before, after))
+    faulty = plant(calm, thinned(after, 0.05), "target", calm.transfer)
+    assert calm.source.lag_1.mean() < 0.1
+    assert shift_of(faulty).calls_for_moving
+    assert not shift_of(calm).calls_for_moving
 
 
 def test_the_real_months_give_19_pairs_in_7_groups(real_data):

@@ -45,10 +45,13 @@ def agreement(committed: Path, again: Path) -> Agreement:
     if committed.stem == "claims":
         strain = _without_borderline_changes(strain, old, new)
     row, column = strain.stack().idxmax()
-    detail = f"line {row + 2}, {column}: {old[column][row]} → {new[column][row]}"
+    detail = f"line {row + 2}, {column}: was {old[column][row]}, now {new[column][row]}"
     if is_numeric_dtype(old[column]):
         detail += f" (tolerance {allowed_gap(committed.stem, column):.2g})"
-    return Agreement(bool(strain[column][row] <= 1), detail)
+    differing = int((strain > 1).sum().sum())
+    if differing > 1:
+        detail += f"; the worst of {differing} cells"
+    return Agreement(differing == 0, detail)
 
 
 def _without_borderline_changes(

@@ -13,7 +13,7 @@ CLAIMS = {
     3: "Over all transfers, Gen-ROTDA is the best of the four OT methods",
     4: "Over all transfers, it does not beat Fine-tuning and MMD adaptation",
     5: "With 20% abnormal rows its MAE barely moves",
-    6: "There, Sinkhorn OTDA and Gen-OTDA get clearly worse",
+    6: "With such rows, Sinkhorn OTDA and Gen-OTDA get clearly worse",
     7: "Trimming gives most of the gain; the generator adds a little",
 }
 CLEAN = "clean rows"
