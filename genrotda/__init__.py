@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from genrotda.counts.estimator import CountTransfer
     from genrotda.data.demand import read_demand
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.estimator import GenROTDA
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "METHODS",
     "ConvergenceError",
+    "CountTransfer",
     "DemandForecaster",
     "GenROTDA",
     "compare",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "METHODS": "method.presets",
     "ConvergenceError": "method.fast.sinkhorn",
+    "CountTransfer": "counts.estimator",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",
     "compare": "study.compare",

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import PoissonRegressor
 
+from genrotda.counts.poisson import fit_spread, fit_with_offset, negative_binomial
 from genrotda.forecast.signals import CITY, CLOCK, CONTEXT
 
 _FOLDS = 3
@@ -43,7 +44,7 @@ class ResidualLearner:
             pair = _fit_pair(rows.signals[used], rows.profile[used], rows.trips[used])
             held_out[~used] = _predict_pair(pair, rows.signals[~used], rows.profile[~used])
             self.models_.append(pair)
-        self.spread_ = _fit_spread(held_out, rows.trips)
+        self.spread_ = fit_spread(held_out, rows.trips)
         return self
 
     def mean(self, rows: Design) -> np.ndarray:
@@ -51,7 +52,7 @@ class ResidualLearner:
 
     def distribution(self, mean: np.ndarray) -> stats.rv_discrete:
         """The frozen negative binomial of the counts that have these means."""
-        return _negative_binomial(mean, self.spread_)
+        return negative_binomial(mean, self.spread_)
 
 
 _Pair = tuple[PoissonRegressor, HistGradientBoostingRegressor]
@@ -61,15 +62,14 @@ def _fit_pair(signals: pd.DataFrame, profile: np.ndarray, trips: np.ndarray) -> 
     # Few trips teach little. Both models then stay nearer to the profile, or they run wild at
     # anything unlike their training rows, such as a new station.
     evidence = min(1, profile.sum() / _ENOUGH_TRIPS)
-    # A Poisson fit of trips / offset, weighted by the offset, is a fit of trips with that offset.
     linear = PoissonRegressor(alpha=1e-3 / evidence, solver="newton-cholesky")
-    linear.fit(_for_line(signals), trips / profile, sample_weight=profile)
+    fit_with_offset(linear, _for_line(signals), trips, profile)
     rate = profile * linear.predict(_for_line(signals))
     trees = HistGradientBoostingRegressor(
         loss="poisson", learning_rate=0.06 * evidence, max_iter=60, max_leaf_nodes=10,
         min_samples_leaf=300, max_features=0.3, early_stopping=False, random_state=0,
     )  # fmt: skip
-    return linear, trees.fit(_for_trees(signals, rate), trips / rate, sample_weight=rate)
+    return linear, fit_with_offset(trees, _for_trees(signals, rate), trips, rate)
 
 
 def _predict_pair(pair: _Pair, signals: pd.DataFrame, profile: np.ndarray) -> np.ndarray:
@@ -93,17 +93,3 @@ def _for_trees(signals: pd.DataFrame, rate: np.ndarray) -> np.ndarray:
     unbounded = steps.columns.drop([*CLOCK, "log_rate"])
     steps[unbounded] = steps[unbounded].clip(-125, 125)
     return steps.to_numpy()
-
-
-def _negative_binomial(mean: np.ndarray, spread: np.ndarray) -> stats.rv_discrete:
-    """Variance mean + mean² / size, where log(size) is a line in log(mean)."""
-    intercept, slope = spread
-    size = np.exp(intercept) * mean**slope
-    return stats.nbinom(size, size / (size + mean))
-
-
-def _fit_spread(mean: np.ndarray, trips: np.ndarray) -> np.ndarray:
-    def loss(spread: np.ndarray) -> float:
-        return -_negative_binomial(mean, spread).logpmf(trips).mean()
-
-    return optimize.minimize(loss, [1.0, 0.5], bounds=[(-3, 8), (0, 1)], tol=1e-6).x

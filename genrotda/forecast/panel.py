@@ -65,11 +65,6 @@ def citywide(values: np.ndarray) -> np.ndarray:
     return values.sum(axis=1, keepdims=True)
 
 
-def shrunk(counted: np.ndarray, expected: np.ndarray, trips: float) -> np.ndarray:
-    """counted / expected, pulled towards 1 as if `trips` more had come just as expected."""
-    return (counted + trips) / (expected + trips)
-
-
 def _neighbours(positions: np.ndarray) -> sparse.csr_array:
     known = np.flatnonzero(np.isfinite(positions).all(axis=1))
     size, count = len(positions), min(_NEIGHBOURS, len(known) - 1)

@@ -6,7 +6,8 @@ neighbours while it is new), times its habit around this hour, at this hour, and
 
 import numpy as np
 
-from genrotda.forecast.panel import WEEK, Panel, citywide, earlier, remembered, shrunk
+from genrotda.counts.poisson import shrunk
+from genrotda.forecast.panel import WEEK, Panel, citywide, earlier, remembered
 
 MEMORY = 21 * 24  # half-life of a habit, in hours
 SIZE_MEMORY = 16 * 24

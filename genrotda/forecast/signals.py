@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from genrotda.forecast.panel import WEEK, Panel, citywide, earlier, remembered, shrunk
+from genrotda.counts.poisson import shrunk
+from genrotda.forecast.panel import WEEK, Panel, citywide, earlier, remembered
 
 CITY = ["city_now", "city_hours", "city_today", "city_days", "city_same_hour"]  # all stations'
 CLOCK = ["hour_of_day", "weekend"]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 SOURCE, TARGET, MOVED, ALARM, GREY = "#0072B2", "#E69F00", "#009E73", "#B2182B", "#666666"
-# Safe for colour-blind readers; markers differ too, since no palette keeps twelve apart.
+# Safe for colour-blind readers; markers differ too, since no palette keeps so many apart.
 _STYLES = {
     "Anchor-only": ("#999999", "X"),
     "Source-only": ("#332288", "<"),
@@ -24,6 +24,7 @@ _STYLES = {
     "Gen-ROTDA": ("#D55E00", "o"),
     "Gen-partial (ours)": ("#009E73", "P"),
     "Gen-unbalanced (ours)": ("#CC79A7", "*"),
+    "CountTransfer (ours)": ("#44AA99", "d"),
     "Forecaster (ours)": ("#117733", "h"),
 }
 

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from genrotda.counts.estimator import CountTransfer
 from genrotda.method.estimator import GenROTDA
 from genrotda.method.seeding import seeded
 from genrotda.study.quick_bins import quick_bins
@@ -76,7 +77,7 @@ def _predictions(predict: Callable[..., Any], test: pd.DataFrame) -> np.ndarray:
 
 def _trust_counts(model: Any, sample: Sample) -> dict[str, int]:
     distrusted = np.zeros(len(sample.unlabelled), bool)
-    if isinstance(model, GenROTDA):
+    if isinstance(model, GenROTDA | CountTransfer):
         distrusted = model.target_trust_[len(sample.labelled) :] < DISTRUSTED_BELOW
     return {
         "injected": int(sample.abnormal.sum()),

@@ -1,0 +1,400 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 12 A better method
+#
+# **With exactly the paper's few rows, can anything beat doing no adaptation?**
+#
+# Nothing here is the paper's. We start from Gen-ROTDA and change one thing at a time, until we reach
+# `CountTransfer`. Each change is a method in `compare`, so you can add yours in the same way.
+#
+# *Reads* the trip files. *Writes* the figures `12_*` and the tables `count_steps`, `count_transport`,
+# `count_by_pair`, `count_summary`, `few_labels` and `count_robustness`.
+
+# %% tags=["parameters"]
+from genrotda.study.settings import DEFAULT
+
+# Put your own values here. Any other parameter works too, such as data = "trips/".
+n_labelled = DEFAULT.n_labelled
+pair_seeds = DEFAULT.pair_seeds
+variant_seeds = DEFAULT.variant_seeds
+
+# %%
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.linear_model import PoissonRegressor
+
+from genrotda import METHODS, CountTransfer, compare, robust_transport, target_trust
+from genrotda.counts.poisson import fit_with_offset
+from genrotda.counts.residual import SIGNALS, fit_line
+from genrotda.method.anchor import default_anchor
+from genrotda.method.predictor import default_predictor
+from genrotda.show import labels, plots
+from genrotda.show.page import Page
+from genrotda.show.stepping import read_parameters
+from genrotda.show.text import listed, say
+from genrotda.study.abnormal import ABNORMAL_KINDS
+from genrotda.study.pairs import Pairs
+from genrotda.study.tolerance import sides, tolerance
+
+settings = read_parameters(globals())
+pairs = Pairs(settings)
+page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+papers = settings.applied_to({name: METHODS[name] for name in ["Gen-ROTDA", "Fine-tuning"]})
+A, T = pairs.main.stable, pairs.main.transfer
+OURS = "CountTransfer (ours)"
+
+# %% [markdown]
+# ## Keep some pairs back
+#
+# Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. We
+# chose everything in `CountTransfer` on months up to 2024. The pairs with a later target stayed
+# *untouched* until it was final. We keep to that here: first build on the early pairs, then test.
+
+# %%
+early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
+later = [name for name in pairs.same_month if name not in early]
+workshop = pairs.tasks_of(early or [pairs.main_name])
+where = f"{labels.city(pairs)}, {len(workshop)} early pairs" if early else labels.label(pairs)
+say(f"This data has {len(early)} early pairs and {len(later)} later ones. We build on: {where}.")
+
+# %% [markdown]
+# ## Change the loss
+#
+# The paper fits $\log(1 + y)$ by least squares. Undoing the logarithm gives less than the mean, so its
+# totals are too low. The *Poisson loss* is made for counts, and it aims at the mean itself.
+#
+# A method is any object with `fit` and `predict`. This one is Fine-tuning with the same forest, boosting
+# model and weights. Only the loss differs, and so the residual is a ratio: $y \approx a(A) \times r$.
+
+
+# %%
+class PoissonSteps:
+    random_state = 0  # compare sets this to each seed
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> None:
+        known = ~np.isnan(y)
+        X, y, is_target = X[known], y[known], sample_domain[known] < 0
+        self.forest = default_anchor().set_params(
+            criterion="poisson", random_state=self.random_state
+        )
+        self.forest.fit(X.loc[is_target, A], y[is_target])
+        anchor = self.forest.predict(X[A])
+        anchor[is_target] = self.forest.oob_prediction_
+
+        weight = np.where(is_target, settings.target_weight, 1)
+        self.boosting = default_predictor().set_params(loss="poisson")
+        fit_with_offset(self.boosting, X[T + A].assign(anchor=anchor), weight * y, weight * anchor)
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        anchor = self.forest.predict(X[A])
+        return anchor * self.boosting.predict(X[T + A].assign(anchor=anchor))
+
+
+# %% [markdown]
+# So far, a whole-number forecast was the prediction, rounded. But the MAE is lowest at the *median*,
+# and the median of small counts lies below their mean. If a method has `predict_median`, `compare`
+# takes its whole numbers from there.
+
+
+# %%
+class PoissonMedian(PoissonSteps):
+    def predict_median(self, X: pd.DataFrame) -> np.ndarray:
+        return stats.poisson.median(self.predict(X))
+
+
+# %% [markdown]
+# ## Pool both years in the anchor
+#
+# The paper's anchor sees only the target's labels: a handful for each station. Yet a station that was
+# busy at 8:00 last year will be so again. `CountTransfer` makes its anchor a product of factors, and
+# both years share most of them:
+#
+# $$\text{usual trips} = \text{the city's hour} \times \text{the station's size} \times \text{its habits}
+# \times \text{what changed this year}$$
+#
+# Each factor is a cautious ratio, $(\text{counted} + k) / (\text{expected} + k)$, which stays near 1
+# until its group has about $k$ trips. With so good an anchor, the residual can be a plain Poisson
+# regression on four *signals*. Each is the logarithm of counted over usual trips, such as in the last
+# 3 hours. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
+#
+# ## Use the lags as labels
+#
+# A row's `lag_1` is the label of the hour before. So every row reveals four more counts, and a day's
+# total. That holds for the "unlabelled" rows too.
+#
+# > **This step uses something that the paper's premise leaves lying about.** The paper calls labels
+# > scarce, but it hands every method rows that are full of them. That is fair under its protocol. But if
+# > your features are not earlier labels, this gain is not there for you. So we keep it apart.
+
+# %%
+steps = {
+    "Gen-ROTDA, rounded": papers["Gen-ROTDA"],
+    "move no rows (Fine-tuning)": papers["Fine-tuning"],
+    "the Poisson loss": PoissonSteps(),
+    "the median, not the rounded mean": PoissonMedian(),
+    "a pooled anchor, and signals": CountTransfer(lags_as_labels=False),
+    "the lags as labels (CountTransfer)": CountTransfer(),
+}
+climb = compare(workshop, steps, settings.variant_seeds, **settings.workers).summary()
+start = climb.iloc[[0]].assign(mae_whole=climb.mae.iloc[0])  # before any rounding
+climb = pd.concat([start.set_axis(["Gen-ROTDA, as fractions"]), climb]).rename_axis("step")
+climb = climb[["mae_whole", "rmse", "bias"]].rename(columns={"mae_whole": "mae"})
+page.table(climb, "count_steps", digits=3)
+
+# %%
+figure, axes = plots.panels(2, 3.6, sharey=True)
+places = np.arange(1, len(climb))
+for ax, score in zip(axes, ["mae", "rmse"], strict=True):
+    before_it, after_it = climb[score].to_numpy()[:-1], climb[score].to_numpy()[1:]
+    ax.hlines(places, before_it, after_it, plots.SOURCE, lw=5)
+    plots.dots(ax, climb[score], f"{score.upper()} (trips)")
+alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
+page.figure(figure, "12_steps", "From Gen-ROTDA to CountTransfer", alt, where)
+
+# %%
+rounding, staying, loss, median, pooling, lags = climb.mae.diff().iloc[1:]
+say(f"""Each bar runs from the step above to the dot. Below the first row, the MAE is that of whole numbers;
+the RMSE always scores the fractions. Rounding alone changes the MAE by {rounding:+z.3f}. Any method can have
+that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}. The loss and the median
+belong together: {loss + median:+z.3f}, and the bias goes from {climb.bias.iloc[2]:+z.0%} to
+{climb.bias.iloc[3]:+z.0%}. The pooled anchor gives {pooling:+z.3f}, and the lags as labels
+{lags:+z.3f}. The split depends on the order.""")
+
+# %% [markdown]
+# ## Can transport still help?
+#
+# [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels stay behind. Three
+# other forms avoid that. Each takes the source's features and labels, and gives back new ones and a
+# weight for each row.
+
+
+# %%
+def move_labels_along(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.DataFrame:
+    """Move the features, and shift the label's logarithm as far as they moved on average."""
+    moved = robust_transport(old[features], new[features], settings.keep_mass, settings.reg)
+    step = (moved - old[features].to_numpy()).mean(axis=1)
+    changed = old.assign(label=old.label * np.exp(step))
+    changed[features] = moved
+    return changed
+
+
+def move_both_jointly(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.DataFrame:
+    """Take the label as one more feature. Only labelled rows can be the target of that."""
+    columns = [*features, "label"]
+    spread = old[columns].std()
+    moved = robust_transport(old[columns] / spread, new[columns].dropna() / spread, 1, settings.reg)
+    changed = old.copy()
+    changed[columns] = moved * spread.to_numpy()
+    return changed
+
+
+def weigh_rows(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.DataFrame:
+    """Move nothing. A row counts by how much of it a transport from the target reaches."""
+    reached = target_trust(new[features], old[features], settings.keep_mass, method="unbalanced")
+    return old.assign(weight=reached.clip(min=0.001) / reached.mean())
+
+
+# %% [markdown]
+# In `CountTransfer`, the features are the signals and the label is the count over its anchor. A
+# subclass can change the source's rows just before the residual is fitted.
+
+
+# %%
+class Transported(CountTransfer):
+    def __init__(self, change: Callable) -> None:
+        super().__init__()
+        self.change = change
+
+    def fit_residual(self, rows: pd.DataFrame) -> PoissonRegressor:
+        rows = rows.assign(label=rows.trips / rows.offset, weight=1.0)
+        old, new = rows[rows.target == 0], rows[rows.target == 1]
+        rows = pd.concat([self.change(old, new, SIGNALS), new.dropna(subset="label")])
+        offset = rows.offset * rows.weight
+        return fit_line(rows.assign(trips=rows.label * offset, offset=offset))
+
+
+# %%
+forms = {
+    "labels move along": Transported(move_labels_along),
+    "features and labels jointly": Transported(move_both_jointly),
+    "weights in place of moves": Transported(weigh_rows),
+}
+tried = compare(
+    workshop, {OURS: CountTransfer(), **forms}, settings.variant_seeds, **settings.workers
+)
+effects = tried.against(OURS, "mae_whole").join(tried.summary()[["rmse", "bias"]])
+page.table(effects, "count_transport")
+
+# %%
+helps, hurts = sides(effects, tolerance(tried.fits))
+say(f"""The `difference` is each form's MAE minus that of `CountTransfer`, with its 95% interval. Clearly
+better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. Its
+anchor has taken out the growth already, so little shift is left in the signals.""")
+
+# %% [markdown]
+# ## The test
+#
+# Now the method is fixed, and we run every pair on the same samples as notebook 06.
+
+# %%
+rivals = {**papers, OURS: CountTransfer()}
+every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
+everything = compare(every_task, rivals, settings.pair_seeds, **settings.workers)
+per_task = everything.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
+page.table(per_task.loc[[OURS]], "count_by_pair", show=False)
+
+sets = {
+    "all same-month pairs": pairs.same_month,
+    "early: used to choose": early,
+    "later: untouched": later,
+    "across seasons: untouched": pairs.across_seasons,
+}
+sets = {name: chosen for name, chosen in sets.items() if chosen}
+summaries = {}
+for name, chosen in sets.items():
+    result = everything.select(*chosen)
+    gaps = result.against("Gen-ROTDA", "mae_whole")
+    summaries[name] = result.summary()[["mae", "mae_whole", "rmse", "bias"]].join(gaps)
+summary = pd.concat(summaries, names=["pairs"])
+page.table(summary, "count_summary", digits=3)
+
+# %% [markdown]
+# `difference` is `mae_whole` minus Gen-ROTDA's, with its 95% interval. The figure shows each pair.
+
+# %%
+whole, rmse, bias = (everything.by_task(score) for score in ("mae_whole", "rmse", "bias"))
+order = early + later + pairs.across_seasons
+shown = {
+    "MAE of whole numbers,\nagainst Gen-ROTDA (%)": whole.div(whole["Gen-ROTDA"], axis=0) - 1,
+    "RMSE,\nagainst Gen-ROTDA (%)": rmse.div(rmse["Gen-ROTDA"], axis=0) - 1,
+    "bias (%)": bias,
+}
+figure, axes = plots.panels(3, 2.2 + 0.22 * len(order), sharey=True)
+for ax, (unit, shares) in zip(axes, shown.items(), strict=True):
+    for method in "Fine-tuning", OURS:
+        ax.plot(100 * shares[method][order], order, ls="", label=method, **plots.style(method))
+    ax.axvline(0, color="black", lw=0.8)
+    ax.axhspan(-0.5, len(early) - 0.5, color="#eeeeee", zorder=0, label="used to choose")
+    ax.set(xlabel=unit, ylim=(len(order) - 0.5, -0.5))
+plots.legend_below(figure, axes[0])
+alt = (
+    "For each pair, the errors of CountTransfer and Fine-tuning against Gen-ROTDA, and their bias."
+)
+page.figure(figure, "12_by_pair", "Pair by pair", alt, f"{labels.city(pairs)}, every pair")
+
+# %%
+lead = whole["Fine-tuning"] - whole[OURS]
+own_bias = bias[OURS][pairs.same_month]
+say(f"""`CountTransfer` has a lower MAE than Fine-tuning, by more than a tie, in
+{(lead > tolerance(settings.pair_seeds)).sum()} of the {len(lead)} pairs. Over the same-month pairs its bias
+averages {own_bias.mean():+z.1%}, but single pairs run from {own_bias.min():+z.0%} to {own_bias.max():+z.0%}.
+The anchor stops learning before the test. When demand changes after that, a row has only its own few lags
+to tell it so. The forecaster of notebook 10 sees the whole city.
+
+Last comes the main task, {labels.label(pairs)}, with all its seeds.""")
+
+# %%
+main = compare({pairs.main_name: pairs.main}, rivals, settings.seeds, **settings.workers)
+page.table(main.summary(), "few_labels", digits=3)
+
+# %% [markdown]
+# ## Abnormal rows
+#
+# The lags as labels have a price: the anchor now *learns* from the unlabelled rows, and so from their
+# faults. `CountTransfer` guards against that. It first fits an anchor to the rows that have a label.
+# Then it leaves out each unlabelled row that is off from it by more than a factor of 4.
+#
+# We set that beside no guard, and beside the paper's trimming as the guard. The abnormal rows are those
+# of [notebook 07](07_robustness.ipynb).
+
+
+# %%
+class Trimmed(CountTransfer):
+    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> CountTransfer:
+        known = ~np.isnan(y)
+        labelled = X.loc[known & (sample_domain < 0), T]
+        kept = known.copy()
+        kept[~known] = target_trust(labelled, X.loc[~known, T], settings.keep_mass) >= 0.5
+        return super().fit(X[kept], y[kept], sample_domain[kept])
+
+
+# %%
+def rises(tasks: dict, guards: dict) -> pd.DataFrame:
+    """How much each kind of abnormal row raises the MAE of whole numbers."""
+    clean = compare(tasks, guards, settings.variant_seeds, **settings.workers)
+    rows = {}
+    for kind in ABNORMAL_KINDS:
+        spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
+        result = compare(spoiled, guards, settings.variant_seeds, **settings.workers)
+        for guard in guards:
+            rise = result.daily(guard, "mae_whole") - clean.daily(guard, "mae_whole")
+            rows[guard, kind] = {
+                "pairs": len(tasks),
+                **result.interval(rise)._asdict(),
+                "worst pair": rise.mean().groupby("task").mean().max(),
+                "bias": result.summary().bias[guard],
+            }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "kind"])
+
+
+# %%
+other_guards = {
+    "no guard": CountTransfer(surprise_limit=None),
+    "the paper's trimming": Trimmed(surprise_limit=None),
+}
+robustness = pd.concat([rises(pairs.tasks, {OURS: CountTransfer()}), rises(workshop, other_guards)])
+page.table(robustness, "count_robustness")
+
+# %%
+worst = robustness.difference.groupby("method").max()
+say(f"""With 20% abnormal rows of the worst kind, the MAE rises by {worst[OURS]:.3f} with our guard, by
+{worst["the paper's trimming"]:.3f} with trimming, and by {worst["no guard"]:.3f} with none. Trimming sees only
+a row's lags, and a row of zeros looks like any quiet station. Our guard knows which station and hour the row is
+from. But a fault that stays within the factor of 4 passes it, and the labelled rows are never checked.""")
+
+# %% [markdown]
+# ## Exercise
+#
+# Does the lead survive with fewer labels? Run the main task with 50.
+#
+# <details><summary>Solution</summary>
+#
+# ```python
+# from dataclasses import replace
+#
+# scarce = {"50 labels": replace(pairs.main, n_labelled=50)}
+# print(compare(scarce, rivals, settings.variant_seeds, **settings.workers).summary())
+# ```
+#
+# It should, since the unlabelled rows reveal far more counts than the labels do.
+#
+# </details>
+
+# %% [markdown]
+# ## The answer
+
+# %%
+judged = "later: untouched" if later else "all same-month pairs"
+means = summary.loc[judged, ["mae_whole", "rmse"]]
+saved = 1 - means.loc[OURS] / means.loc["Gen-ROTDA"]
+say(f"""Treat the data as counts, and let both years share the anchor. On the {len(sets[judged])} pairs
+"{judged}", `CountTransfer` cuts Gen-ROTDA's MAE of whole numbers by **{saved.mae_whole:.1%}**, and its RMSE
+by **{saved.rmse:.1%}**. It moves no row. On the early pairs, {lags / (staying + loss + median + pooling + lags):.0%} of its gain
+in MAE came from reading the lags as labels.""")
