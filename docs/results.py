@@ -93,23 +93,49 @@ def papers_years() -> None:
     _print_table(cells.fillna("").rename_axis("Method").reset_index())
 
 
-def what_to_use() -> None:
-    sees = {
-        "Gen-ROTDA": "4,000 source rows, 500 labels and 1,000 unlabelled rows",
-        "Fine-tuning": "the same source rows and labels",
-        "Profile mean": "every earlier count of this year",
-        "Forecaster (ours)": "every earlier count of both years",
-        "Counting noise": "an estimate of the floor",
-    }
-    ladder = _table("ladder", "step").loc[list(sees)]
+def _print_scores(scores: pd.DataFrame, title: str) -> None:
     columns = {
-        "Method": list(sees),
-        "Sees": list(sees.values()),
-        "MAE, fractions": ladder.mae.map("{:.3f}".format),
-        "MAE, whole numbers": ladder.mae_whole.map("{:.3f}".format),
-        "Bias": ladder.bias.map("{:+z.0%}".format),
+        title: scores.index,
+        "MAE, fractions": scores.mae.map("{:.3f}".format),
+        "MAE, whole numbers": scores.mae_whole.map("{:.3f}".format),
+        "RMSE": scores.rmse.map("{:.3f}".format),
+        "Bias": scores.bias.map("{:+z.0%}".format),
     }
     _print_table(pd.DataFrame(columns))
+
+
+def what_to_use() -> None:
+    _print_scores(_table("few_labels", "method"), "With few labels: the paper's rows")
+    every_count = _table("ladder", "step").loc[["Profile mean", "Forecaster (ours)"]]
+    _print_scores(every_count, "With every earlier count")
+    saved = _saved_by_count_transfer()
+    everywhere, untouched = saved.loc["all same-month pairs"], saved.loc["later: untouched"]
+    _print_text(
+        f"""Over all pairs, [`CountTransfer`](docs/api.md#counttransfer) cuts Gen-ROTDA's MAE of
+        whole numbers by {everywhere.mae_whole:.1%} and its RMSE by {everywhere.rmse:.1%}. On the
+        pairs that had no part in its design, it is {untouched.mae_whole:.1%} and
+        {untouched.rmse:.1%}."""
+    )
+
+
+def _saved_by_count_transfer() -> pd.DataFrame:
+    scores = _table("count_summary", "method", "pairs")[["mae_whole", "rmse"]]
+    return 1 - scores.loc["CountTransfer (ours)"] / scores.loc["Gen-ROTDA"]
+
+
+def count_bias() -> None:
+    scores = _table("count_by_pair", "task").bias
+    same_month = scores.filter(regex=r"→ \d")
+    across = scores.drop(same_month.index)
+    _print_text(
+        f"""Over our {len(same_month)} pairs of months its bias averages {same_month.mean():+z.1%},
+        but single pairs run from {same_month.min():+z.0%} to {same_month.max():+z.0%}. Across
+        seasons they run from {across.min():+z.0%} to {across.max():+z.0%}."""
+    )
+
+
+def peers() -> None:
+    _print_scores(_table("peers", "method", folder="docs"), "Method")
 
 
 def bias() -> None:

@@ -279,7 +279,8 @@ Only the labels differ, and the transport never sees those.""")
 # > less than half as far. Otherwise, use Fine-tuning.
 #
 # It needs no fit, and [notebook 11](11_your_own_data.ipynb) applies it to your files. We shaped it on
-# shifts that were planted in months up to 2024. So we check it on the cases with a later target.
+# shifts that were planted in months up to 2024. So we check it on the cases with a later target. We had
+# seen those when we wrote the limit in sd; it was first 0.1 in the logarithm, which is near the same here.
 
 # %%
 cases = {("real", name): (task, harm[name], one_pair) for name, task in every_task.items()}

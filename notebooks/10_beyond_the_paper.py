@@ -378,4 +378,5 @@ say(f"The grey band is a saving of under 1%. On average over the tasks, last yea
 say(f"""Use every count, and a model made for counts. On {label(months)}, that takes the MAE of whole
 numbers from {ladder.mae_whole.iloc[0]:.2f} to **{ours.mae_whole:.2f}**, where counting noise alone would
 leave about {both.mae_whole["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
-so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files.""")
+so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files, and
+[notebook 12](12_a_better_method.ipynb) asks what can be done with the paper's few rows.""")

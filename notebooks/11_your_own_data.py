@@ -47,7 +47,7 @@ dayfirst = DEFAULT.dayfirst
 import numpy as np
 import pandas as pd
 
-from genrotda import METHODS, DemandForecaster, compare, read_demand
+from genrotda import METHODS, CountTransfer, DemandForecaster, compare, read_demand
 from genrotda.project import project_root
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
@@ -169,7 +169,8 @@ say(f"""The mean of `lag_1` changed by {change.features:+z.2f} standard deviatio
 #
 # Everything is scored one hour ahead, from day `test_from` of the later period on, at the stations
 # with at least `min_trips` trips before then. The paper's nine methods get samples, as in [notebook
-# 05](05_main_results.ipynb). The forecaster and the baselines get every earlier count, as in
+# 05](05_main_results.ipynb), and so does our `CountTransfer` of [notebook 12](12_a_better_method.ipynb).
+# The forecaster and the baselines get every earlier count, as in
 # [notebook 10](10_beyond_the_paper.ipynb).
 
 # %%
@@ -206,7 +207,7 @@ class Ready:
         return self.whole.reindex([X.station_id, X.hour])
 
 
-methods = settings.applied_to(METHODS)
+methods = settings.applied_to(METHODS) | {"CountTransfer (ours)": CountTransfer()}
 methods |= {name: Ready(rivals[name], rivals[name].round()) for name in naive}
 methods["Forecaster (ours)"] = Ready(rivals["mean"], rivals["median"])
 result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
@@ -224,7 +225,7 @@ page.figure(figure, "11_backtest", "The backtest against Gen-ROTDA, with 95% int
 covered = new.trips.between(predicted.low, predicted.high)[tested].mean()
 bias = predicted["mean"][tested].sum() / new.trips[tested].sum() - 1
 say(f"""An interval that misses the vertical line is a clear difference. In `mae_whole` and in
-the figure, every method gives whole numbers: the forecaster its median, and the others a rounded value.
+the figure, every method gives whole numbers: our two their median, and the others a rounded value.
 The other columns score fractions. Where nearly all counts are zero,
 "Always zero" is hard to beat on the MAE, and the RMSE says more. The forecaster's 90% interval covered {covered:.1%} of
 {tested.sum():,} counts, and its total was off by {bias:+z.1%}.""")
@@ -265,7 +266,8 @@ page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stat
 whole = table.mae_whole
 nine = whole[list(METHODS)]
 say(f"""In whole numbers, the lowest MAE of the paper's nine methods is {nine.min():.3f}
-({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. The forecaster has
+({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
+has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has
 **{whole["Forecaster (ours)"]:.3f}**. It
 expects {ahead.sum():,.0f} trips from {tomorrow.station_id.nunique():,} stations in the next 24 hours;
 `figures/forecast/next_24_hours.csv` in the output folder has them by station.""")

@@ -173,6 +173,15 @@ def test_very_few_rows_still_give_sane_predictions(task, new, sizes):
         assert 0.4 < predicted.sum() / task.test.trips.sum() < 2.5
 
 
+def test_compare_takes_a_subclass_that_fits_on_fewer_rows(task):
+    class Fewer(CountTransfer):
+        def fit(self, X, y, sample_domain):
+            return super().fit(X[:-9], y[:-9], sample_domain[:-9])
+
+    result = compare({"task": task}, {"fewer": Fewer(), "all": CountTransfer()}, 1, n_jobs=1)
+    assert abs(result.against("all").difference["fewer"]) < 0.005
+
+
 def test_a_search_can_tune_it(sample):
     X, y, domain = sample
     folds = target_folds(y, domain, n_splits=2)

@@ -129,7 +129,19 @@ def test_the_tables_make_sense_and_agree(simulated_run):
         assert errors["Counting noise"] < errors["Forecaster (ours)"] < errors["Gen-ROTDA"]
         alike = ["Forecaster (ours)", "Profile mean", "Fine-tuning"]
         np.testing.assert_allclose(backtest[score][alike], errors[alike], atol=1e-5)
+    few = table(out, "few_labels").set_index("method").mae_whole
+    np.testing.assert_allclose(backtest.mae_whole[few.index], few, atol=1e-5)
     assert ladder.mae_whole["Profile mean"] < ladder.mae["Profile mean"]
+
+
+def test_the_steps_to_count_transfer_start_and_end_at_the_methods_themselves(simulated_run):
+    out, _ = simulated_run
+    steps = table(out, "count_steps").mae.to_numpy()
+    few = table(out, "few_labels").set_index("method")
+    whole = few.mae_whole[["Gen-ROTDA", "Fine-tuning", "CountTransfer (ours)"]]
+    np.testing.assert_allclose(steps[[0, 1, 2, -1]], [few.mae["Gen-ROTDA"], *whole], atol=1e-5)
+    spikes = table(out, "count_robustness").query("kind == 'spikes'").set_index("method").difference
+    assert spikes["CountTransfer (ours)"] < 0.01 < spikes["no guard"]
 
 
 def test_every_table_of_errors_has_the_bias(simulated_run):

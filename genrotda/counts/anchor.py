@@ -21,8 +21,9 @@ ROUNDS = 8
 BANDS = {"band_0": 0, "band_2": 2, "band_4": 4}
 
 # For each kind of factor: what forms its groups, and its pull towards 1, in trips.
-BROAD = {("target",): 1, ("weekend", "hour"): 1}
-FINE = {
+Kinds = dict[tuple[str, ...], float]
+BROAD: Kinds = {("target",): 1, ("weekend", "hour"): 1}
+FINE: Kinds = {
     ("weekday", "hour"): 100,
     ("target", "weekend", "hour"): 200,
     ("station",): 2,

@@ -77,7 +77,7 @@ def _predictions(predict: Callable[..., Any], test: pd.DataFrame) -> np.ndarray:
 
 def _trust_counts(model: Any, sample: Sample) -> dict[str, int]:
     distrusted = np.zeros(len(sample.unlabelled), bool)
-    if isinstance(model, GenROTDA | CountTransfer):
+    if type(model) in (GenROTDA, CountTransfer):  # a subclass may have fitted on other rows
         distrusted = model.target_trust_[len(sample.labelled) :] < DISTRUSTED_BELOW
     return {
         "injected": int(sample.abnormal.sum()),
