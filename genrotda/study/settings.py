@@ -112,11 +112,11 @@ class Settings(Protocol):
     seeds: Seeds = 10
     """How often the samples are drawn again on the main task."""
     pair_seeds: Seeds = 3
-    """Seeds for each pair of months, in notebooks 06 and 09."""
+    """Seeds for each pair of months, in notebooks 06, 09 and 12."""
     stress_seeds: Seeds = 2
     """Seeds for abnormal rows and ablations, in notebooks 07 to 09."""
     variant_seeds: Seeds = 1
-    """Seeds for the panel, the curves in notebook 07 and the loss terms in 08."""
+    """Seeds for the panel, the curves in 07, the loss terms in 08 and the steps in 12."""
     panel_pairs: Count = 6
     """The most pairs in the panel, on which the larger experiments run."""
     abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2, 0.3, 0.4], min_length=1)
