@@ -18,7 +18,7 @@
 #
 # **With exactly the paper's few rows, can anything beat doing no adaptation?**
 #
-# Nothing here is the paper's. We start from Gen-ROTDA and change one thing at a time, until we reach
+# Nothing here is the paper's. We start from Gen-ROTDA and change it step by step, until we reach
 # `CountTransfer`. Each change is a method in `compare`, so you can add yours in the same way.
 #
 # *Reads* the trip files. *Writes* the figures `12_*` and the tables `count_steps`, `count_transport`,
@@ -64,7 +64,8 @@ OURS = "CountTransfer (ours)"
 # ## Keep some pairs back
 #
 # Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. We
-# chose everything in `CountTransfer` on months up to 2024. The pairs with a later target stayed
+# chose everything in `CountTransfer` on months up to 2024: the early pairs here, six more across seasons, and
+# New York's March. The pairs with a later target stayed
 # *untouched* until it was final. We keep to that here: first build on the early pairs, then test.
 
 # %%
@@ -87,23 +88,26 @@ say(f"This data has {len(early)} early pairs and {len(later)} later ones. We bui
 # %%
 class PoissonSteps:
     random_state = 0  # compare sets this to each seed
+    pooled = False  # whether the anchor learns from the source too
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> None:
         known = ~np.isnan(y)
         X, y, is_target = X[known], y[known], sample_domain[known] < 0
+        stable = X[A].assign(target=is_target)
+        teaches = is_target | self.pooled
         self.forest = default_anchor().set_params(
             criterion="poisson", random_state=self.random_state
         )
-        self.forest.fit(X.loc[is_target, A], y[is_target])
-        anchor = self.forest.predict(X[A])
-        anchor[is_target] = self.forest.oob_prediction_
+        self.forest.fit(stable[teaches], y[teaches])
+        anchor = self.forest.predict(stable)
+        anchor[teaches] = self.forest.oob_prediction_
 
         weight = np.where(is_target, settings.target_weight, 1)
         self.boosting = default_predictor().set_params(loss="poisson")
         fit_with_offset(self.boosting, X[T + A].assign(anchor=anchor), weight * y, weight * anchor)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        anchor = self.forest.predict(X[A])
+        anchor = self.forest.predict(X[A].assign(target=True))
         return anchor * self.boosting.predict(X[T + A].assign(anchor=anchor))
 
 
@@ -123,25 +127,37 @@ class PoissonMedian(PoissonSteps):
 # ## Pool both years in the anchor
 #
 # The paper's anchor sees only the target's labels: a handful for each station. Yet a station that was
-# busy at 8:00 last year will be so again. `CountTransfer` makes its anchor a product of factors, and
-# both years share most of them:
+# busy at 8:00 last year will be so again. So we give the forest both years, and a column that tells them apart.
+
+
+# %%
+class Pooled(PoissonMedian):
+    pooled = True
+
+
+# %% [markdown]
+# ## Give the model the shape of the problem
+#
+# Trees must find out for themselves that demand is a product. `CountTransfer` says so, and this step
+# changes both models at once. Its anchor is a product of factors, most of them shared by both years:
 #
 # $$\text{usual trips} = \text{the city's hour} \times \text{the station's size} \times \text{its habits}
 # \times \text{what changed this year}$$
 #
 # Each factor is a cautious ratio, $(\text{counted} + k) / (\text{expected} + k)$, which stays near 1
-# until its group has about $k$ trips. With so good an anchor, the residual can be a plain Poisson
-# regression on four *signals*. Each is the logarithm of counted over usual trips, such as in the last
-# 3 hours. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
+# until its group has about $k$ trips. While they are fitted, each date has a factor too, for its weather.
+#
+# The residual is then a plain Poisson regression on four *signals*. Each is the logarithm of counted over usual trips: in
+# the last day, the last 3 hours, the last hour, and this hour yesterday. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
 #
 # ## Use the lags as labels
 #
 # A row's `lag_1` is the label of the hour before. So every row reveals four more counts, and a day's
 # total. That holds for the "unlabelled" rows too.
 #
-# > **This step uses something that the paper's premise leaves lying about.** The paper calls labels
+# > **This step uses labels that the paper's premise does not count.** The paper calls labels
 # > scarce, but it hands every method rows that are full of them. That is fair under its protocol. But if
-# > your features are not earlier labels, this gain is not there for you. So we keep it apart.
+# > your features are not earlier labels, this gain is not there for you. So we measure it by itself.
 
 # %%
 steps = {
@@ -149,7 +165,8 @@ steps = {
     "move no rows (Fine-tuning)": papers["Fine-tuning"],
     "the Poisson loss": PoissonSteps(),
     "the median, not the rounded mean": PoissonMedian(),
-    "a pooled anchor, and signals": CountTransfer(lags_as_labels=False),
+    "a pooled anchor": Pooled(),
+    "factors and signals, not trees": CountTransfer(lags_as_labels=False),
     "the lags as labels (CountTransfer)": CountTransfer(),
 }
 climb = compare(workshop, steps, settings.variant_seeds, **settings.workers).summary()
@@ -163,26 +180,27 @@ figure, axes = plots.panels(2, 3.6, sharey=True)
 places = np.arange(1, len(climb))
 for ax, score in zip(axes, ["mae", "rmse"], strict=True):
     before_it, after_it = climb[score].to_numpy()[:-1], climb[score].to_numpy()[1:]
-    ax.hlines(places, before_it, after_it, plots.SOURCE, lw=5)
+    colours = np.where(after_it < before_it, plots.SOURCE, plots.ALARM)
+    ax.hlines(places, before_it, after_it, colours, lw=5)
     plots.dots(ax, climb[score], f"{score.upper()} (trips)")
 alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
-page.figure(figure, "12_steps", "From Gen-ROTDA to CountTransfer", alt, where)
+page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red hurts", alt, where)
 
 # %%
-rounding, staying, loss, median, pooling, lags = climb.mae.diff().iloc[1:]
+rounding, staying, loss, median, pooling, shape, lags = climb.mae.diff().iloc[1:]
 say(f"""Each bar runs from the step above to the dot. Below the first row, the MAE is that of whole numbers;
 the RMSE always scores the fractions. Rounding alone changes the MAE by {rounding:+z.3f}. Any method can have
-that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}. The loss and the median
-belong together: {loss + median:+z.3f}, and the bias goes from {climb.bias.iloc[2]:+z.0%} to
-{climb.bias.iloc[3]:+z.0%}. The pooled anchor gives {pooling:+z.3f}, and the lags as labels
-{lags:+z.3f}. The split depends on the order.""")
+that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}. The Poisson loss takes the bias from
+{climb.bias.iloc[2]:+z.0%} to {climb.bias.iloc[3]:+z.0%}. With the median, it {"raises" if loss + median > 0 else "lowers"} the
+MAE by {abs(loss + median):.3f}. Then the pooled anchor changes it by {pooling:+z.3f}, the factors and signals by
+{shape:+z.3f}, and the lags as labels by {lags:+z.3f}. The split depends on the order.""")
 
 # %% [markdown]
 # ## Can transport still help?
 #
 # [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels stay behind. Three
-# other forms avoid that. Each takes the source's features and labels, and gives back new ones and a
-# weight for each row.
+# other forms avoid that. Each takes the `old` rows and the `new` ones, and gives the old ones back with
+# other features, another `label` or another `weight`.
 
 
 # %%
@@ -212,8 +230,9 @@ def weigh_rows(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.
 
 
 # %% [markdown]
-# In `CountTransfer`, the features are the signals and the label is the count over its anchor. A
-# subclass can change the source's rows just before the residual is fitted.
+# In `CountTransfer`, the features are the signals and the label is `trips` over `offset`: the
+# anchor, at the level of the last day. A subclass can change the source's rows, where `target` is 0, just
+# before the residual is fitted.
 
 
 # %%
@@ -244,9 +263,10 @@ page.table(effects, "count_transport")
 
 # %%
 helps, hurts = sides(effects, tolerance(tried.fits))
-say(f"""The `difference` is each form's MAE minus that of `CountTransfer`, with its 95% interval. Clearly
-better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. Its
-anchor has taken out the growth already, so little shift is left in the signals.""")
+say(f"""The `difference` is each form's MAE minus that of `CountTransfer`, with its 95% interval. As
+everywhere, it is clear only if the whole interval is beyond a tie, here {tolerance(tried.fits):.3f}. Clearly
+better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. A likely
+reason is that its anchor has taken out the growth already.""")
 
 # %% [markdown]
 # ## The test
@@ -270,13 +290,14 @@ sets = {name: chosen for name, chosen in sets.items() if chosen}
 summaries = {}
 for name, chosen in sets.items():
     result = everything.select(*chosen)
-    gaps = result.against("Gen-ROTDA", "mae_whole")
+    gaps = result.against("Fine-tuning", "mae_whole")
     summaries[name] = result.summary()[["mae", "mae_whole", "rmse", "bias"]].join(gaps)
 summary = pd.concat(summaries, names=["pairs"])
 page.table(summary, "count_summary", digits=3)
 
 # %% [markdown]
-# `difference` is `mae_whole` minus Gen-ROTDA's, with its 95% interval. The figure shows each pair.
+# `difference` is `mae_whole` minus that of Fine-tuning, the stronger rival, with its 95% interval. The
+# pairs across seasons are too few for a narrow one. The figure shows each pair.
 
 # %%
 whole, rmse, bias = (everything.by_task(score) for score in ("mae_whole", "rmse", "bias"))
@@ -300,10 +321,17 @@ alt = (
 page.figure(figure, "12_by_pair", "Pair by pair", alt, f"{labels.city(pairs)}, every pair")
 
 # %%
-lead = whole["Fine-tuning"] - whole[OURS]
+fractions = everything.by_task("mae")
+wins, wins_in_fractions = (
+    (errors["Fine-tuning"] - errors[OURS] > tolerance(settings.pair_seeds)).sum()
+    for errors in (whole, fractions)
+)
 own_bias = bias[OURS][pairs.same_month]
-say(f"""`CountTransfer` has a lower MAE than Fine-tuning, by more than a tie, in
-{(lead > tolerance(settings.pair_seeds)).sum()} of the {len(lead)} pairs. Over the same-month pairs its bias
+say(f"""In whole numbers, `CountTransfer` has a clearly lower MAE than Fine-tuning in {wins} of the
+{len(whole)} pairs. In fractions it has in {wins_in_fractions}: the MAE favours a prediction that is below the mean,
+as the paper's is.
+
+Over the same-month pairs its bias
 averages {own_bias.mean():+z.1%}, but single pairs run from {own_bias.min():+z.0%} to {own_bias.max():+z.0%}.
 The anchor stops learning before the test. When demand changes after that, a row has only its own few lags
 to tell it so. The forecaster of notebook 10 sees the whole city.
@@ -346,7 +374,7 @@ def rises(tasks: dict, guards: dict) -> pd.DataFrame:
         for guard in guards:
             rise = result.daily(guard, "mae_whole") - clean.daily(guard, "mae_whole")
             rows[guard, kind] = {
-                "pairs": len(tasks),
+                "clean": clean.summary().mae_whole[guard],
                 **result.interval(rise)._asdict(),
                 "worst pair": rise.mean().groupby("task").mean().max(),
                 "bias": result.summary().bias[guard],
@@ -355,17 +383,22 @@ def rises(tasks: dict, guards: dict) -> pd.DataFrame:
 
 
 # %%
-other_guards = {
+guards = {
+    OURS: CountTransfer(),
     "no guard": CountTransfer(surprise_limit=None),
     "the paper's trimming": Trimmed(surprise_limit=None),
 }
-robustness = pd.concat([rises(pairs.tasks, {OURS: CountTransfer()}), rises(workshop, other_guards)])
+chosen_on = rises(workshop, guards)
+on_all = rises(pairs.tasks, {OURS: CountTransfer()})
+robustness = pd.concat({"early": chosen_on, "all": on_all}, names=["pairs"])
 page.table(robustness, "count_robustness")
 
 # %%
-worst = robustness.difference.groupby("method").max()
-say(f"""With 20% abnormal rows of the worst kind, the MAE rises by {worst[OURS]:.3f} with our guard, by
-{worst["the paper's trimming"]:.3f} with trimming, and by {worst["no guard"]:.3f} with none. Trimming sees only
+worst = chosen_on.difference.groupby("method").max()
+say(f"""`difference` is the rise from the `clean` MAE of whole numbers. On the early pairs, with 20% abnormal rows
+of each guard's worst kind, the MAE rises by {worst[OURS]:.3f} with our guard, by
+{worst["the paper's trimming"]:.3f} with trimming, and by {worst["no guard"]:.3f} with none. On all pairs, ours lets it rise by
+{on_all.difference.max():.3f}. Trimming sees only
 a row's lags, and a row of zeros looks like any quiet station. Our guard knows which station and hour the row is
 from. But a fault that stays within the factor of 4 passes it, and the labelled rows are never checked.""")
 
@@ -383,7 +416,7 @@ from. But a fault that stays within the factor of 4 passes it, and the labelled 
 # print(compare(scarce, rivals, settings.variant_seeds, **settings.workers).summary())
 # ```
 #
-# It should, since the unlabelled rows reveal far more counts than the labels do.
+# `CountTransfer` should lose little, since the unlabelled rows reveal far more counts than the labels do.
 #
 # </details>
 
@@ -393,8 +426,9 @@ from. But a fault that stays within the factor of 4 passes it, and the labelled 
 # %%
 judged = "later: untouched" if later else "all same-month pairs"
 means = summary.loc[judged, ["mae_whole", "rmse"]]
-saved = 1 - means.loc[OURS] / means.loc["Gen-ROTDA"]
-say(f"""Treat the data as counts, and let both years share the anchor. On the {len(sets[judged])} pairs
-"{judged}", `CountTransfer` cuts Gen-ROTDA's MAE of whole numbers by **{saved.mae_whole:.1%}**, and its RMSE
-by **{saved.rmse:.1%}**. It moves no row. On the early pairs, {lags / (staying + loss + median + pooling + lags):.0%} of its gain
-in MAE came from reading the lags as labels.""")
+saved = 1 - means.loc[OURS] / means
+say(f"""Treat the data as counts, and let both years share the anchor. On the {len(sets[judged])}
+{"untouched " if later else ""}pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
+**{saved.mae_whole["Fine-tuning"]:.1%}** and its RMSE by **{saved.rmse["Fine-tuning"]:.1%}**. Against Gen-ROTDA, it is
+{saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the pairs that we built it on,
+{lags / (loss + median + pooling + shape + lags):.0%} of its lead over Fine-tuning came from reading the lags as labels.""")

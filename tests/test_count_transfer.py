@@ -94,6 +94,13 @@ def test_without_lags_as_labels_the_unlabelled_rows_change_nothing(sample, new):
     np.testing.assert_allclose(one.predict(new), other.predict(new))
 
 
+def test_a_days_total_sets_the_size_of_a_station_whose_few_known_hours_are_empty():
+    quiet_hours = dict.fromkeys(["trips", "ago_1", "ago_2", "ago_3", "ago_24"], 0.0)
+    rows = pd.DataFrame({"station": [0, 1], "last_day": [20.0, 200.0], "time": 100, "target": 1})
+    sizes = fit_anchor(rows.assign(**quiet_hours), 2, lags_as_labels=True).week[1].sum(axis=1)
+    assert sizes[1] / sizes[0] == pytest.approx(10, rel=0.25)
+
+
 def test_one_rainy_saturday_is_no_habit_of_a_large_city():
     station, time = np.indices((60, 3 * 168)).reshape(2, -1)
     rate = np.where(time // 24 == 5, 2.0, 20.0)
@@ -210,11 +217,25 @@ def test_a_wrong_table_is_refused(sample, model, change, message):
         model.predict(change(X))
 
 
-def test_other_mistakes_are_named(sample):
+def test_ids_match_as_integers_floats_and_text(sample, model, new):
     X, y, domain = sample
+    number = {name: n for n, name in enumerate(model.stations_)}
+    as_floats = CountTransfer().fit(X.assign(station_id=X.station_id.map(number) + 0.0), y, domain)
+    ids = new.station_id.map(number)
+    predicted = as_floats.predict(new.assign(station_id=ids))
+    np.testing.assert_array_equal(predicted, as_floats.predict(new.assign(station_id=ids + 0.0)))
+    np.testing.assert_array_equal(predicted, as_floats.predict(new.assign(station_id=ids.map(str))))
+
+
+def test_other_mistakes_are_named(sample, model):
+    X, y, domain = sample
+    dates = X.assign(hour=X.hour.dt.normalize())
     mistakes = {
         "whole numbers of trips": lambda: CountTransfer().fit(X, np.log1p(y), domain),
         "not only zeros": lambda: CountTransfer().fit(X, 0 * y, domain),
+        "is a midnight": lambda: CountTransfer().fit(dates, y, domain),
+        "time zone is UTC": lambda: model.predict(X.assign(hour=X.hour.dt.tz_localize("UTC"))),
+        "has no rows": lambda: model.predict(X[:0]),
         "Pass sample_domain": lambda: CountTransfer().fit(X, y),
         "surprise_limit cannot be 1": lambda: CountTransfer(surprise_limit=1).fit(X, y, domain),
     }

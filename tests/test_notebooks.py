@@ -140,8 +140,9 @@ def test_the_steps_to_count_transfer_start_and_end_at_the_methods_themselves(sim
     few = table(out, "few_labels").set_index("method")
     whole = few.mae_whole[["Gen-ROTDA", "Fine-tuning", "CountTransfer (ours)"]]
     np.testing.assert_allclose(steps[[0, 1, 2, -1]], [few.mae["Gen-ROTDA"], *whole], atol=1e-5)
-    spikes = table(out, "count_robustness").query("kind == 'spikes'").set_index("method").difference
-    assert spikes["CountTransfer (ours)"] < 0.01 < spikes["no guard"]
+    spikes = table(out, "count_robustness").query("kind == 'spikes' and pairs == 'early'")
+    rise = spikes.set_index("method").difference
+    assert rise["CountTransfer (ours)"] < 0.01 < rise["no guard"]
 
 
 def test_every_table_of_errors_has_the_bias(simulated_run):

@@ -17,17 +17,22 @@ from genrotda.counts.revealed import known_counts
 
 WEEK = 168
 ROUNDS = 8
-# Three ways to cut the day into four parts. Together they let a habit fade from hour to hour.
+# Three ways to cut the day into bands of 6 hours, each 2 hours later than the last. Hours that are
+# close share more bands, so a station's habits change smoothly over the day.
 BANDS = {"band_0": 0, "band_2": 2, "band_4": 4}
 
-# For each kind of factor: what forms its groups, and its pull towards 1, in trips.
+# For each kind of factor: what forms its groups, and its pull towards 1, in trips. The pulls were
+# chosen on months up to 2024. Halving or doubling one changes little.
 Kinds = dict[tuple[str, ...], float]
 BROAD: Kinds = {("target",): 1, ("weekend", "hour"): 1}
 FINE: Kinds = {
+    # The city's hour, more finely
     ("weekday", "hour"): 100,
     ("target", "weekend", "hour"): 200,
+    # The station's size, and its change
     ("station",): 2,
     ("station", "target"): 5,
+    # Its habits, and their change
     ("station", "weekend", "hour"): 100,
     **{("station", band): 120 for band in BANDS},
     **{("station", "weekend", band): 60 for band in BANDS},
@@ -49,7 +54,7 @@ class Anchor:
         totals = np.zeros_like(self.week)
         for ago in range(1, hours + 1):
             totals += np.roll(self.week, ago, axis=2)
-        return replace(self, week=totals).usual(rows)
+        return totals[rows.target, rows.station, rows.time % WEEK]
 
 
 class Factor(NamedTuple):
@@ -68,9 +73,9 @@ def fit_anchor(rows: pd.DataFrame, stations: int, lags_as_labels: bool) -> Ancho
         groups[kind] = _groups(kind, shape)
         factors[kind] = Factor(groups[kind][cell], np.ones(groups[kind].max() + 1), pull)
 
-    # Each date and hour has a factor too, which is not kept. These come before the fine ones, so
-    # that one rainy Saturday does not pass for a habit of Saturdays.
-    weather = [_weather(counts.time // 24, DATE_PULL), _weather(counts.time, HOUR_PULL)]
+    # Each date and hour has a factor too, which stands in for its weather and is not kept. These
+    # come before the fine ones, so that one rainy Saturday does not pass for a habit of Saturdays.
+    weather = [_one_for_each(counts.time // 24, DATE_PULL), _one_for_each(counts.time, HOUR_PULL)]
     in_turn = [*(factors[kind] for kind in BROAD), *weather, *(factors[kind] for kind in FINE)]
     _fit_in_turn(counts.trips.to_numpy(), in_turn)
 
@@ -106,7 +111,7 @@ def _groups(kind: tuple[str, ...], shape: tuple[int, int, int]) -> np.ndarray:
     return np.broadcast_to(numbers, shape)
 
 
-def _weather(period: pd.Series, pull: float) -> Factor:
+def _one_for_each(period: pd.Series, pull: float) -> Factor:
     group, periods = pd.factorize(period)
     return Factor(group, np.ones(len(periods)), pull)
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from genrotda.counts.anchor import fit_anchor
-from genrotda.counts.inputs import check_columns, check_lags, checked_for_fit
+from genrotda.counts.inputs import check_columns, check_lags, checked_for_fit, ids_as_text
 from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.counts.residual import SIGNALS, cross_fitted, fit_line, with_signals
 from genrotda.counts.revealed import as_counts
@@ -37,6 +37,7 @@ class CountTransfer(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     stations_ : the station ids that `fit` saw, as text
+    timezone_ : the zone of its hours, as text; "None" if they had none
     anchor_ : `Anchor`, the usual week of each of them; and last, that of any other station
     residual_ : the Poisson regression on the signals
     spread_ : the two numbers that set the negative binomial's width
@@ -55,17 +56,18 @@ class CountTransfer(RegressorMixin, BaseEstimator):
         checked("lags_as_labels", self.lags_as_labels, bool)
         checked("surprise_limit", self.surprise_limit, Annotated[float, Field(gt=1)] | None)
         trips, is_target = checked_for_fit(X, y, sample_domain)
-        station, self.stations_ = pd.factorize(X.station_id.astype(str), sort=True)
+        station, self.stations_ = pd.factorize(ids_as_text(X), sort=True)
+        self.timezone_ = str(X.hour.dt.tz)
         stations = len(self.stations_) + 1  # the last stands for any that `predict` finds new
         rows = as_counts(X).assign(station=station, target=is_target.astype(int), trips=trips)
 
         # 1. Leave out the unlabelled rows that cannot be right
-        trusted = rows.trips.notna()
-        doubtful = rows[~trusted & is_possible(rows)]
+        has_label = rows.trips.notna()
+        plausible = is_possible(rows)
         if self.surprise_limit is not None:
-            first_anchor = fit_anchor(rows[trusted], stations, self.lags_as_labels)
-            doubtful = doubtful[surprise(doubtful, first_anchor) <= self.surprise_limit]
-        trusted[doubtful.index] = True
+            first_anchor = fit_anchor(rows[has_label], stations, self.lags_as_labels)
+            plausible &= surprise(rows, first_anchor) <= self.surprise_limit
+        trusted = has_label | plausible
         self.target_trust_ = trusted[is_target].to_numpy(float)
         rows = rows[trusted]
 
@@ -89,11 +91,13 @@ class CountTransfer(RegressorMixin, BaseEstimator):
         return fit_line(rows.dropna(subset="trips"))
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """The mean: use it for totals. Each row counts as a target row, and stands alone."""
+        """The mean. Each row counts as a target row, and stands alone."""
         check_is_fitted(self, "spread_")
         check_columns(X)
         check_lags(X)
-        station = self.stations_.get_indexer(X.station_id.astype(str))  # -1, the last, if new
+        if str(X.hour.dt.tz) != self.timezone_:
+            raise ValueError(f"hour's time zone is {X.hour.dt.tz}, but in fit {self.timezone_}.")
+        station = self.stations_.get_indexer(ids_as_text(X))  # -1, the last, if new
         rows = as_counts(X).assign(station=station, target=1)
         return self._mean(with_signals(rows, self.anchor_))
 

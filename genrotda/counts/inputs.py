@@ -17,7 +17,12 @@ def check_columns(X: Any) -> None:
     if not isinstance(X, pd.DataFrame):
         raise ValueError(f"X must be a DataFrame with the columns {_COLUMNS}.")
     if absent := [column for column in _COLUMNS if column not in X]:
-        raise ValueError(f"X lacks the columns {absent}.")
+        raise ValueError(
+            f"X lacks the columns {absent}. genrotda.study.features.add_features gives a table "
+            "from read_demand its lags."
+        )
+    if X.empty:
+        raise ValueError("X has no rows.")
     if not is_datetime64_any_dtype(X.hour):
         raise ValueError(f"hour must hold dates with times, not {X.hour.dtype}.")
     if X.station_id.isna().any() or X.hour.isna().any():
@@ -35,6 +40,11 @@ def check_lags(X: pd.DataFrame) -> None:
         raise ValueError(f"{LAGS} must be log(1 + trips): neither plain counts nor standardised.")
 
 
+def ids_as_text(X: pd.DataFrame) -> pd.Series:
+    """The same for 12, "12" and 12.0, which a spreadsheet or a merge makes of it."""
+    return X.station_id.astype(str).str.removesuffix(".0")
+
+
 def checked_for_fit(
     X: Any, y: ArrayLike, sample_domain: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -44,6 +54,8 @@ def checked_for_fit(
     roles = roles_of(trips, sample_domain, min_labelled=2)
     known = ~np.isnan(trips)
     check_lags(X[known])
+    if not X.hour.dt.hour.any():
+        raise ValueError("Every hour in X is a midnight. It must hold dates with their times.")
     if (trips[known] % 1).any() or not trips[known].any():
         raise ValueError("y must hold whole numbers of trips, and not only zeros.")
     return trips, roles.target

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import optimize, stats
 
 
-def shrunk(counted: np.ndarray, expected: np.ndarray, trips: float) -> np.ndarray:
-    """counted / expected, pulled towards 1 as if `trips` more had come just as expected."""
-    return (counted + trips) / (expected + trips)
+def shrunk(counted: np.ndarray, expected: np.ndarray, pull: float) -> np.ndarray:
+    """counted / expected, pulled towards 1 as if `pull` more trips had come just as expected."""
+    return (counted + pull) / (expected + pull)
 
 
 def fit_with_offset(model: Any, features: Any, trips: np.ndarray, offset: np.ndarray) -> Any:

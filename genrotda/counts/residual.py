@@ -20,22 +20,24 @@ _PENALTY = 100  # in trips, so that it counts for more when there are few
 
 def with_signals(rows: pd.DataFrame, anchor: Anchor) -> pd.DataFrame:
     """The rows with their `SIGNALS` and their `offset`, which is the anchor times the level."""
-    level = shrunk(rows.last_day, anchor.usual_total(rows, 24), 6)
+    level = shrunk(rows.last_day, anchor.usual_total(rows, 24), pull=6)
+    # A level near 1 is partly chance, and this signal lets the regression undo that part. Beyond a
+    # factor of 2, or at a station that the anchor has never seen, the level is taken as it is.
+    uncertain_level = np.where(anchor.has_seen[rows.station], np.clip(level, 1 / 2, 2), 1)
     last_3 = rows.ago_1 + rows.ago_2 + rows.ago_3
     ratios = {
-        # A small change may pass, so the line can take it back. A new station's level is its size.
-        "last day": np.where(anchor.has_seen[rows.station], np.clip(level, 1 / 2, 2), 1),
-        # The other three say what is left once the level is taken out.
-        "last 3 hours": shrunk(last_3, level * anchor.usual_total(rows, 3), 1),
-        "last hour": shrunk(rows.ago_1, level * anchor.usual(rows, 1), 1),
-        "this hour yesterday": shrunk(rows.ago_24, level * anchor.usual(rows, 24), 4),
+        "last day": uncertain_level,
+        # These say what is left once the level is taken out.
+        "last 3 hours": shrunk(last_3, level * anchor.usual_total(rows, 3), pull=1),
+        "last hour": shrunk(rows.ago_1, level * anchor.usual(rows, 1), pull=1),
+        "this hour yesterday": shrunk(rows.ago_24, level * anchor.usual(rows, 24), pull=4),
     }
     signals = np.log(pd.DataFrame(ratios))
     return rows.join(signals).assign(offset=anchor.usual(rows) * level)
 
 
 def cross_fitted(rows: pd.DataFrame, stations: int, lags_as_labels: bool) -> pd.DataFrame:
-    """`with_signals`, but by anchors that were fitted without the row's own station and week.
+    """`with_signals`, but by anchors that did not see the row's own week at its own station.
 
     A test row lies in a week that the anchor has not seen. A training row should look the same, or
     the residual would learn to trust the anchor too much.
