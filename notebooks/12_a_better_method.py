@@ -427,8 +427,8 @@ from. But a fault that stays within the factor of 4 passes it, and the labelled 
 judged = "later: untouched" if later else "all same-month pairs"
 means = summary.loc[judged, ["mae_whole", "rmse"]]
 saved = 1 - means.loc[OURS] / means
-say(f"""Treat the data as counts, and let both years share the anchor. On the {len(sets[judged])}
-{"untouched " if later else ""}pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
+say(f"""Treat the data as counts, and let both years share the anchor. On the
+{"untouched" if later else "same-month"} pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
 **{saved.mae_whole["Fine-tuning"]:.1%}** and its RMSE by **{saved.rmse["Fine-tuning"]:.1%}**. Against Gen-ROTDA, it is
 {saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the pairs that we built it on,
 {lags / (loss + median + pooling + shape + lags):.0%} of its lead over Fine-tuning came from reading the lags as labels.""")
