@@ -88,26 +88,23 @@ say(f"This data has {len(early)} early pairs and {len(later)} later ones. We bui
 # %%
 class PoissonSteps:
     random_state = 0  # compare sets this to each seed
-    pooled = False  # whether the anchor learns from the source too
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> None:
         known = ~np.isnan(y)
         X, y, is_target = X[known], y[known], sample_domain[known] < 0
-        stable = X[A].assign(target=is_target)
-        teaches = is_target | self.pooled
         self.forest = default_anchor().set_params(
             criterion="poisson", random_state=self.random_state
         )
-        self.forest.fit(stable[teaches], y[teaches])
-        anchor = self.forest.predict(stable)
-        anchor[teaches] = self.forest.oob_prediction_
+        self.forest.fit(X.loc[is_target, A], y[is_target])
+        anchor = self.forest.predict(X[A])
+        anchor[is_target] = self.forest.oob_prediction_
 
         weight = np.where(is_target, settings.target_weight, 1)
         self.boosting = default_predictor().set_params(loss="poisson")
         fit_with_offset(self.boosting, X[T + A].assign(anchor=anchor), weight * y, weight * anchor)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        anchor = self.forest.predict(X[A].assign(target=True))
+        anchor = self.forest.predict(X[A])
         return anchor * self.boosting.predict(X[T + A].assign(anchor=anchor))
 
 
@@ -124,22 +121,10 @@ class PoissonMedian(PoissonSteps):
 
 
 # %% [markdown]
-# ## Pool both years in the anchor
-#
-# The paper's anchor sees only the target's labels: a handful for each station. Yet a station that was
-# busy at 8:00 last year will be so again. So we give the forest both years, and a column that tells them apart.
-
-
-# %%
-class Pooled(PoissonMedian):
-    pooled = True
-
-
-# %% [markdown]
 # ## Give the model the shape of the problem
 #
 # Trees must find out for themselves that demand is a product. `CountTransfer` says so, and this step
-# changes both models at once. Its anchor is a product of factors, most of them shared by both years:
+# changes both models at once. Its anchor is a product of factors:
 #
 # $$\text{usual trips} = \text{the city's hour} \times \text{the station's size} \times \text{its habits}
 # \times \text{what changed this year}$$
@@ -150,6 +135,22 @@ class Pooled(PoissonMedian):
 # The residual is then a plain Poisson regression on four *signals*. Each is the logarithm of counted over usual trips: in
 # the last day, the last 3 hours, the last hour, and this hour yesterday. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
 #
+# ## Pool both years in the anchor
+#
+# The paper's anchor sees only the target's labels: a handful for each station. Yet a station that was
+# busy at 8:00 last year will be so again, so `CountTransfer` shares each station's factors between the
+# years. To measure that by itself, we first run it with other names for last year's stations. Then only
+# the city's hours are shared.
+
+
+# %%
+class Unpooled(CountTransfer):
+    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_domain: np.ndarray) -> CountTransfer:
+        names = X.station_id.mask(sample_domain > 0, "last year's " + X.station_id)
+        return super().fit(X.assign(station_id=names), y, sample_domain)
+
+
+# %% [markdown]
 # ## Use the lags as labels
 #
 # A row's `lag_1` is the label of the hour before. So every row reveals four more counts, and a day's
@@ -165,11 +166,12 @@ steps = {
     "move no rows (Fine-tuning)": papers["Fine-tuning"],
     "the Poisson loss": PoissonSteps(),
     "the median, not the rounded mean": PoissonMedian(),
-    "a pooled anchor": Pooled(),
-    "factors and signals, not trees": CountTransfer(lags_as_labels=False),
+    "factors and signals, not trees": Unpooled(lags_as_labels=False),
+    "a pooled anchor": CountTransfer(lags_as_labels=False),
     "the lags as labels (CountTransfer)": CountTransfer(),
 }
-climb = compare(workshop, steps, settings.variant_seeds, **settings.workers).summary()
+stepwise = compare(workshop, steps, settings.variant_seeds, **settings.workers)
+climb = stepwise.summary()
 start = climb.iloc[[0]].assign(mae_whole=climb.mae.iloc[0])  # before any rounding
 climb = pd.concat([start.set_axis(["Gen-ROTDA, as fractions"]), climb]).rename_axis("step")
 climb = climb[["mae_whole", "rmse", "bias"]].rename(columns={"mae_whole": "mae"})
@@ -187,13 +189,14 @@ alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
 page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red hurts", alt, where)
 
 # %%
-rounding, staying, loss, median, pooling, shape, lags = climb.mae.diff().iloc[1:]
+rounding, staying, loss, median, shape, pooling, lags = climb.mae.diff().iloc[1:]
 say(f"""Each bar runs from the step above to the dot. Below the first row, the MAE is that of whole numbers;
 the RMSE always scores the fractions. Rounding alone changes the MAE by {rounding:+z.3f}. Any method can have
 that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}. The Poisson loss takes the bias from
-{climb.bias.iloc[2]:+z.0%} to {climb.bias.iloc[3]:+z.0%}. With the median, it {"raises" if loss + median > 0 else "lowers"} the
-MAE by {abs(loss + median):.3f}. Then the pooled anchor changes it by {pooling:+z.3f}, the factors and signals by
-{shape:+z.3f}, and the lags as labels by {lags:+z.3f}. The split depends on the order.""")
+{climb.bias.iloc[2]:+z.0%} to {climb.bias.iloc[3]:+z.0%}. Together with the median, it changes the
+MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals change it by {shape:+z.3f}, the pooled anchor by
+{pooling:+z.3f}, and the lags as labels by {lags:+z.3f}. The split depends on the order, and a step under
+{tolerance(stepwise.fits):.3f} is a tie.""")
 
 # %% [markdown]
 # ## Can transport still help?
@@ -427,7 +430,7 @@ from. But a fault that stays within the factor of 4 passes it, and the labelled 
 judged = "later: untouched" if later else "all same-month pairs"
 means = summary.loc[judged, ["mae_whole", "rmse"]]
 saved = 1 - means.loc[OURS] / means
-say(f"""Treat the data as counts, and let both years share the anchor. On the
+say(f"""Model the counts as a product of factors, and use every count that the rows reveal. On the
 {"untouched" if later else "same-month"} pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
 **{saved.mae_whole["Fine-tuning"]:.1%}** and its RMSE by **{saved.rmse["Fine-tuning"]:.1%}**. Against Gen-ROTDA, it is
 {saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the pairs that we built it on,
