@@ -20,6 +20,10 @@ def again(tmp_path, name, change):
     return agreement(TABLES / f"{name}.csv", tmp_path / f"{name}.csv")
 
 
+def one_more_row(table):
+    table.loc[len(table)] = table.loc[0]
+
+
 def setting(column, value):
     def change(table):
         table.loc[1, column] = value(table[column][1])
@@ -37,7 +41,7 @@ def setting(column, value):
         ("main_results", setting("method", lambda _: "Mine"), False, "was Source-only, now Mine"),
         ("main_results", lambda table: table.update(table.mae + 1), False, "worst of 9 cells"),
         ("main_results", lambda table: table.pop("bias"), False, "columns"),
-        ("main_results", lambda table: table.drop(0, inplace=True), False, "rows"),
+        ("main_results", one_more_row, False, "rows"),
         ("periods", setting("station-hours", lambda rows: rows + 1), False, "station-hours"),
         ("claims", setting("verdict", lambda word: f"not {word}"), False, "verdict"),
         ("claims", setting("difference", lambda gap: gap + 0.1), False, "difference"),

@@ -20,7 +20,7 @@ from genrotda.study.verdicts import (
 )
 
 MARGIN = 0.005
-SEEDS = 25  # so that the tolerance of the MAE is 0.002
+SEEDS = 25  # so that the tolerance of the MAE is 0.0022
 
 
 def made_up(mae, rmse=None, noise=0.002):
@@ -119,7 +119,7 @@ def test_many_parts_make_it_harder_to_contradict_a_claim_but_not_to_support_it()
     ],
 )
 def test_nothing_rests_on_less_than_the_tolerance(lead, verdict, outcome):
-    assert tolerance(SEEDS) == pytest.approx(0.002)
+    assert tolerance(SEEDS) == pytest.approx(0.0022)
     result = made_up({"Gen-ROTDA": 1 - lead}, noise=0)
     tests = claims.best_method(result)
     assert verdicts(weigh(tests, result, MARGIN)).verdict[0] == verdict

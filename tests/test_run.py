@@ -139,7 +139,7 @@ def test_reruns_leave_no_diff_and_failures_no_damage(project, tmp_path, monkeypa
     arguments = "--data", project / "data"
     first = run_all(*arguments, root=project)
     assert first.returncode == 0, first.stderr
-    assert "Missing 2023-03" in first.stdout
+    assert "Missing 2021-03, 2022-03, 2023-03, 2026-03" in first.stdout
     before = outputs(project)
     assert not any(str(tmp_path).encode() in content for content in before.values())
     record = json.loads((project / "figures/manifest.json").read_text())["01_data_prep"]
