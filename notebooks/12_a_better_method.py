@@ -71,8 +71,10 @@ OURS = "CountTransfer (ours)"
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
 later = [name for name in pairs.same_month if name not in early]
-workshop = pairs.tasks_of(early or [pairs.main_name])
-where = f"{labels.city(pairs)}, {len(workshop)} early pairs" if early else labels.label(pairs)
+workshop, where = pairs.tasks_of(early), f"{labels.city(pairs)}, {len(early)} early pairs"
+if settings.quick or not early:
+    first = [*early, pairs.main_name][0]
+    workshop, where = pairs.tasks_of([first]), labels.label(pairs, first)
 say(f"This data has {len(early)} early pairs and {len(later)} later ones. We build on: {where}.")
 
 # %% [markdown]
