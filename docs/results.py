@@ -46,7 +46,7 @@ def findings() -> None:
         that in real rows. If last year's features are too low, moving changes the MAE by
         {planted["features alone, up"]}; if this year's are, by {planted["features alone, down"]}.
         The brackets are 95% intervals.""",
-        f"""- **The cause is that real demand moves the labels too.** With the same two shifts in
+        f"""- **The likely cause: real demand moves the labels too.** With the same two shifts in
         features and labels, the changes are {planted["features and labels, up"]} and
         {planted["features and labels, down"]}. Past counts and labels grow together, so moving only
         the first breaks a link that still held.""",

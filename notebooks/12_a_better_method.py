@@ -73,8 +73,8 @@ early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().y
 later = [name for name in pairs.same_month if name not in early]
 workshop, where = pairs.tasks_of(early), f"{labels.city(pairs)}, {len(early)} early pairs"
 if settings.quick or not early:
-    first = [*early, pairs.main_name][0]
-    workshop, where = pairs.tasks_of([first]), labels.label(pairs, first)
+    only = early[0] if early else pairs.main_name
+    workshop, where = pairs.tasks_of([only]), f"{labels.city(pairs)}, {only}"
 say(f"This data has {len(early)} early pairs and {len(later)} later ones. We build on: {where}.")
 
 # %% [markdown]
@@ -101,6 +101,7 @@ class PoissonSteps:
         anchor = self.forest.predict(X[A])
         anchor[is_target] = self.forest.oob_prediction_
 
+        # Twice the trips at twice the anchor is the same ratio, but the row counts twice.
         weight = np.where(is_target, settings.target_weight, 1)
         self.boosting = default_predictor().set_params(loss="poisson")
         fit_with_offset(self.boosting, X[T + A].assign(anchor=anchor), weight * y, weight * anchor)
@@ -159,8 +160,9 @@ class Unpooled(CountTransfer):
 # total. That holds for the "unlabelled" rows too.
 #
 # > **This step uses labels that the paper's premise does not count.** The paper calls labels
-# > scarce, but it hands every method rows that are full of them. That is fair under its protocol. But if
-# > your features are not earlier labels, this gain is not there for you. So we measure it by itself.
+# > scarce. But the features that *we chose* for its protocol are lags, so every method gets rows that are
+# > full of labels. Using them is fair here. But if your features are not earlier labels, this gain is not
+# > there for you. So we measure it by itself.
 
 # %%
 steps = {
