@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - filelock>=3.16
+  - holidays>=0.60
   - joblib>=1.5
   - jupyterlab>=4.2
   - jupytext>=1.16

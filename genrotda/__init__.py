@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from genrotda.counts.estimator import CountTransfer
     from genrotda.data.demand import read_demand
+    from genrotda.forecast.backtest import backtest
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.estimator import GenROTDA
     from genrotda.method.fast.public import robust_transport, target_trust
@@ -20,6 +21,7 @@ __all__ = [
     "CountTransfer",
     "DemandForecaster",
     "GenROTDA",
+    "backtest",
     "compare",
     "read_demand",
     "robust_transport",
@@ -34,6 +36,7 @@ _HOMES = {
     "CountTransfer": "counts.estimator",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",
+    "backtest": "forecast.backtest",
     "compare": "study.compare",
     "read_demand": "data.demand",
     "robust_transport": "method.fast.public",

@@ -4,39 +4,57 @@ import argparse
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 
 _INTERRUPTED = "Interrupted. Earlier outputs are untouched."
+_COMMANDS = {
+    "run": "run the notebooks",
+    "check": "run them again, and compare the results",
+    "forecast": "forecast the next hours from your counts",
+    "backtest": "score that forecast on past days",
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        "genrotda", description="The companion to the Gen-ROTDA paper."
+        "genrotda",
+        description="The companion to the Gen-ROTDA paper.",
+        formatter_class=argparse.RawTextHelpFormatter,
     )
-    parser.add_argument(
-        "command", choices=["run", "check"], help="run the notebooks, or check their results"
-    )
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="the command's options")
+    listed = "\n".join(f"{name}: {job}" for name, job in _COMMANDS.items())
+    parser.add_argument("command", choices=_COMMANDS, help=listed)
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="see genrotda COMMAND --help")
     arguments = parser.parse_args()
 
     _on_stop(_leave_at_once)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        from genrotda.run.check import check  # here, as these need the extra "notebooks"
-        from genrotda.run.command import run
-
+        command = _load(arguments.command)
         _on_stop(signal.default_int_handler)
-        commands = {"run": run, "check": check}
-        commands[arguments.command](arguments.options)
+        command(arguments.options)
+    except (ValueError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _load(name: str) -> Callable[[list[str]], None]:
+    """Import only what this command needs: a forecast needs neither torch nor the notebooks."""
+    if name in ("forecast", "backtest"):
+        from genrotda.forecast.command import backtest_command, forecast_command
+
+        return forecast_command if name == "forecast" else backtest_command
+    try:
+        from genrotda.run.check import check
+        from genrotda.run.command import run
     except ModuleNotFoundError as error:
         sys.exit(
             f"Error: running the notebooks needs {error.name}. Install genrotda again as you "
             'did before, but with its extra: pip install ".[notebooks]" in a clone, or '
             'pip install "genrotda[notebooks] @ git+<the clone URL>".'
         )
-    except (ValueError, OSError) as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+    return run if name == "run" else check
 
 
 def _on_stop(handler: Callable[..., None]) -> None:

@@ -1,4 +1,5 @@
 import pickle
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from sklearn.base import clone
 
 from genrotda import DemandForecaster
 from genrotda.data.simulate import simulate_demand
+from genrotda.forecast import fading
 from genrotda.study.baselines import counting_noise, naive_forecasts
 
 HOUR = pd.Timedelta(hours=1)
@@ -15,10 +17,11 @@ HOUR = pd.Timedelta(hours=1)
 @pytest.fixture(scope="module")
 def fitted(two_marches):
     past, current = two_marches
-    return {h: DemandForecaster(h).fit(past, current[current.hour.dt.day < 15]) for h in (1, 5, 24)}
+    early = current[current.hour.dt.day < 15]
+    return {h: DemandForecaster(h).fit(past, early) for h in (1, 5, 24, 48)}
 
 
-@pytest.mark.parametrize("horizon", [1, 5, 24])
+@pytest.mark.parametrize("horizon", [1, 5, 24, 48])
 @pytest.mark.parametrize("when", ["2025-03-10 00:00", "2025-03-21 23:00", "2025-03-25 08:00"])
 def test_counts_younger_than_the_horizon_change_no_prediction(fitted, two_marches, horizon, when):
     current, when = two_marches[1], pd.Timestamp(when)
@@ -41,13 +44,24 @@ def test_beats_the_baselines_and_covers(fitted, two_marches, horizon):
     assert predicted["median"].between(predicted.low, predicted.high).all()
 
 
-@pytest.mark.parametrize("horizon", [1, 24])
-def test_forecast_is_what_predict_will_say(fitted, two_marches, horizon):
+@pytest.mark.parametrize("lead", [1, 7, 24, 25, 48])
+def test_each_forecast_hour_is_what_predict_says_at_that_lead(fitted, two_marches, lead):
     current, end = two_marches[1], pd.Timestamp("2025-03-23 13:00")
-    ahead = fitted[horizon].forecast(current[current.hour <= end])
-    later = fitted[horizon].predict(current)[current.hour.between(end + HOUR, end + horizon * HOUR)]
+    ahead = fitted[48].forecast(current[current.hour <= end])
     assert list(ahead) == ["station_id", "hour", "mean", "median", "low", "high"]
-    pd.testing.assert_frame_equal(ahead, later.reset_index(drop=True))
+    assert ahead.hour.nunique() == 48
+    later = copy(fitted[48]).set_params(horizon=lead).predict(current)
+    pd.testing.assert_frame_equal(
+        *(rows[rows.hour == end + lead * HOUR].reset_index(drop=True) for rows in (ahead, later))
+    )
+
+
+def test_the_newest_counts_move_the_next_hour_most(fitted, two_marches):
+    known = two_marches[1].query("hour <= '2025-03-20 13:00'")
+    storm = known.assign(trips=known.trips.where(known.hour < "2025-03-20 11:00", 0))
+    usual, wet = (fitted[48].forecast(t).groupby("hour")["mean"].sum() for t in (known, storm))
+    ratio = (wet / usual).to_numpy()
+    assert ratio[0] < 0.7 < 0.85 < ratio[-1]
 
 
 def test_forecast_leaves_out_the_hour_that_does_not_exist(fitted, two_marches):
@@ -59,8 +73,8 @@ def test_forecast_leaves_out_the_hour_that_does_not_exist(fitted, two_marches):
 def test_history_precedes_a_table_that_starts_later(fitted, two_marches):
     current = two_marches[1]
     late = current[current.hour.dt.day >= 15].sample(frac=1, random_state=0)
-    copy = pickle.loads(pickle.dumps(fitted[1]))
-    pd.testing.assert_frame_equal(copy.predict(late), fitted[1].predict(current).loc[late.index])
+    loaded = pickle.loads(pickle.dumps(fitted[1]))
+    pd.testing.assert_frame_equal(loaded.predict(late), fitted[1].predict(current).loc[late.index])
     assert clone(fitted[5]).horizon == 5
 
 
@@ -78,6 +92,70 @@ def test_a_new_station_borrows_from_its_neighbours():
     new = pd.concat([station("quiet", 0, 0, hours[-1:]), station("busy", 1, 0, hours[-1:])])
     first = DemandForecaster().fit(old).predict(pd.concat([old, new]))["mean"].iloc[-2:]
     assert first.iloc[0] < 1.5 < 4 < first.iloc[1]
+
+
+def test_a_declared_station_is_forecast_before_its_first_trip(save):
+    hours = pd.date_range("2025-06-02", periods=24 * 12, freq="h")
+    places = pd.DataFrame({"station_id": [f"s{n}" for n in range(16)], "lng": 9.0})
+    places["lat"] = [n // 8 + n / 1000 for n in range(16)]
+    demand = places.merge(pd.DataFrame({"hour": hours}), how="cross")
+    demand["trips"] = np.random.default_rng(0).poisson(np.where(demand.lat < 1, 0.5, 6))
+    forecaster = DemandForecaster(24).fit(demand)
+    listed = save("station_id;lat;lng\nquiet;0,001;9\nbusy;1,01;9\ns3;5;5\n", "new.csv")
+    without, rates = (
+        forecaster.forecast(demand, new_stations=new).groupby("station_id")["mean"].mean()
+        for new in (None, listed)
+    )
+    assert list(rates[["quiet", "busy"]]) == pytest.approx([0.5, 6], rel=0.2)
+    assert list(rates[without.index]) == pytest.approx(list(without), rel=0.05)
+    nowhere = pd.DataFrame({"station_id": ["x"], "lat": [np.nan], "lng": [9.0]})
+    with pytest.raises(ValueError, match="'x' needs a lat"):
+        forecaster.forecast(demand, new_stations=nowhere)
+
+
+@pytest.mark.parametrize("kept", [1, 7])
+def test_stations_that_go_take_no_trips_from_the_others(fitted, two_marches, kept):
+    current = two_marches[1]
+    staying = current.groupby("station_id").trips.sum().nlargest(kept).index
+    fewer = current[current.station_id.isin(staying) | (current.hour < "2025-03-29")]
+    whole, part = (
+        fitted[24].forecast(table).groupby("station_id")["mean"].sum()[staying].sum()
+        for table in (current, fewer)
+    )
+    assert part == pytest.approx(whole, rel=0.12)
+
+
+def test_the_order_of_the_rows_changes_nothing(two_marches):
+    current = two_marches[1]
+    first, second = (
+        DemandForecaster(6).fit(table).forecast(table).set_index(["station_id", "hour"])
+        for table in (current, current.sample(frac=1, random_state=0))
+    )
+    pd.testing.assert_frame_equal(first, second.loc[first.index])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_small_and_odd_systems_get_a_sane_forecast(seed):
+    rng = np.random.default_rng(seed)
+    days, stations, rate = rng.choice([4, 5, 9, 40]), rng.choice([1, 2, 9]), rng.choice([0.3, 300])
+    first = pd.Timestamp("2025-06-02") + rng.integers(168) * HOUR
+    hours = pd.DataFrame({"hour": pd.date_range(first, periods=24 * days, freq="h")})
+    demand = pd.DataFrame({"station_id": range(stations)}).merge(hours, how="cross")
+    is_open = demand.hour.dt.hour >= rng.choice([0, 6])
+    demand["trips"] = rng.poisson(rate * is_open)
+    forecaster = DemandForecaster(48, "US").fit(demand)
+    expected = 48 * stations * rate * is_open.mean()
+    assert forecaster.forecast(demand)["mean"].sum() == pytest.approx(expected, rel=0.4)
+    for by in "day", "hour", "station":
+        sums = forecaster.totals(demand, by=by)
+        assert (sums["median"].between(sums.low, sums.high) & (sums.low >= 0)).all()
+
+
+def test_both_ways_to_fade_agree():
+    steps = np.random.default_rng(0).random((200, 7), np.float32)
+    by_loop = fading._fading_by_loop(steps, 0.9)
+    np.testing.assert_allclose(fading._fading_by_filter(steps, 0.9), by_loop, rtol=1e-5)
+    assert list(fading.remembered(np.array([8.0, 1, 0, 0, 0, 2]), 2, 2)) == [8, 1, 4, 0.5, 2, 2.25]
 
 
 def test_any_span_with_closed_days_and_no_positions():
@@ -106,7 +184,7 @@ def test_bad_tables(two_marches, spoil, message):
         DemandForecaster().fit(spoil(two_marches[0]))
 
 
-@pytest.mark.parametrize("horizon", [0, 25, 1.5])
+@pytest.mark.parametrize("horizon", [0, 49, 1.5])
 def test_bad_horizon(two_marches, horizon):
     with pytest.raises(ValueError, match="horizon"):
         DemandForecaster(horizon).fit(*two_marches)

@@ -127,6 +127,15 @@ def test_a_station_has_no_rows_before_it_opens_while_it_is_closed_or_after_it_go
     assert "SIM0002" not in set(DemandForecaster().fit(None, demand).forecast(demand).station_id)
 
 
+def test_a_few_trips_from_the_next_file_leave_a_day_of_counts_whole(city, trips):
+    last_day = trips[trips.started_at >= "2026-06-30 23:00"].head(3)
+    next_month = trips.assign(**{c: trips[c] + 30 * 24 * HOUR for c in ("started_at", "ended_at")})
+    counts = counts_of(trips.drop(last_day.index))
+    demand = read_demand([counts, pd.concat([last_day, next_month])])
+    assert demand.attrs["gaps"] == []
+    assert demand.trips.sum() == 2 * city.trips.sum()
+
+
 def test_a_new_station_is_forecast_like_its_equals():
     hours = [day + h * HOUR for day in pd.date_range("2024-07-01", "2024-07-20") for h in (8, 17)]
     rows = [(h, name, 10) for h in hours for name in ("A", "B", "C", "NEW")]

@@ -9,6 +9,7 @@ import pytest
 from conftest import ROOT
 from sklearn.base import clone
 
+from genrotda import DemandForecaster
 from genrotda.method import estimator
 
 PICKLE = ROOT / "tests/stored/0.1.0.pickle"
@@ -39,7 +40,16 @@ def test_its_generator_still_moves_the_rows_as_it_did(stored, monkeypatch):
     pd.testing.assert_frame_equal(generator.history, as_stored.history)
 
 
-def test_the_forecaster_keeps_its_counts_and_its_forecast(stored):
-    forecaster = stored["forecaster"]
-    assert forecaster.history_.trips.sum() > 0
-    pd.testing.assert_frame_equal(forecaster.forecast(stored["demand"]), stored["forecast"])
+def test_the_forecaster_keeps_its_counts_and_forecasts_the_same_hours(stored, monkeypatch):
+    forecaster, then = stored["forecaster"], stored["forecast"]
+    now = forecaster.forecast(stored["demand"])
+    pd.testing.assert_frame_equal(now[["station_id", "hour"]], then[["station_id", "hour"]])
+    assert now["mean"].sum() == pytest.approx(then["mean"].sum(), rel=0.1)
+    assert now["mean"].corr(then["mean"]) > 0.95
+    assert clone(forecaster).get_params() == {"horizon": 24, "holidays": None}
+    again = pickle.loads(pickle.dumps(forecaster))
+    pd.testing.assert_frame_equal(again.forecast(stored["demand"]), now)
+
+    monkeypatch.setattr(DemandForecaster, "__setstate__", lambda self, x: vars(self).update(x))
+    as_stored = pickle.loads(PICKLE.read_bytes())["forecaster"]
+    pd.testing.assert_frame_equal(forecaster.history_, as_stored.history_)

@@ -94,7 +94,16 @@ def read_demand(
     return demand
 
 
-def _read_given_stations(stations: Input | None, options: Options) -> list[Content]:
+def read_stations(stations: Input, name: str) -> pd.DataFrame:
+    """`station_id`, `lat` and `lng`, from a list as `stations=` takes. Errors call it `name`."""
+    contents = _read_given_stations(stations, Options(None, 0, {}, None, None, "utf-8"), name)
+    listed = pd.concat([table for content in contents for table in content.stations])
+    return listed.loc[listed.station_id != "", ["station_id", "lat", "lng"]]
+
+
+def _read_given_stations(
+    stations: Input | None, options: Options, name: str = "stations"
+) -> list[Content]:
     if stations is None:
         return []
     try:
@@ -102,7 +111,7 @@ def _read_given_stations(stations: Input | None, options: Options) -> list[Conte
         return read_all(stations, layouts.match_stations, any_month, StationNumbers())
     except ValueError as error:
         cause = str(error).partition(" Name the ones")[0]
-        raise ValueError(f"stations= needs the columns station_id, lat and lng. {cause}") from None
+        raise ValueError(f"{name}= needs the columns station_id, lat and lng. {cause}") from None
 
 
 def _check_all_was_used(contents: list[Content], given: list[Content], options: Options) -> None:

@@ -1,132 +1,166 @@
-"""`DemandForecaster`: a profile, a residual learner and a count distribution."""
+"""`DemandForecaster`: tables in, forecasts out."""
 
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.times import skipped_hours
-from genrotda.forecast.learner import Design, ResidualLearner
-from genrotda.forecast.panel import Panel
-from genrotda.forecast.profile import weekly_profile
-from genrotda.forecast.signals import signals
+from genrotda.data.sources import Input
+from genrotda.data.weather import Weather, read_weather
+from genrotda.forecast.days_off import Holidays
+from genrotda.forecast.fading import DAY
+from genrotda.forecast.inputs import checked, joined, rows_ahead
+from genrotda.forecast.model import MIN_DAYS, Design, Model
+from genrotda.forecast.panel import Panel, Places
+from genrotda.forecast.totals import Replay, totals, with_quantiles
+from genrotda.forecast.weather import check_covers
 
-MAX_TRAINING_ROWS = 400_000
-_COLUMNS = ["station_id", "hour", "trips", "lat", "lng"]
+MAX_HORIZON = 48
 
 
 class DemandForecaster(BaseEstimator):
     """Forecast each station's trips per hour, with an interval. Ours, not the paper's.
 
-    All tables are as `read_demand` gives them: zeros included, and no row where nothing was
-    observed.
+    Counts are tables as `read_demand` gives them: zeros included, and no row where nothing was
+    observed. `weather` is a table or a file of `hour` and any of `temperature_c`, `rain_mm`,
+    `snow_cm`, `rain_chance` and `wind_kmh`. Give it to `fit` and to every later call, or to none.
 
     Parameters
     ----------
-    horizon : int from 1 to 24
-        Each prediction uses only counts that are at least this many hours older.
+    horizon : int from 1 to 48
+        How many hours ahead to look.
+    holidays : a country such as "US", a region such as "US-NJ", or a list of dates, optional
 
     Attributes
     ----------
     history_ : the counts given to `fit`; those before a table's first hour precede it
-    learner_ : the fitted `ResidualLearner`
+    weather_ : the weather given to `fit`, up to the last count; or None
+    model_ : the fitted `Model`
     """
 
     history_: pd.DataFrame
-    learner_: ResidualLearner
+    weather_: pd.DataFrame | None
+    model_: Model
 
-    def __init__(self, horizon: int = 1) -> None:
+    def __init__(self, horizon: int = 1, holidays: Holidays = None) -> None:
         self.horizon = horizon
+        self.holidays = holidays
 
     def fit(
-        self, last_year: pd.DataFrame | None, this_year_so_far: pd.DataFrame | None = None
+        self,
+        last_year: pd.DataFrame | None,
+        this_year_so_far: pd.DataFrame | None = None,
+        weather: Weather | None = None,
     ) -> Self:
         """Learn from two spans of any length. Either may be None or empty."""
-        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= 24:
-            raise ValueError(f"horizon must be a whole number from 1 to 24, not {self.horizon!r}.")
-        spans = {"last_year": last_year, "this_year_so_far": this_year_so_far}
-        tables = [_checked(t, name) for name, t in spans.items() if t is not None and len(t)]
-        if not tables:
-            raise ValueError("Both tables are empty.")
-        history = pd.concat(tables, ignore_index=True).drop_duplicates(
-            ["station_id", "hour", "trips"]
-        )
-        if history.duplicated(["station_id", "hour"]).any():
-            raise ValueError("The two tables give different counts for the same station and hour.")
-        history = history.sort_values(["hour", "station_id"], ignore_index=True)
-        self.learner_ = ResidualLearner().fit(self._design(history, _training_rows(history)))
-        self.history_ = history
+        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= MAX_HORIZON:
+            raise ValueError(
+                f"horizon must be a whole number from 1 to {MAX_HORIZON}, not {self.horizon!r}."
+            )
+        history = joined({"last_year": last_year, "this_year_so_far": this_year_so_far})
+        if weather is not None:
+            weather = read_weather(weather, history.attrs["timezone"])
+            weather = weather[weather.hour <= history.hour.max()]
+            covered = weather.hour.isin(history.hour.unique()).sum()
+            if covered < (MIN_DAYS - 1) * DAY:
+                raise ValueError(
+                    f"The weather covers {covered} hours of the counts. To learn what it does, "
+                    "the forecaster needs the weather of past days too: better, of several months."
+                )
+        self.model_ = Model().fit(Panel.of(history), weather, self.holidays, self.horizon)
+        self.history_, self.weather_ = history, weather
         return self
 
-    def design(self, demand: pd.DataFrame) -> Design:
-        """The profile and the signals behind each row of `demand`."""
-        return self._design_after_history(_checked(demand, "demand"))
-
-    def predict(self, demand: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, demand: pd.DataFrame, weather: Weather | None = None) -> pd.DataFrame:
         """Each station-hour of `demand`, in its order, from counts `horizon` hours older.
 
         Returns `station_id`, `hour`, `mean`, `median`, and a 90% interval from `low` to `high`.
         """
-        return self._summarise(demand, self.design(demand))
+        return self._summarise(demand, self.design(demand, weather))
 
-    def forecast(self, demand: pd.DataFrame) -> pd.DataFrame:
-        """The `horizon` hours after `demand` ends, for the stations in its last day."""
-        known = _checked(demand, "demand")
-        end = known.hour.max()
-        hours = pd.date_range(end, periods=self.horizon + 2, freq="h")[1:]
-        hours = hours[~skipped_hours(hours, demand.attrs.get("timezone"))]
-        regular = without_strays(demand)
-        stations = regular.station_id[regular.hour > end - pd.Timedelta(days=1)].unique()
-        ahead = pd.MultiIndex.from_product(
-            [stations, hours[: self.horizon]], names=["station_id", "hour"]
-        ).to_frame(index=False)
-        both = pd.concat([known, ahead.astype({"station_id": str})], ignore_index=True)
-        return self._summarise(ahead, self._design_after_history(both, len(known)))
+    def forecast(
+        self,
+        demand: pd.DataFrame,
+        weather: Weather | None = None,
+        new_stations: Input | None = None,
+    ) -> pd.DataFrame:
+        """The `horizon` hours after `demand` ends, each from the newest counts.
 
-    def _design_after_history(self, table: pd.DataFrame, first: int = 0) -> Design:
-        check_is_fitted(self, "learner_")
-        past = self.history_[self.history_.hour < table.hour.min()]
-        both = pd.concat([past, table], ignore_index=True)
-        return self._design(both, np.arange(len(past) + first, len(both)))
+        It covers the stations in the last day of `demand`, and `new_stations`: a table or a file
+        of `station_id`, `lat` and `lng`. The columns are those of `predict`.
+        """
+        forecast, _ = self.forecast_and_replay(demand, weather, new_stations)
+        return forecast
 
-    def _design(self, table: pd.DataFrame, rows: np.ndarray) -> Design:
-        panel = Panel.of(table)
-        hour, station = panel.hour[rows], panel.station[rows]
-        profile = weekly_profile(panel, self.horizon)
-        columns = {
-            name: np.broadcast_to(signal, profile.shape)[hour, station].astype(np.float32)
-            for name, signal in signals(panel, profile, self.horizon)
-        }
-        return Design(
-            signals=pd.DataFrame(columns),
-            profile=profile[hour, station].astype(float),
-            trips=panel.counts[hour, station],
-            day=hour // 24,
-        )
+    def totals(
+        self,
+        demand: pd.DataFrame,
+        weather: Weather | None = None,
+        new_stations: Input | None = None,
+        by: str = "day",
+    ) -> pd.DataFrame:
+        """The same forecast, added up, with a median and a 90% interval for each total.
+
+        `by` is "day" or "hour" for the whole city, or "station" for each station and day.
+        """
+        return totals(*self.forecast_and_replay(demand, weather, new_stations), by)
+
+    def design(self, demand: pd.DataFrame, weather: Weather | None = None) -> Design:
+        """The city's forecast, the usual share and the signals behind each row of `demand`."""
+        rows = checked(demand, "demand")
+        panel, hour, station = self._panel(rows)
+        places = Places(hour, station, lead=np.full(len(rows), self.horizon))
+        return self.model_.design(panel, self._weather(weather, rows, demand), places)
+
+    def forecast_and_replay(
+        self, demand: pd.DataFrame, weather: Weather | None, new_stations: Input | None
+    ) -> tuple[pd.DataFrame, Replay]:
+        """The forecast, and what `totals` needs beside it."""
+        known = checked(demand, "demand")
+        ahead = rows_ahead(demand, self.horizon, new_stations)
+        panel, hour, station = self._panel(known, ahead)
+        weather = self._weather(weather, ahead, demand)
+        end = np.flatnonzero(panel.city_seen)[-1]
+        places = Places(hour, station, lead=hour - end)
+        forecast = self._summarise(ahead, self.model_.design(panel, weather, places))
+        return forecast, Replay(self.model_, panel, weather, end, np.unique(places.lead))
+
+    def _panel(self, *tables: pd.DataFrame) -> tuple[Panel, np.ndarray, np.ndarray]:
+        """The history and these tables in one panel, and where the last table's rows are in it."""
+        check_is_fitted(self, "model_")
+        past = self.history_[self.history_.hour < tables[0].hour.min()]
+        panel = Panel.of(pd.concat([past, *tables], ignore_index=True))
+        last = slice(-len(tables[-1]), None)
+        return panel, panel.hour[last], panel.station[last]
+
+    def _weather(
+        self, weather: Weather | None, asked: pd.DataFrame, demand: pd.DataFrame
+    ) -> pd.DataFrame | None:
+        """This weather up to the last hour asked for, after that of the fit."""
+        if self.weather_ is None:
+            if weather is not None:
+                raise ValueError("The forecaster was fitted without weather. Give it to fit too.")
+            return None
+        if weather is None:
+            raise ValueError("The forecaster was fitted with weather, so it needs weather= here.")
+        table = read_weather(weather, demand.attrs.get("timezone"))
+        if missing := [name for name in self.weather_ if name not in table]:
+            raise ValueError(f"The weather lacks {', '.join(missing)}, which the fit had.")
+        check_covers(table, asked.hour)
+        both = pd.concat([table[self.weather_.columns], self.weather_]).drop_duplicates("hour")
+        return both[both.hour <= asked.hour.max()]
 
     def _summarise(self, rows: pd.DataFrame, design: Design) -> pd.DataFrame:
-        mean = self.learner_.mean(design)
-        counts = self.learner_.distribution(mean)
-        levels = {"median": 0.5, "low": 0.05, "high": 0.95}
-        quantiles = {name: counts.ppf(level).astype(int) for name, level in levels.items()}
-        return rows[["station_id", "hour"]].assign(mean=mean, **quantiles)
+        mean = self.model_.mean(design)
+        table = rows[["station_id", "hour"]].assign(mean=mean)
+        return with_quantiles(table, self.model_.distribution(mean))
 
-
-def _training_rows(history: pd.DataFrame) -> np.ndarray:
-    """Leave out the first days, whose profile rests on next to nothing."""
-    day = pd.factorize(history.hour.dt.normalize())[0]
-    rows = np.flatnonzero(day >= np.clip(day[-1] - 5, 1, 3))
-    if len(rows) > MAX_TRAINING_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, MAX_TRAINING_ROWS, replace=False))
-    return rows
-
-
-def _checked(demand: pd.DataFrame, name: str) -> pd.DataFrame:
-    check_demand(demand, name)
-    table = demand.reindex(columns=_COLUMNS).astype({"station_id": str, "trips": float})
-    table.attrs = {}
-    return table
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A forecaster from before version 0.6 has another model, so it fits again as it loads."""
+        has_old_model = state.pop("learner_", None) is not None
+        super().__setstate__({"holidays": None} | state)
+        if has_old_model:
+            self.fit(self.history_)

@@ -1,68 +1,138 @@
-"""Counts as an hours-by-stations array, and sums over it that look backwards only."""
+"""Counts as an hours-by-stations array."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-WEEK = 168
+from genrotda.counts.poisson import shrunk
+from genrotda.forecast.fading import DAY, WEEK, earlier, remembered
+
 LONGEST_GAP_WEEKS = 3  # a longer pause counts as this long, so last year fades but stays of use
 MAX_CELLS = 60_000_000
+_A_MONDAY = np.datetime64("1970-01-05", "us")
+_HOUR = np.timedelta64(1, "h")
 _NEIGHBOURS = 6
 
 
 @dataclass
 class Panel:
-    """`counts[t, s]` is NaN where unobserved. Hour 0 is a Monday's midnight."""
+    """Hour 0 is a Monday's midnight."""
 
-    counts: np.ndarray
-    hour: np.ndarray  # t and s of each row of the table
-    station: np.ndarray
+    counts: np.ndarray  # hours by stations; 0 where not observed
+    seen: np.ndarray  # whether the count was observed
+    present: np.ndarray  # whether the table has a row there: observed, or to be forecast
+    times: pd.DatetimeIndex
     neighbours: sparse.csr_array
+    hour: np.ndarray  # for each row of the table, its place in the arrays
+    station: np.ndarray
 
     @classmethod
-    def of(cls, demand: pd.DataFrame) -> "Panel":
-        hours = (demand.hour.to_numpy() - np.datetime64("1970-01-05")) // np.timedelta64(1, "h")
-        week, weeks = pd.factorize(hours // WEEK, sort=True)
-        place = np.minimum(np.diff(weeks, prepend=weeks[0]), LONGEST_GAP_WEEKS + 1).cumsum()
-        station, stations = pd.factorize(demand.station_id, sort=True)
-        shape = (place[-1] + 1) * WEEK, len(stations)
-        if shape[0] * shape[1] > MAX_CELLS:
+    def of(cls, table: pd.DataFrame) -> "Panel":
+        """Rows whose `trips` are NaN are those to be forecast."""
+        hour, times = _hours_without_long_pauses(table.hour.to_numpy())
+        station, ids = pd.factorize(table.station_id, sort=True)
+        shape = len(times), len(ids)
+        if len(times) * len(ids) > MAX_CELLS:
             raise ValueError(
-                f"{shape[1]:,} stations by {shape[0]:,} hours is past the limit of "
+                f"{len(ids):,} stations by {len(times):,} hours is past the limit of "
                 f"{MAX_CELLS:,}. Pass a shorter span."
             )
-        hour = place[week] * WEEK + hours % WEEK
         counts = np.full(shape, np.nan, np.float32)
-        counts[hour, station] = demand.trips
-        positions = demand[["lat", "lng"]].groupby(station).first().to_numpy(float)
-        return cls(counts, hour, station, _neighbours(positions))
+        counts[hour, station] = table.trips
+        present = np.zeros(shape, bool)
+        present[hour, station] = True
+        positions = table[["lat", "lng"]].groupby(station).first().to_numpy(float)
+        seen = ~np.isnan(counts)
+        counts[~seen] = 0
+        return cls(counts, seen, present, times, _neighbours(positions), hour, station)
+
+    def since(self, first: int) -> "Panel":
+        """The arrays from hour `first` on, which must begin a week."""
+        arrays = "counts", "seen", "present", "times"
+        return replace(self, **{name: getattr(self, name)[first:] for name in arrays})
+
+    @cached_property
+    def city(self) -> np.ndarray:
+        """The trips of all stations in each hour."""
+        return self.counts.sum(axis=1, dtype=float)
+
+    @cached_property
+    def city_seen(self) -> np.ndarray:
+        return self.seen.sum(axis=1) > 0
+
+    @cached_property
+    def network(self) -> np.ndarray:
+        """How large the network is in each hour. It changes only when stations come or go.
+
+        Without it, a station that closes would look like a fall in demand at all the others.
+        """
+        sizes = self.sizes(self.seen, half_life=2 * WEEK, age=3 * DAY)
+        hours = np.flatnonzero(self.present.any(axis=1))
+        before, now = hours[:-1], hours[1:]
+        size_before = (sizes[now] * self.present[before]).sum(axis=1, dtype=float)
+        size_now = (sizes[now] * self.present[now]).sum(axis=1, dtype=float)
+        growth = np.ones(len(self.times))
+        growth[now] = size_now / size_before
+        return growth.cumprod()
+
+    def sizes(self, exposure: np.ndarray, half_life: float, age: int) -> np.ndarray:
+        """Each station's trips per unit of exposure. A new one starts from its neighbours'."""
+        trips = earlier(remembered(self.counts, half_life), age)
+        exposed = earlier(remembered(exposure.astype(np.float32), half_life), age)
+        typical = (citywide(trips) + 0.01) / (citywide(exposed) + 0.01)
+        local = typical * shrunk(self.nearby(trips), self.nearby(exposed) * typical, pull=5)
+        return local * shrunk(trips, exposed * local, pull=2)
 
     def nearby(self, values: np.ndarray) -> np.ndarray:
         """For each station, the sum of `values` over its nearest others."""
         return values @ self.neighbours.T
 
 
-def remembered(values: np.ndarray, half_life: float, period: int = 1) -> np.ndarray:
-    """The fading sum of `values` at t, t - period, t - 2 period, ...; `half_life` is in hours."""
-    sums = values.reshape(-1, period, values.shape[1]).astype(np.float32)
-    fade = np.float32(0.5 ** (period / half_life))
-    for step in range(1, len(sums)):
-        sums[step] += fade * sums[step - 1]
-    return sums.reshape(values.shape)
+@dataclass
+class Places:
+    """Station-hours of a panel. Each is to be forecast from the counts `lead` hours before it."""
+
+    hour: np.ndarray
+    station: np.ndarray
+    lead: np.ndarray
+
+    @property
+    def age(self) -> np.ndarray:
+        return age_for(self.lead)
+
+    def look_up(self, from_counts_of_age: Callable[[int], np.ndarray]) -> np.ndarray:
+        """Each place's value, in the array that rests on the newest counts that it may see."""
+        found = np.empty(len(self.hour))
+        ages = self.age
+        for age in np.unique(ages).tolist():
+            these = ages == age
+            found[these] = from_counts_of_age(age)[self.hour[these], self.station[these]]
+        return found
 
 
-def earlier(values: np.ndarray, hours: int) -> np.ndarray:
-    """`values` as they were `hours` before; 0 before the start."""
-    shifted = np.zeros_like(values)
-    shifted[hours:] = values[: len(values) - hours]
-    return shifted
+def age_for(lead: np.ndarray) -> np.ndarray:
+    """How old the newest count of the same hour of the day is, at each lead: 24, 48, ..."""
+    return DAY * np.ceil(lead / DAY).astype(int)
 
 
 def citywide(values: np.ndarray) -> np.ndarray:
     return values.sum(axis=1, keepdims=True)
+
+
+def _hours_without_long_pauses(times: np.ndarray) -> tuple[np.ndarray, pd.DatetimeIndex]:
+    """Each time's row in the panel, and each row's time."""
+    week, hour_of_week = np.divmod((times - _A_MONDAY) // _HOUR, WEEK)
+    with_rows = np.sort(pd.unique(week))
+    lead_ins = with_rows[:, None] - np.arange(LONGEST_GAP_WEEKS + 1)
+    kept = np.unique(lead_ins[lead_ins >= with_rows[0]])
+    hours = (WEEK * kept[:, None] + np.arange(WEEK)).ravel()
+    row = WEEK * np.searchsorted(kept, week) + hour_of_week
+    return row, pd.DatetimeIndex(_A_MONDAY + hours * _HOUR)
 
 
 def _neighbours(positions: np.ndarray) -> sparse.csr_array:

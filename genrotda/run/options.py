@@ -62,10 +62,12 @@ def _run_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "genrotda run",
         description="Run the notebooks in order, then publish their outputs together.\n"
-        "./run_all.sh takes the same options, and has three more commands:\n"
-        "  check  run the committed study again, and compare its tables; see check --help\n"
-        "  docs   copy the tables' figures into the README and the docs\n"
-        "  test   run the tests",
+        "./run_all.sh takes the same options, and has more commands:\n"
+        "  check     run the committed study again, and compare its tables; see check --help\n"
+        "  forecast  forecast the next hours from your counts; see forecast --help\n"
+        "  backtest  score that forecast on past days; see backtest --help\n"
+        "  docs      copy the tables' figures into the README and the docs\n"
+        "  test      run the tests",
         epilog=_parameter_list(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

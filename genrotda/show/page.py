@@ -11,6 +11,7 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from genrotda.output import as_csv
 from genrotda.project import is_checkout, project_root
 from genrotda.show.plots import ALARM, use_theme
 from genrotda.show.text import Output, say
@@ -84,10 +85,5 @@ class Page:
             display(Output(table.to_string(**options), {"text/html": html}))
 
     def csv(self, table: pd.DataFrame, relative: str) -> None:
-        """Write a CSV in which no text can be taken for a spreadsheet formula."""
-        texts = table.select_dtypes(include=["object", "string"])
-        safe = table.assign(**texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True))
         (self.folder / relative).parent.mkdir(parents=True, exist_ok=True)
-        safe.round(dict.fromkeys(table.select_dtypes("float"), 6)).to_csv(
-            self.folder / relative, index=False, lineterminator="\n"
-        )
+        (self.folder / relative).write_bytes(as_csv(table))

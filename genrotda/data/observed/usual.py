@@ -60,8 +60,13 @@ class Timeline:
 
     @cached_property
     def has_minutes(self) -> np.ndarray:
-        """Whether each hour's day gives minutes. Counts per hour all stand at minute 0."""
-        return self.trips[:, 1:].any(axis=1).reshape(-1, 24).any(axis=1).repeat(24)
+        """Whether each hour's day gives minutes. Counts per hour all stand at minute 0.
+
+        A day of counts may hold a few trips too, from the next month's file.
+        """
+        by_minute = self.trips.reshape(-1, 24, 60).sum(axis=1)
+        after_minute_0 = by_minute[:, 1:].sum(axis=1)
+        return (after_minute_0 > by_minute.sum(axis=1) / 4).repeat(24)
 
     @cached_property
     def minute_shares(self) -> np.ndarray:

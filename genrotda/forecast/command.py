@@ -1,0 +1,139 @@
+"""`genrotda forecast` and `genrotda backtest`: files in, a CSV out."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from genrotda.data.demand import read_demand
+from genrotda.data.weather import read_weather
+from genrotda.forecast.backtest import backtest, daily_forecast
+from genrotda.forecast.days_off import holiday_names
+from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
+from genrotda.output import write_whole
+
+_SCORES_EXPLAINED = """
+mae_whole, rmse, bias: of the station-hours. daily_error: the mean error of a whole day's total.
+covered, daily_covered: the share that lay inside the 90% interval."""
+
+
+def forecast_command(arguments: list[str]) -> None:
+    parser = _parser("forecast", "Forecast each station's trips in the hours after PATH ends.")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV to write")
+    parser.add_argument(
+        "--new-stations",
+        type=Path,
+        metavar="FILE",
+        help="also forecast: station_id, lat, lng",
+    )
+    options = parser.parse_args(arguments)
+    forecaster, demand, weather = _read(options)
+
+    hours, days = daily_forecast(forecaster, demand, weather, options.new_stations)
+    counts_end = hours.counts_end.iloc[0]
+    _write(options, hours, days)
+    print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
+    _print_days(days.drop(columns="counts_end"))
+    print(f"\n{hours.station_id.nunique():,} stations by {options.hours} hours: {options.out}")
+    _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
+
+
+def backtest_command(arguments: list[str]) -> None:
+    parser = _parser("backtest", "Make that forecast again on the last days of PATH, and score it.")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="a CSV of every station-hour")
+    parser.add_argument("--days", type=int, default=14, help="how many forecasts (default: 14)")
+    parser.add_argument(
+        "--at", type=int, default=0, metavar="HOUR", help="when each day's counts end (default: 0)"
+    )
+    options = parser.parse_args(arguments)
+    forecaster, demand, weather = _read(options)
+
+    result = backtest(forecaster, demand, weather, options.days, options.at)
+    _write(options, result.hours, result.days)
+    forecasts = result.days.counts_end.nunique()
+    print(f"{forecasts} forecasts of {options.hours} hours, from {options.at:02}:00. The city:\n")
+    _print_days(result.days.drop(columns="counts_end"))
+    print(f"\n{result.scores.reset_index().round(3).to_string(index=False, na_rep='-')}")
+    print(_SCORES_EXPLAINED)
+
+
+def _parser(command: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"genrotda {command}", None, description, allow_abbrev=False)
+    add = parser.add_argument
+    add("paths", type=Path, nargs="+", metavar="PATH", help="files or folders of trips or counts")
+    add("--hours", type=int, default=24, help=f"1 to {MAX_HORIZON} hours ahead (default: 24)")
+    add("--weather", type=Path, metavar="FILE", help="by the hour: the past, and the hours ahead")
+    add("--holidays", metavar="US", help="a country, a region (US-NJ), or dates with commas")
+    add("--totals", type=Path, metavar="FILE", help="a CSV of the city's daily totals")
+
+    add = parser.add_argument_group("reading PATH, as in read_demand").add_argument
+    add("--timezone", metavar="ZONE", help="the city's, such as Europe/Oslo")
+    add("--stations", type=Path, metavar="FILE", help="positions: station_id, lat, lng")
+    add("--columns", type=json.loads, metavar="JSON", help='such as {"start": "Out"}')
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="01/02/2025 is in February")
+    add("--encoding", metavar="NAME", help="of CSV files that are not UTF-8, such as cp1252")
+    return parser
+
+
+def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | None]:
+    """The quick checks come first, so that a typing mistake does not wait for the files."""
+    if not 1 <= options.hours <= MAX_HORIZON:
+        raise ValueError(f"--hours must be from 1 to {MAX_HORIZON}, not {options.hours}.")
+    holidays = options.holidays
+    if holidays and holidays[0].isdigit():
+        holidays = holidays.replace(",", " ").split()
+    holiday_names(holidays, range(2025, 2026))
+    _check_outputs(options)
+
+    reading = "timezone", "stations", "columns", "dayfirst", "encoding"
+    demand = read_demand(options.paths, **{name: getattr(options, name) for name in reading})
+    weather = None
+    if options.weather:
+        weather = read_weather(options.weather, demand.attrs["timezone"], options.dayfirst)
+    return DemandForecaster(options.hours, holidays), demand, weather
+
+
+def _check_outputs(options: Any) -> None:
+    others = [getattr(options, name, None) for name in ("weather", "stations", "new_stations")]
+    taken = [_full(path) for path in [*options.paths, *others] if path]
+    for out in map(_full, filter(None, [options.out, options.totals])):
+        if out.exists() and not out.is_file():
+            raise ValueError(f"{out} is not a file. Name a CSV file to write.")
+        if out in taken:
+            raise ValueError(f"{out} is named twice. Each output needs a file of its own.")
+        if folders := [path for path in taken if path in out.parents]:
+            raise ValueError(
+                f"{out} lies in {folders[0]}, so the next run would read it as input. "
+                "Write it to another folder."
+            )
+        taken.append(out)
+
+
+def _full(path: Path) -> Path:
+    return path.expanduser().resolve()
+
+
+def _write(options: Any, hours: pd.DataFrame, days: pd.DataFrame) -> None:
+    wanted = [(options.out, hours), (options.totals, days.assign(day=days.day.dt.date))]
+    write_whole({_full(path): table for path, table in wanted if path})
+
+
+def _print_days(days: pd.DataFrame) -> None:
+    readable = days.assign(day=days.day.dt.strftime("%a %Y-%m-%d"))
+    print(readable.to_string(index=False, na_rep="-", float_format="{:.0f}".format))
+
+
+def _warn_if_old(counts_end: pd.Timestamp, hours: int, timezone: str | None) -> None:
+    age = (pd.Timestamp.now(timezone).tz_localize(None) - counts_end) / pd.Timedelta(hours=1)
+    if age < min(hours, 24):
+        return
+    ago = f"{age / 24:,.0f} days" if age >= 48 else f"{age:.0f} hours"
+    part = "All" if age >= hours else "Much"
+    print(
+        f"Warning: the counts ended {ago} ago, at {counts_end:%Y-%m-%d %H:%M}. "
+        f"{part} of this forecast is for hours that have passed. Add newer counts.",
+        file=sys.stderr,
+    )

@@ -1,0 +1,36 @@
+"""Tables as CSV files that are safe to open, and are written whole or not at all."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """No text in it can be taken for a spreadsheet formula."""
+    texts = table.select_dtypes(include=["object", "string"])
+    safe = table.assign(**texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True))
+    rounded = safe.round(dict.fromkeys(table.select_dtypes("float"), 6))
+    text = rounded.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d %H:%M:%S")
+    return text.encode()
+
+
+def write_whole(tables: dict[Path, pd.DataFrame]) -> None:
+    """Each table goes to a draft beside its file. Only when all are complete do they replace it."""
+    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.draft") for path in tables}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(as_csv(tables[path]))
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                shutil.copymode(path, draft)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            if draft.exists():
+                draft.unlink()
