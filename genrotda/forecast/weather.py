@@ -24,6 +24,7 @@ def weather_features(weather: pd.DataFrame, times: pd.DatetimeIndex) -> pd.DataF
         features["wet_streets"] = lately(features.rain, half_life=2)
     if "rain_chance" in weather:
         features["rain_chance"] = weather.rain_chance
+        features["any_rain_chance"] = lately(np.sqrt(weather.rain_chance), half_life=1)
         features["rain_chance_lately"] = lately(weather.rain_chance, half_life=3)
     if "snow_cm" in weather:
         features["snow"] = np.log1p(5 * weather.snow_cm)
