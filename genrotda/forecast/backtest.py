@@ -61,7 +61,7 @@ def backtest(
     forecaster: DemandForecaster,
     demand: pd.DataFrame,
     weather: Weather | None = None,
-    days: int = 14,
+    days: int = 7,
     at: int = 0,
     n_jobs: int = 2,
 ) -> Backtest:

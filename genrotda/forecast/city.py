@@ -13,7 +13,10 @@ from genrotda.forecast.panel import Panel, age_for
 from genrotda.forecast.signals import by_lead, city_signals
 
 DAY_MEMORY, WEEKDAY_MEMORY = 5 * WEEK, 28 * WEEK  # half-lives, in hours
-PENALTY_DAYS = 0.5
+PENALTY_DAYS = 0.25
+# Every hour shows what lasts for hours, but a month has few cases of what lasts for days.
+# Smaller values are penalised more.
+SIZES_BY_FADING = 0.15, 0.3, 1
 
 
 def usual_trips(panel: Panel, conditions: Conditions, age: int) -> np.ndarray:
@@ -31,9 +34,13 @@ def usual_trips(panel: Panel, conditions: Conditions, age: int) -> np.ndarray:
         ordinary_days = values * np.isin(day_off, [0, 1])
         return earlier(remembered(ordinary_days, WEEKDAY_MEMORY, period=WEEK), WEEK)
 
+    def pull(days: int) -> np.ndarray:
+        """One rainy Saturday is one day of evidence, however many trips it had."""
+        return 50 + days * typical
+
     # Evenings get longer in summer. Friday is not Monday, and Saturday is not Sunday.
-    season = shrunk(at_this_hour(trips), at_this_hour(expected), pull=50)
-    weekday = shrunk(on_this_weekday(trips), on_this_weekday(expected * season), pull=100)
+    season = shrunk(at_this_hour(trips), at_this_hour(expected), pull(days=3))
+    weekday = shrunk(on_this_weekday(trips), on_this_weekday(expected * season), pull(days=4))
     return typical * season * weekday
 
 
@@ -68,4 +75,4 @@ def _inputs(
     expected_so_far = usual_trips(panel, conditions, DAY) * panel.city_seen
     signals = city_signals(panel.city, expected_so_far).reindex(hour - lead, fill_value=0)
     level = np.exp(signals.pop("level").to_numpy())
-    return by_lead(signals, lead), usual * level
+    return by_lead(signals, lead, SIZES_BY_FADING), usual * level

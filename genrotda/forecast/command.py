@@ -44,7 +44,7 @@ def forecast_command(arguments: list[str]) -> None:
 def backtest_command(arguments: list[str]) -> None:
     parser = _parser("backtest", "Make that forecast again on the last days of PATH, and score it.")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a CSV of every station-hour")
-    parser.add_argument("--days", type=int, default=14, help="how many forecasts (default: 14)")
+    parser.add_argument("--days", type=int, default=7, help="how many forecasts (default: 7)")
     parser.add_argument(
         "--at", type=int, default=0, metavar="HOUR", help="when each day's counts end (default: 0)"
     )

@@ -64,15 +64,17 @@ def station_signals(
     )
 
 
-def by_lead(signals: pd.DataFrame, lead: np.ndarray) -> np.ndarray:
+def by_lead(
+    signals: pd.DataFrame, lead: np.ndarray, sizes: tuple[float, float, float] = (1, 1, 1)
+) -> np.ndarray:
     """Each signal three times: lasting, fading within a day, and fading within hours.
 
     A linear model can then trust the newest counts for the next hour, and less for tomorrow.
     """
     values = signals.to_numpy(float)
     hours_later = lead[:, None] - 1
-    slowly, quickly = 0.5 ** (hours_later / 10), 0.5 ** (hours_later / 2)
-    return np.hstack([values, values * slowly, values * quickly])
+    fadings = 1, 0.5 ** (hours_later / 10), 0.5 ** (hours_later / 2)
+    return np.hstack([values * size * fading for size, fading in zip(sizes, fadings, strict=True)])
 
 
 def _silence(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:

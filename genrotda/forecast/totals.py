@@ -81,7 +81,7 @@ def _tail(days: int, fitted_days: float) -> float:
     A few days show the spread only roughly, which Student's t allows for. And a model that was
     fitted on a few days knows them too well, so its errors on them are too small.
     """
-    standard_deviations = stats.t.ppf(0.05, days - 1) * np.sqrt(1 + 10 / fitted_days)
+    standard_deviations = stats.t.ppf(0.05, days - 1) * np.sqrt(1 + 15 / fitted_days)
     return max(stats.norm.cdf(standard_deviations), 1e-6)
 
 
