@@ -162,7 +162,7 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | [08 Ablation](08_ablation.ipynb) | Which parts matter? |
 # | [09 Claims](09_claims.ipynb) | Does the paper hold? |
 # | [10 Beyond the paper](10_beyond_the_paper.ipynb) | What should an operator use? |
-# | [11 Your own data](11_your_own_data.ipynb) | What happens on your files? |
+# | [11 Your own data](11_your_own_data.ipynb) | On your files, what will tomorrow look like, and do the methods help? |
 # | [12 A better method](12_a_better_method.ipynb) | With the paper's few rows, can anything beat doing no adaptation? |
 #
 # ## Notation

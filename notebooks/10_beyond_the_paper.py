@@ -19,11 +19,11 @@
 # **An operator has every past count, not a few hundred labels. What should they use?**
 #
 # Nothing here is the paper's. We climb from Gen-ROTDA to `DemandForecaster` one change at a time,
-# always on the same test rows. The forecaster was developed on 2021 → 2022, on 2022 → 2024, and on
-# the first 14 days of March 2025.
+# always on the same test rows. The forecaster was developed on months up to June 2025. No day from
+# 15 to 31 March 2025 was scored for that. [Forecasting](../docs/forecasting.md) has its results on later months.
 #
 # *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,
-# `forecaster_transport` and `value_of_last_year`.
+# `forecaster_by_lead`, `forecaster_transport` and `value_of_last_year`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -44,8 +44,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from tqdm import tqdm
 
 from genrotda import METHODS, DemandForecaster, compare, robust_transport
-from genrotda.forecast.learner import ResidualLearner
-from genrotda.forecast.signals import CONTEXT
+from genrotda.forecast.learner import CONTEXT, ResidualLearner
 from genrotda.show import plots
 from genrotda.show.labels import label, place
 from genrotda.show.page import Page
@@ -67,15 +66,18 @@ task = months.main
 # %% [markdown]
 # ## The forecaster
 #
-# It keeps the paper's idea, an anchor and a residual, and rebuilds it for counts:
+# Stations rise and fall together, with the weather and the calendar. So we forecast the whole city
+# first, and then divide its trips among the stations:
 #
-# $$\mu = \text{profile} \times \exp(\text{residual}), \qquad y \sim \text{NegativeBinomial}(\mu)$$
+# $$\mu = \text{city} \times \text{share} \times \text{residual}, \qquad y \sim \text{NegativeBinomial}(\mu)$$
 #
-# - The **profile** is a station's usual demand at this hour of the week. It starts from last year,
-#   or from the neighbours for a new station, and moves towards this year as counts come in.
-# - The **residual** is learned from *signals* of how the last hours compared with the profile: at
-#   this station, at its neighbours, and across the city. The city's level stands in for the
-#   weather.
+# - The **city** is the trips of all stations in this hour. It starts from the usual week, and follows
+#   the newest counts. Weather and holidays act here if you give them; in this notebook we do not.
+# - The **share** is the part of those trips that this station usually has, at this hour of the week.
+#   It starts from last year, or from the neighbours for a new station, and moves as counts come in.
+#   City times share is the paper's anchor, rebuilt for counts.
+# - The **residual** is a factor near 1. It is learned from *signals* of how the last hours compared
+#   with the usual share, at this station and at its neighbours.
 # - The **negative binomial** is a distribution of counts with the mean $\mu$. It is wider than a
 #   Poisson distribution, since people ride in groups. It gives the median and a 90% interval.
 #
@@ -156,7 +158,7 @@ rungs = {
 # %% [markdown]
 # Next, we model the counts themselves rather than their logarithm. This is plain boosting, with no
 # anchor and all rows weighted alike. It gives a true mean, and from it a median. Then the same
-# boosting model gets the forecaster's profile and signals as more columns, and last the forecaster
+# boosting model gets the forecaster's city, shares and signals as more columns, and last the forecaster
 # takes its place.
 
 
@@ -175,14 +177,15 @@ def scored(fractions: np.ndarray, whole: np.ndarray) -> pd.Series:
 known = pd.concat([task.source, every_label])
 plain = [rows[task.stable + TRANSFER].to_numpy() for rows in (known, task.test)]
 everything = pd.concat(periods[task.name]).set_index(["station_id", "hour"])
-signals = forecaster.design(everything.reset_index()).signals.set_axis(everything.index)
+design = forecaster.design(everything.reset_index())
+signals = design.signals.assign(anchor=design.city * design.share).set_axis(everything.index)
 richer = [
     np.hstack([values, signals.reindex([rows.station_id, rows.hour])])
     for values, rows in zip(plain, (known, task.test), strict=True)
 ]
 for step, inputs in {
     ("Poisson boosting", "model"): plain,
-    ("profile, city, neighbours", "information"): richer,
+    ("city, shares, neighbours", "information"): richer,
 }.items():
     rates = poisson_rates(*inputs)
     rungs[step] = scored(rates, stats.poisson.median(rates))
@@ -267,7 +270,7 @@ page.table(table, "forecaster", digits=3)
 # count itself. If the distributions are right, these values are uniform.
 
 # %%
-counts = forecaster.learner_.distribution(test["mean"].to_numpy())
+counts = forecaster.model_.distribution(test["mean"].to_numpy())
 pit = counts.cdf(test.trips - 1) + np.random.default_rng(0).random(len(test)) * counts.pmf(
     test.trips
 )
@@ -287,6 +290,37 @@ say(f"""Flat is right, a U is overconfident, and a slope is bias. On the left, t
 {heights.min():.2f} and {heights.max():.2f}.""")
 
 # %% [markdown]
+# ## How long do the newest counts help?
+#
+# A forecast of the next 48 hours sees the same counts for all of them. The *lead* is how far an hour
+# lies ahead of those counts. One model serves all leads, and learns how much to trust the newest
+# counts at each. Here we score the same test rows from each lead.
+
+# %%
+past, current = periods[task.name]
+is_test = current.day >= settings.test_from
+two_days = DemandForecaster(horizon=48).fit(past, current[~is_test])
+by_lead = {}
+for lead in 1, 2, 3, 6, 12, 24, 48:
+    predicted = two_days.set_params(horizon=lead).predict(current)
+    by_lead[lead] = summary(test.assign(**predicted[is_test]))
+by_lead = pd.DataFrame(by_lead).T.rename_axis("lead")
+page.table(by_lead[["mae_whole", "rmse", "bias"]], "forecaster_by_lead", show=False)
+
+# %%
+figure, ax = plots.panels(height=3.2)
+ax.plot(by_lead.mae_whole, label="Forecaster (ours)", **plots.style("Forecaster (ours)"))
+ax.plot(by_lead.profile_mean.loc[:24], "--", color=plots.GREY, label="Profile mean (a day old)")
+ax.set(xlabel="lead (hours)", ylabel="MAE of whole numbers (trips)", xticks=[1, 6, 12, 24, 48])
+plots.legend_below(figure, ax)
+alt = "The forecaster's MAE against the lead, from 1 to 48 hours, beside that of the profile mean."
+page.figure(figure, "10_leads", "The error against the lead", alt)
+error = by_lead.mae_whole
+say(f"""The MAE is {error[1]:.3f} for the next hour, {error[6]:.3f} six hours ahead, {error[24]:.3f} a day
+ahead and {error[48]:.3f} two days ahead. Where the line is flat, newer counts add nothing: only a weather
+forecast can help there.""")
+
+# %% [markdown]
 # ## Would transport help the forecaster?
 #
 # We move last year's signals onto this year's by trimmed transport, and fit the same learner on
@@ -296,7 +330,15 @@ say(f"""Flat is right, a U is overconfident, and a slope is bias. On the left, t
 # %%
 def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd.DataFrame) -> dict:
     rows = model.history_[model.history_.hour >= past.hour.min() + pd.Timedelta(days=3)]
-    training, old = model.design(rows), (rows.hour <= past.hour.max()).to_numpy()
+    training, testing = model.design(rows), model.design(current)
+    expected = training.share * rows.groupby("hour").trips.transform("sum").to_numpy()
+
+    def errors(signals: pd.DataFrame) -> pd.Series:
+        learner = ResidualLearner().fit(signals, rows.trips.to_numpy(), expected)
+        mean = testing.city * testing.share * learner.predict(testing.signals)
+        return (current.trips - model.model_.distribution(mean).median()).abs()
+
+    old = (rows.hour <= past.hour.max()).to_numpy()
     moved = training.signals.astype(float)
     levels = moved.columns.drop(CONTEXT)  # the signals that say how much, not where or when
     source = moved.loc[old, levels].to_numpy()
@@ -305,9 +347,7 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     moved.loc[old, levels] = spread * robust_transport(
         source / spread, target / spread, settings.keep_mass, settings.reg
     )
-    learner = ResidualLearner().fit(replace(training, signals=moved))
-    medians = learner.distribution(learner.mean(model.design(current))).median()
-    gap = (current.trips - medians).abs() - (current.trips - model.predict(current)["median"]).abs()
+    gap = errors(moved) - errors(training.signals)
     per_day = gap[current.day >= settings.test_from].groupby(current.day).mean()
     return paired_interval(per_day.to_frame())._asdict()
 

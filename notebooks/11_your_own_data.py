@@ -16,38 +16,41 @@
 # %% [markdown]
 # # 11 Your own data
 #
-# **How do these methods do on your system, and what will tomorrow look like?**
+# **What will tomorrow look like on your system, how far can you trust that, and do the paper's methods help?**
 #
-# Set `before` and `after` to two files or folders, of trips or of counts per hour. The later period
-# needs some days past `test_from`. From a terminal:
+# Set `after` to a file or folder of trips, or of counts per hour. The forecast and its backtest need
+# only that, with eight days or more. From a terminal:
 #
 # ```
-# ./run_all.sh --only 11 -p before last-year.csv -p after this-year.csv
+# ./run_all.sh --only 11 -p after this-year.csv -p holidays US
 # ```
 #
-# Left empty, they are the two months of the project's main task.
+# Add an earlier period as `before`, and the second part compares the paper's methods too. Left empty,
+# they are the two months of the project's main task.
 #
-# *Reads* those two. *Writes* the figures `11_*`, the tables `own_account`, `own_unobserved`,
-# `own_periods` and `own_backtest`, and `figures/forecast/next_24_hours.csv`.
+# *Reads* those two, and `weather`. *Writes* the figures `11_*`, the tables `own_*`, and
+# `next_24_hours.csv` and `daily_totals.csv` in `figures/forecast/`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
 
 # Put your own values here, and run all cells again.
-before = DEFAULT.before  # the earlier period, such as "last-year.csv"
-after = DEFAULT.after  # the later period
-before_month = DEFAULT.before_month
-after_month = DEFAULT.after_month
+after = DEFAULT.after  # your counts, such as "this-year.csv"
+before = DEFAULT.before  # an earlier period, if you have one
+weather = DEFAULT.weather  # a file of hourly weather, if you have one
+holidays = DEFAULT.holidays  # such as "US", or a list of dates
+backtest_days = DEFAULT.backtest_days
 stations = DEFAULT.stations  # a file of positions, if the counts have none
 columns = DEFAULT.columns  # such as {"start": "Out", "station_id": "Dock"}
 timezone = DEFAULT.timezone
-dayfirst = DEFAULT.dayfirst
 
 # %%
 import numpy as np
 import pandas as pd
 
-from genrotda import METHODS, CountTransfer, DemandForecaster, compare, read_demand
+from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
+from genrotda.data.weather import read_weather
+from genrotda.forecast.backtest import LAST_WEEK, OURS, daily_forecast
 from genrotda.project import project_root
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
@@ -67,7 +70,7 @@ settings = read_parameters(globals())
 #
 # Relative paths start at the project's folder. If a file is ambiguous, the error names the
 # parameter that settles it, such as `timezone` for times in UTC. You can add any
-# such parameter to the first cell, for example `encoding = "cp1252"`.
+# such parameter to the first cell, for example `dayfirst = True` or `after_month = "2025-03"`.
 
 
 # %%
@@ -85,22 +88,21 @@ def read(path: str, month: str) -> pd.DataFrame:
 
 
 # %%
-if bool(settings.before) != bool(settings.after):
-    raise ValueError("Give both before and after, or neither.")
-if settings.before:
-    past = read(settings.before, settings.before_month)
+settings.check_own_data()
+if settings.after:
+    past = read(settings.before, settings.before_month) if settings.before else None
     current = read(settings.after, settings.after_month)
-    label = f"Your data, {past.hour.min():%B %Y} → {current.hour.min():%B %Y}"
-    page = Page(settings.out, label, settings.simulated)
+    spans = [f"{table.hour.min():%B %Y}" for table in (past, current) if table is not None]
+    page = Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
 else:
     months = Months(settings)
     past, current = months.tables(months.main_name)
     page = Page(settings.out, labels.label(months), months.simulated)
-if past.hour.max() >= current.hour.min():
+if past is not None and past.hour.max() >= current.hour.min():
     raise ValueError("before must end before after begins; see before_month and after_month.")
 
 # %%
-periods = {"before": past, "after": current}
+periods = {"after": current} if past is None else {"before": past, "after": current}
 page.table(shift.accounts(periods), "own_account")
 
 # %% [markdown]
@@ -116,35 +118,124 @@ page.table(shift.unobserved(periods), "own_unobserved")
 say(shift.gaps_note(periods))
 
 # %% [markdown]
-# ## The shift between the periods
+# ## How good is the daily forecast?
+#
+# A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight before
+# it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then, and
+# forecast 24 hours. Beside it stands the simplest rival: the count of the same hour a week before.
+# The command `genrotda backtest` does the same without a notebook.
+
+# %%
+demand = pd.concat(periods.values(), ignore_index=True)
+demand.attrs = current.attrs  # these hold the time zone
+hourly_weather = None
+if settings.weather:
+    file = project_root() / settings.weather
+    hourly_weather = read_weather(file, current.attrs["timezone"], settings.dayfirst)
+
+forecaster = DemandForecaster(horizon=24, holidays=settings.holidays or None)
+rolled = backtest(forecaster, demand, hourly_weather, days=settings.backtest_days, n_jobs=1)
+page.table(rolled.scores, "own_forecast_scores", digits=3)
+
+# %% [markdown]
+# The first three scores are for single stations and hours. `mae_whole` is the mean absolute error of
+# the median, `rmse` is the root mean squared error of the mean, and `bias` is the error of the sum
+# of all means. `daily_error` is how far the city's total was off on an average day: 0.1 is 10%.
+# `covered` and `daily_covered` are the shares of counts, and of daily totals, inside the 90% interval.
+
+# %%
+days = rolled.days[rolled.days.hours > 1].drop(columns="counts_end").set_index("day")
+page.table(days.rename(index=pd.Timestamp.date), "own_forecast_days", digits=0, show=False)
+figure, ax = plots.panels(height=3.6)
+place = np.arange(len(days))
+colour = plots.style(OURS)["color"]
+ax.vlines(place, days.low, days.high, colour, lw=9, alpha=0.25, label="90% interval")
+ax.plot(place, days["mean"], ls="", markersize=8, label="forecast mean", **plots.style(OURS))
+ax.plot(place, days.last_week, "x", color=plots.GREY, label="a week before")
+ax.plot(place, days.trips, "o", color="black", label="observed")
+labelled = slice(None, None, 1 + len(days) // 16)
+ax.set_xticks(place[labelled], days.index[labelled].strftime("%a\n%d %b"))
+ax.set(ylabel="trips per day, all stations", ylim=0)
+plots.legend_below(figure, ax)
+alt = "For each day of the backtest: the forecast total with its interval, and the observed total."
+page.figure(figure, "11_daily_totals", "Each day's total, forecast at the midnight before", alt)
+
+# %% [markdown]
+# About one black dot in ten should lie outside its bar. A dot far below is usually rain or a holiday,
+# which `weather` and `holidays` can foresee. A day that was not observed in full has no dot.
+#
+# The bars are wide because all stations rise and fall together. So the interval of a total cannot
+# be made from the stations' intervals. The forecaster takes it from the errors of earlier totals.
+#
+# ## The next 24 hours
+#
+# This is the same forecast, from the end of your counts. `genrotda forecast` writes it every morning;
+# [Forecasting](../docs/forecasting.md) shows how, and how to reach 48 hours.
+
+# %%
+tomorrow, tomorrows_totals = daily_forecast(forecaster, demand, hourly_weather)
+page.csv(tomorrow, "forecast/next_24_hours.csv")
+page.csv(tomorrows_totals.assign(day=tomorrows_totals.day.dt.date), "forecast/daily_totals.csv")
+
+# %%
+end, hour = current.hour.max(), pd.Timedelta(hours=1)
+recent = current[current.hour > end - 72 * hour].resample("h", on="hour").trips.sum(min_count=1)
+ahead = tomorrow.groupby("hour")["mean"].sum()
+figure, ax = plots.panels(height=3)
+ax.plot((recent.index - end) / hour, recent, color="black", label="observed")
+ax.plot((ahead.index - end) / hour, ahead, label="forecast mean", **plots.style(OURS))
+ax.set(
+    xlabel=f"hours after {end:%a %d %b %Y, %H:%M}",
+    ylabel="trips per hour",
+    xticks=np.arange(-72, 25, 12),
+)
+plots.legend_below(figure, ax)
+alt = "Trips per hour at all stations over the last three days, then the next day's forecast."
+page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stations", alt)
+
+say(f"""Use `median` as the best guess for one station and hour, and `low` to `high` to plan for the range.
+For a sum, use `mean`. **Medians do not add up:** here the means sum to {ahead.sum():,.0f} trips, and the
+medians to {tomorrow["median"].sum():,}. A quiet hour's median is 0, although trips do happen in such hours.""")
+
+# %% [markdown]
+# ## With two periods: the shift between them
+#
+# The rest is the paper's question, so it needs `before` too. The later period needs some days past
+# `test_from`.
 
 # %%
 page.table(shift.describe(periods), "own_periods", digits=2)
-figure, (by_day, by_hour) = plots.panels(2)
-for (name, demand), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
-    per_day = demand.resample("D", on="hour").trips.sum(min_count=1)
-    by_day.plot(range(1, len(per_day) + 1), per_day, color=colour, label=name)
-    by_hour.plot(
-        demand.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), color=colour
-    )
-by_day.set(xlabel="day of the period", ylabel="trips per day", ylim=0)
-by_hour.set(xlabel="hour of the day", ylabel="trips per hour", ylim=0)
-plots.legend_below(figure, by_day)
-alt = "Trips per day, and mean trips by hour of the day, in both periods."
-page.figure(figure, "11_shift", "Demand in both periods", alt)
+if past is None:
+    say("**There is no earlier period,** so the cells from here to *The answer* do nothing.")
+
+# %%
+if past is not None:
+    figure, (by_day, by_hour) = plots.panels(2)
+    for (name, demand), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
+        per_day = demand.resample("D", on="hour").trips.sum(min_count=1)
+        by_day.plot(range(1, len(per_day) + 1), per_day, color=colour, label=name)
+        by_hour.plot(
+            demand.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), color=colour
+        )
+    by_day.set(xlabel="day of the period", ylabel="trips per day", ylim=0)
+    by_hour.set(xlabel="hour of the day", ylabel="trips per hour", ylim=0)
+    plots.legend_below(figure, by_day)
+    alt = "Trips per day, and mean trips by hour of the day, in both periods."
+    page.figure(figure, "11_shift", "Demand in both periods", alt)
 
 # %% [markdown]
 # A break in a line is a day that was not observed. A day that was observed in part shows only the
 # trips of that part; the list of gaps above names both.
 
 # %%
-places = shift.compare_stations(past, current)
-task = make_task(page.label, past, current, settings)
-figure, ax = plots.panels(height=5)
-plots.station_map(ax, places)
-alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
-page.figure(figure, "11_station_map", "Stations, with areas in proportion to their trips", alt)
-say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
+if past is not None:
+    places = shift.compare_stations(past, current)
+    task = make_task(page.label, past, current, settings)
+    figure, ax = plots.panels(height=5)
+    plots.station_map(ax, places)
+    alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
+    page.figure(figure, "11_station_map", "Stations, with areas in proportion to their trips", alt)
+    say(f"{shift.overlap_note(places)} In the comparison: {task.position_note}")
 
 # %% [markdown]
 # Only stations with a position are drawn. Many "new" ones lying on top of "gone" ones mean that the
@@ -157,32 +248,34 @@ say(f"{shift.overlap_note(places)} In the backtest: {task.position_note}")
 # the features have a source of their own, such as a counter; then call `shift_of` on that task.
 
 # %%
-change = shift_of(task)
-advice = (
-    "move them, with Gen-ROTDA" if change.calls_for_moving else "leave them, as Fine-tuning does"
-)
-say(f"""The mean of `lag_1` changed by {change.features:+z.2f} standard deviations, and the mean label by
+if past is not None:
+    change = shift_of(task)
+    advice = "leave them, as Fine-tuning does"
+    if change.calls_for_moving:
+        advice = "move them, with Gen-ROTDA"
+    say(f"""The mean of `lag_1` changed by {change.features:+z.2f} standard deviations, and the mean label by
 {change.labels:+z.2f}. The rule says: **{advice}**.""")
 
 # %% [markdown]
-# ## Backtest
+# ## All methods, one hour ahead
 #
-# Everything is scored one hour ahead, from day `test_from` of the later period on, at the stations
+# The paper's task is the next hour, so these errors are lower than a day ahead.
+# Everything is scored from day `test_from` of the later period on, at the stations
 # with at least `min_trips` trips before then. The paper's nine methods get samples, as in [notebook
 # 05](05_main_results.ipynb), and so does our `CountTransfer` of [notebook 12](12_a_better_method.ipynb).
 # The forecaster and the baselines get every earlier count, as in
 # [notebook 10](10_beyond_the_paper.ipynb).
 
 # %%
-old, new = (
-    active(demand, settings.min_trips, settings.test_from - 1) for demand in (past, current)
-)
-predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
-naive = ["Always zero", "Same hour last week", "Profile mean"]
-rivals = naive_forecasts(old, new)[naive]
-rivals[["mean", "median"]] = predicted[["mean", "median"]]
-rivals.index = pd.MultiIndex.from_frame(new[["station_id", "hour"]])
-tested = rivals.index.isin(pd.MultiIndex.from_frame(task.test[["station_id", "hour"]]))
+if past is not None:
+    old, new = (
+        active(demand, settings.min_trips, settings.test_from - 1) for demand in (past, current)
+    )
+    predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
+    naive = ["Always zero", "Same hour last week", "Profile mean"]
+    rivals = naive_forecasts(old, new)[naive]
+    rivals[["mean", "median"]] = predicted[["mean", "median"]]
+    rivals.index = pd.MultiIndex.from_frame(new[["station_id", "hour"]])
 
 # %% [markdown]
 # `compare` takes any object with `fit` and `predict`. So a small class lets it score these ready
@@ -207,67 +300,43 @@ class Ready:
         return self.whole.reindex([X.station_id, X.hour])
 
 
-methods = settings.applied_to(METHODS) | {"CountTransfer (ours)": CountTransfer()}
-methods |= {name: Ready(rivals[name], rivals[name].round()) for name in naive}
-methods["Forecaster (ours)"] = Ready(rivals["mean"], rivals["median"])
-result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
-table = result.summary()
-page.table(table, "own_backtest")
+# %%
+if past is not None:
+    methods = settings.applied_to(METHODS) | {"CountTransfer (ours)": CountTransfer()}
+    methods |= {name: Ready(rivals[name], rivals[name].round()) for name in naive}
+    methods[OURS] = Ready(rivals["mean"], rivals["median"])
+    result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
+    table = result.summary()
+    page.table(table, "own_backtest")
 
 # %%
-figure, ax = plots.panels(height=4.2)
-unit = "MAE of whole numbers, minus Gen-ROTDA's (trips)\n← better | worse →"
-plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
-alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
-page.figure(figure, "11_backtest", "The backtest against Gen-ROTDA, with 95% intervals", alt)
-
-# %%
-covered = new.trips.between(predicted.low, predicted.high)[tested].mean()
-bias = predicted["mean"][tested].sum() / new.trips[tested].sum() - 1
-say(f"""An interval that misses the vertical line is a clear difference. In `mae_whole` and in
-the figure, every method gives whole numbers: our two their median, and the others a rounded value.
-The other columns score fractions. Where nearly all counts are zero,
-"Always zero" is hard to beat on the MAE, and the RMSE says more. The forecaster's 90% interval covered {covered:.1%} of
-{tested.sum():,} counts, and its total was off by {bias:+z.1%}.""")
+if past is not None:
+    figure, ax = plots.panels(height=4.2)
+    unit = "MAE of whole numbers, minus Gen-ROTDA's (trips)\n← better | worse →"
+    plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
+    alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
+    page.figure(figure, "11_backtest", "One hour ahead, against Gen-ROTDA, with 95% intervals", alt)
 
 # %% [markdown]
-# ## The next 24 hours
-#
-# Now the forecaster is fitted on everything, with every station, to look a day ahead. Use `mean`
-# for sums over stations or hours, `median` for a single best guess, and `low` to `high` to plan for
-# the range.
-
-# %%
-tomorrow = DemandForecaster(horizon=24).fit(past, current).forecast(current)
-page.csv(tomorrow, "forecast/next_24_hours.csv")
-end, hour = current.hour.max(), pd.Timedelta(hours=1)
-recent = current[current.hour > end - 72 * hour].resample("h", on="hour").trips.sum(min_count=1)
-ahead = tomorrow.groupby("hour")["mean"].sum()
-figure, ax = plots.panels(height=3)
-ax.plot((recent.index - end) / hour, recent, color="black", label="observed")
-ax.plot(
-    (ahead.index - end) / hour, ahead, label="forecast mean", **plots.style("Forecaster (ours)")
-)
-ax.set(
-    xlabel=f"hours after {end:%a %d %b %Y, %H:%M}",
-    ylabel="trips per hour",
-    xticks=np.arange(-72, 25, 12),
-)
-plots.legend_below(figure, ax)
-alt = "Trips per hour at all stations over the last three days, then the next day's forecast."
-page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stations", alt)
-
-# %% [markdown]
-# The forecast knows the weekday and the recent level. It knows no weather forecast and no holidays.
+# An interval that misses the vertical line is a clear difference. In `mae_whole` and in the figure, every
+# method gives whole numbers: our two their median, and the others a rounded value. The other columns
+# score fractions. Where nearly all counts are zero, "Always zero" is hard to beat on the MAE, and the
+# RMSE says more.
 #
 # ## The answer
 
 # %%
-whole = table.mae_whole
-nine = whole[list(METHODS)]
-say(f"""In whole numbers, the lowest MAE of the paper's nine methods is {nine.min():.3f}
+ours, last_week = rolled.scores.loc[OURS], rolled.scores.loc[LAST_WEEK]
+say(f"""The forecaster expects **{ahead.sum():,.0f} trips** from {tomorrow.station_id.nunique():,} stations in the next
+24 hours; `figures/forecast/next_24_hours.csv` in the output folder has them by station. On
+{rolled.days.counts_end.nunique()} past days, the same forecast had an MAE of **{ours.mae_whole:.3f}** trips, against
+{last_week.mae_whole:.3f} for last week's count. Its daily totals were off by {ours.daily_error:.0%} on average,
+against {last_week.daily_error:.0%}.""")
+
+# %%
+if past is not None:
+    whole = table.mae_whole
+    nine = whole[list(METHODS)]
+    say(f"""One hour ahead, the lowest MAE of the paper's nine methods is {nine.min():.3f}
 ({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
-has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has
-**{whole["Forecaster (ours)"]:.3f}**. It
-expects {ahead.sum():,.0f} trips from {tomorrow.station_id.nunique():,} stations in the next 24 hours;
-`figures/forecast/next_24_hours.csv` in the output folder has them by station.""")
+has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has {whole[OURS]:.3f}.""")

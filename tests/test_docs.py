@@ -15,6 +15,7 @@ import sklearn
 from conftest import ROOT, run_all
 
 from genrotda.data.simulate import simulate_demand, write_simulated_month
+from genrotda.forecast.command import backtest_command, forecast_command
 from genrotda.run.options import parse
 from genrotda.study.readings import CLOSEST, mixture
 
@@ -88,6 +89,21 @@ def readers_files(tmp_path, monkeypatch):
         demand = simulate_demand(month, stations=5, trips=3000)
         demand.to_csv(name, index=False)
     demand[["station_id", "lat", "lng"]].drop_duplicates().to_csv("stations.csv", index=False)
+    Path("open-meteo.csv").write_text(open_meteo_export(), "utf-8")
+
+
+def open_meteo_export():
+    """Its layout, with made-up values. 16:00 GMT is the only rainy hour."""
+    lines = [
+        "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation",
+        "40.71,-74.03,4.0,0,GMT,GMT",
+        "",
+        "time,temperature_2m (°C),rain (mm),snowfall (cm),precipitation_probability (%),"
+        "wind_speed_10m (km/h)",
+    ]
+    for hour in pd.date_range("2025-03-01", "2025-04-04", freq="h"):
+        lines.append(f"{hour:%Y-%m-%dT%H:%M},{hour.day}.5,0.00,0.00,{80 * (hour.hour == 16)},9.4")
+    return "\n".join(lines)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
@@ -96,6 +112,12 @@ def test_the_python_runs(page, readers_files):
     with sklearn.config_context(), joblib.parallel_config("sequential"):  # skada changes the config
         for code in blocks(page, "python"):
             exec(code.replace("seeds=10", "seeds=1"), script)
+    if page.name == "forecasting.md":
+        rainy = script["weather"].query("rain_chance == 0.8").hour.dt.hour
+        assert list(rainy.unique()) == [11, 12]  # before and after the clocks change
+        [cron] = [line for line in page.read_text("utf-8").splitlines() if "* * *" in line]
+        forecast_command(cron.partition("genrotda forecast")[2].partition(">")[0].split())
+        assert list(pd.read_csv("totals.csv").day) == ["2025-04-01", "2025-04-02"]
     if page.name == "own-method.md":
         assert pd.read_csv("differences.csv", index_col="method").difference.abs()["CORAL"] < 0.2
         assert Path("differences.png").stat().st_size > 10_000
@@ -112,16 +134,20 @@ def test_the_commands_run(readers_files, tmp_path):
         if options[:1] == ["check"]:
             parse(options[1:], ROOT / "notebooks", "check")
             continue
+        if options[:1] in (["forecast"], ["backtest"]):
+            {"forecast": forecast_command, "backtest": backtest_command}[options[0]](options[1:])
+            continue
         if program == "genrotda":
             assert options.pop(0) == "run"
         else:
             assert program == "./run_all.sh"
         _, given = parse(options, ROOT / "notebooks")
-        if "before" in given:
+        if "after" in given:
             own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
     runs = [run_all(*options, cwd=tmp_path) for options in own_data]
     assert [done.stderr for done in runs if done.returncode] == []
-    assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == len(runs) == 3
+    assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == len(runs) == 4
+    assert len(list(tmp_path.glob("out*/figures/tables/own_backtest.csv"))) == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,6 +15,7 @@ from conftest import ROOT, run_all, solutions_of
 
 from genrotda import METHODS
 from genrotda.data.simulate import simulate_demand
+from genrotda.forecast.command import backtest_command
 from genrotda.run.notebooks import own_parameters, source_hash
 from genrotda.run.ownership import expected_outputs
 from genrotda.study.settings import DEFAULT, Settings
@@ -77,6 +78,7 @@ def test_a_simulated_run_says_so_everywhere(simulated_run):
     for path in out.glob("figures/tables/*.csv"):
         assert set(pd.read_csv(path).data) == {"simulated"}, path.name
         assert "simulated" in path.with_suffix(".tex").read_text()
+    assert set(pd.read_csv(out / "figures/forecast/next_24_hours.csv").data) == {"simulated"}
     manifest = json.loads((out / "figures/manifest.json").read_text())
     assert list(manifest) == [source.stem for source in SOURCES]
     for name, record in manifest.items():
@@ -178,3 +180,8 @@ def test_own_counts_without_positions(tmp_path):
     assert set(tomorrow.station_id) == set("'" + demand.station_id)
     assert set(tomorrow.hour) == set(pd.date_range("2025-07-01", periods=24, freq="h"))
     assert "rank among the sorted ids" in (tmp_path / "report/index.html").read_text()
+
+    job = [*files[2::3], "--columns", columns, "--days", 3, "--totals", tmp_path / "days.csv"]
+    backtest_command(list(map(str, job)))
+    by_command = pd.read_csv(tmp_path / "days.csv").drop(columns="counts_end")
+    pd.testing.assert_frame_equal(table(tmp_path, "own_forecast_days"), by_command, atol=1e-4)

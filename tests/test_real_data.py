@@ -55,7 +55,7 @@ def test_the_forecaster_on_the_main_task(real_data):
     assert test.sum() == len(make_task("", *months).test) == 33_864
     predicted = DemandForecaster().fit(old, new[~test]).predict(new)[test]
     trips = new.trips[test]
-    assert (predicted["median"] - trips).abs().mean() <= 0.735
+    assert (predicted["median"] - trips).abs().mean() <= 0.731
     assert np.sqrt(((predicted["mean"] - trips) ** 2).mean()) <= 1.30
     assert predicted["mean"].sum() == pytest.approx(trips.sum(), rel=0.03)
     assert trips.between(predicted.low, predicted.high).mean() >= 0.88

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, stats
 
 
-def shrunk(counted: np.ndarray, expected: np.ndarray, pull: float) -> np.ndarray:
+def shrunk(counted: np.ndarray, expected: np.ndarray, pull: float | np.ndarray) -> np.ndarray:
     """counted / expected, pulled towards 1 as if `pull` more trips had come just as expected."""
     return (counted + pull) / (expected + pull)
 

@@ -18,6 +18,8 @@ class ResidualLearner:
     """Poisson models of trips / expected trips: a line, then boosting on what it leaves."""
 
     def fit(self, signals: pd.DataFrame, trips: np.ndarray, expected: np.ndarray) -> Self:
+        telling = expected > 0  # an hour without any trip in the city says nothing about shares
+        signals, trips, expected = signals[telling], trips[telling], expected[telling]
         # Few trips teach little. Both models then change less, or they run wild at anything
         # unlike their training rows, such as a new station.
         evidence = min(1, expected.sum() / _ENOUGH_TRIPS)

@@ -55,9 +55,7 @@ class Model:
         trips = panel.counts[places.hour, places.station]
         # The stations learn against the city's counted trips, so the weather is no noise to them.
         expected = design.share * panel.city[places.hour]
-        telling = expected > 0
-        self.learner_ = ResidualLearner()
-        self.learner_.fit(design.signals[telling], trips[telling], expected[telling])
+        self.learner_ = ResidualLearner().fit(design.signals, trips, expected)
 
         some = slice(SPREAD_ROWS)
         sample = Design(design.signals[some], design.share[some], design.city[some])

@@ -81,7 +81,7 @@ def _run_one(source: Path, folder: Path, plan: Plan) -> Record:
 
     inputs = plan.inputs if reads_months(source, settings) else []
     if own_data := reads_own_data(source, settings):
-        paths = filter(None, [settings.before, settings.after, settings.stations])
+        paths = filter(None, [settings.before, settings.after, settings.stations, settings.weather])
         inputs = describe(list_files(paths))
     files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("*") if f.is_file()}
     return {

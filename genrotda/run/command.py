@@ -52,9 +52,13 @@ def run_into(out: Path, plan: Plan, from_scratch: bool = False) -> None:
 
 
 def _print_results(out: Path, notebooks: list[str]) -> None:
-    tables = {"05_main_results": "main_results", "11_your_own_data": "own_backtest"}
-    for notebook, table in tables.items():
-        if notebook in notebooks:
-            results = pd.read_csv(out / "figures" / "tables" / f"{table}.csv")
-            print(f"\n{results[['method', *SCORES]].round(4).to_string(index=False)}")
-            return
+    """The main table if notebook 05 ran; else those of notebook 11."""
+    tables = []
+    if "05_main_results" in notebooks:
+        tables = ["main_results"]
+    elif "11_your_own_data" in notebooks:
+        tables = ["own_forecast_scores", "own_backtest"]
+    for name in tables:
+        if (file := out / "figures" / "tables" / f"{name}.csv").exists():
+            results = pd.read_csv(file).filter(["method", *SCORES, "daily_error"])
+            print(f"\n{name}\n{results.round(4).to_string(index=False)}")

@@ -31,7 +31,7 @@ def choose_out(root: Path, sources: Path, plan: Plan) -> Path:
 
 def usual_out(root: Path, given: dict[str, Any], simulated: bool) -> Path:
     """The checkout for the study on real data, at its defaults; a folder in runs/ otherwise."""
-    marks = {"simulated": simulated, "own": given.get("before"), "quick": given.get("quick")}
+    marks = {"simulated": simulated, "own": given.get("after"), "quick": given.get("quick")}
     kind = "-".join(mark for mark, applies in marks.items() if applies)
     if given.get("out"):
         if kind and is_checkout(Path(given["out"])):

@@ -31,8 +31,7 @@ def parse(
                 raise ValueError(f"{name}: {given[name]} does not exist.")
     if Path(given.get("out", "")).is_file():
         raise ValueError(f"out: {given['out']} is a file. Name a folder.")
-    if bool(given.get("before")) != bool(given.get("after")):
-        raise ValueError("Give both before and after, or neither.")
+    Settings.checked(**given).check_own_data()
     if given.get("quick"):
         given = QUICK | given
     return _notebooks(sources, options.only), given

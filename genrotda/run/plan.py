@@ -59,4 +59,4 @@ def reads_months(source: Path, settings: Settings) -> bool:
 
 
 def reads_own_data(source: Path, settings: Settings) -> bool:
-    return source.stem == "11_your_own_data" and bool(settings.before)
+    return source.stem == "11_your_own_data" and bool(settings.after)

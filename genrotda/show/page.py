@@ -70,8 +70,7 @@ class Page:
     def table(self, table: pd.DataFrame, name: str, digits: int = 4, show: bool = True) -> None:
         """Save the table as CSV and LaTeX, and show it. A named index becomes columns."""
         table = table.reset_index(drop=not any(table.index.names)).rename_axis(columns=None)
-        if self.simulated:
-            table = table.assign(data="simulated")
+        table = self._marked(table)
         self.csv(table, f"tables/{name}.csv")
         latex = table.style.hide().format(precision=digits, escape="latex", na_rep="--")
         text = latex.format_index(escape="latex", axis=1).to_latex(hrules=True)
@@ -86,4 +85,7 @@ class Page:
 
     def csv(self, table: pd.DataFrame, relative: str) -> None:
         (self.folder / relative).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / relative).write_bytes(as_csv(table))
+        (self.folder / relative).write_bytes(as_csv(self._marked(table)))
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(data="simulated") if self.simulated else table

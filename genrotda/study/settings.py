@@ -128,9 +128,9 @@ class Settings(Protocol):
 
     # Your own data, in notebook 11
     before: str = ""
-    """The earlier period: a file or a folder."""
+    """The earlier period: a file or a folder. The forecast does without it."""
     after: str = ""
-    """The later period: a file or a folder."""
+    """The later period, or the only one: a file or a folder."""
     before_month: Month = ""
     """Take only this month of the earlier period, such as 2025-02."""
     after_month: Month = ""
@@ -143,6 +143,12 @@ class Settings(Protocol):
     """Whether 01/02/2025 is in February, if the file leaves it open."""
     encoding: str = ""
     """The encoding of CSV files that are not UTF-8, such as cp1252."""
+    weather: str = ""
+    """A file of hourly weather for the forecast: past days, and the day ahead."""
+    holidays: str | list[str] = ""
+    """A country such as US, a region such as US-NJ, or a list of dates."""
+    backtest_days: Count = 14
+    """On how many past days the forecast is made again and scored."""
 
     # This machine
     out: str = ""
@@ -151,6 +157,11 @@ class Settings(Protocol):
     """Worker processes; -1 is one for each core."""
     scheduler: str = ""
     """A Dask scheduler's address, to fit on a cluster."""
+
+    def check_own_data(self) -> None:
+        for name in "before", "weather":
+            if getattr(self, name) and not self.after:
+                raise ValueError(f"{name} needs after too. Give a single period as after.")
 
     @property
     def main_months(self) -> list[str]:
@@ -181,11 +192,14 @@ class Settings(Protocol):
 
 
 DEFAULT = Settings()
-PATHS = ("data", "out", "before", "after", "stations")
+PATHS = ("data", "out", "before", "after", "stations", "weather")
 # These say where things lie or run. They change no result, and stay out of the outputs.
 LOCAL = {*PATHS, "scheduler", "n_jobs"}
 # Only notebook 11 reads these.
-OWN_DATA = {"before_month", "after_month", "columns", "dayfirst", "encoding"}
+OWN_DATA = {
+    *("before_month", "after_month", "columns", "dayfirst", "encoding"),
+    *("holidays", "backtest_days"),
+}
 # What --quick sets, unless it is given too.
 QUICK = {
     "seeds": 2,
@@ -196,5 +210,6 @@ QUICK = {
     "n_labelled": 300,
     "n_unlabelled": 300,
     "abnormal_shares": [0.2],
+    "backtest_days": 3,
     "n_jobs": 1,
 }
