@@ -18,9 +18,9 @@ from rival_forecasters import chronos, chronos_pipeline, lightgbm
 from tqdm import tqdm
 
 from genrotda import DemandForecaster, backtest, read_demand
+from genrotda.daily.backtest import LAST_WEEK, OURS, Backtest, scores_of, starts_of, whole_days
 from genrotda.data.checks import without_strays
 from genrotda.data.weather import read_weather
-from genrotda.forecast.backtest import LAST_WEEK, OURS, Backtest, scores_of, starts_of, whole_days
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
 from genrotda.study.intervals import paired_interval

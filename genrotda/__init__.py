@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from genrotda.counts.estimator import CountTransfer
+    from genrotda.daily.backtest import backtest
     from genrotda.data.demand import read_demand
-    from genrotda.forecast.backtest import backtest
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.estimator import GenROTDA
     from genrotda.method.fast.public import robust_transport, target_trust
@@ -36,7 +36,7 @@ _HOMES = {
     "CountTransfer": "counts.estimator",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",
-    "backtest": "forecast.backtest",
+    "backtest": "daily.backtest",
     "compare": "study.compare",
     "read_demand": "data.demand",
     "robust_transport": "method.fast.public",

@@ -49,8 +49,8 @@ import numpy as np
 import pandas as pd
 
 from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
+from genrotda.daily.backtest import LAST_WEEK, OURS, daily_forecast
 from genrotda.data.weather import read_weather
-from genrotda.forecast.backtest import LAST_WEEK, OURS, daily_forecast
 from genrotda.project import project_root
 from genrotda.show import labels, plots
 from genrotda.show.page import Page

@@ -65,6 +65,33 @@ def test_tomorrows_weather_alone_serves_a_forecaster_that_was_fitted_long_ago(to
     assert mean.sum() == pytest.approx(truth.sum(), rel=0.2)
 
 
+def test_a_few_dry_days_do_not_make_a_storm_good_news(town):
+    demand, weather = town
+    known = demand[demand.hour.between("2025-11-10", "2025-11-17 23:00")]
+    busier = known.assign(trips=known.trips + 2 * (known.hour >= "2025-11-16"))
+    drizzle = weather.assign(rain_chance=0.2 * (weather.hour >= "2025-11-16"))
+    storm = drizzle.assign(rain_chance=drizzle.rain_chance.mask(drizzle.hour >= "2025-11-18", 1))
+    with pytest.warns(UserWarning, match="192 hours of the counts, which teach little"):
+        forecaster = DemandForecaster(24).fit(busier, weather=drizzle)
+    calm, stormy = (forecaster.forecast(busier, w)["mean"].sum() for w in (drizzle, storm))
+    assert stormy <= calm
+
+
+def test_a_column_that_starts_late_leaves_the_others_their_past(town):
+    demand, weather = town
+    late = weather.assign(temperature_c=weather.temperature_c.where(weather.hour >= "2025-11-03"))
+    forecaster = DemandForecaster(24).fit(demand[demand.hour < "2025-11-18"], weather=late)
+    assert len(forecaster.weather_.rain_chance.dropna()) > 400 * 24
+    with pytest.raises(ValueError, match="temperature_c covers 0 hours"):
+        DemandForecaster(24).fit(demand[demand.hour < "2025-11-01"], weather=late)
+
+
+def test_of_two_weather_files_the_later_counts(tmp_path):
+    (tmp_path / "06-01.csv").write_text("hour,rain_mm\n2025-06-01 08:00,1\n2025-06-02 08:00,9")
+    (tmp_path / "06-02.csv").write_text("hour,rain_mm\n2025-06-02 08:00,0")
+    assert list(read_weather(tmp_path).rain_mm) == [1, 0]
+
+
 def test_weather_after_the_forecast_changes_nothing(town, fitted):
     demand, weather = town
     until = weather[weather.hour < "2025-11-19"]

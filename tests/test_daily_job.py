@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from genrotda import DemandForecaster, backtest, read_demand
+from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand
-from genrotda.forecast.command import backtest_command, forecast_command
 
 HOUR = pd.Timedelta(hours=1)
 
@@ -150,6 +150,8 @@ def test_old_counts_are_called_old(tmp_path, capsys, age, warning):
         ("--out old.csv --weather old.csv", "named twice"),
         ("--out old.csv --totals ./old.csv", "named twice"),
         ("--out trips", "not a file"),
+        ("--out new.xlsx", "would hold CSV"),
+        ("--out new.csv --new-stations old.csv", "--new-stations needs"),
         ("--out old.csv --hours 49", "from 1 to 48"),
         ("--out old.csv --holidays Narnia", "Unknown holidays"),
         ("--out old.csv --weather trips/june.csv", "needs the column hour"),
@@ -162,6 +164,19 @@ def test_a_refused_run_changes_no_file(counts, tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         forecast_command([counts, *options.split()])
     assert {file: file.read_bytes() for file in tmp_path.rglob("*.csv")} == before
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("Out,Dock\n2025-06-01 08:00,A", """--columns '{"start": "<start time>", "station_id"""),
+        ("hour,station_id,trips\n2025-06-01 08:00Z,A,1", "as in --timezone Europe/Oslo"),
+        ("hour,station_id,trips\n01/06/2025 08:00,A,1", "Pass --dayfirst or --no-dayfirst"),
+    ],
+)
+def test_errors_name_options_as_they_are_typed(save, content, advice):
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        backtest_command([str(save(content))])
 
 
 def test_a_full_disk_leaves_both_earlier_files_whole(counts, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from genrotda import DemandForecaster
+from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
 from genrotda.forecast import fading
 from genrotda.study.baselines import counting_noise, naive_forecasts
@@ -101,7 +101,7 @@ def test_a_declared_station_is_forecast_before_its_first_trip(save):
     demand = places.merge(pd.DataFrame({"hour": hours}), how="cross")
     demand["trips"] = np.random.default_rng(0).poisson(np.where(demand.lat < 1, 0.5, 6))
     forecaster = DemandForecaster(24).fit(demand)
-    listed = save("station_id;lat;lng\nquiet;0,001;9\nbusy;1,01;9\ns3;5;5\n", "new.csv")
+    listed = save("station_id;lat;lng\nquiet;0,001;9\nbusy;1,01;9\ns3;0,5;9\n", "new.csv")
     without, rates = (
         forecaster.forecast(demand, new_stations=new).groupby("station_id")["mean"].mean()
         for new in (None, listed)
@@ -111,6 +111,24 @@ def test_a_declared_station_is_forecast_before_its_first_trip(save):
     nowhere = pd.DataFrame({"station_id": ["x"], "lat": [np.nan], "lng": [9.0]})
     with pytest.raises(ValueError, match="'x' needs a lat"):
         forecaster.forecast(demand, new_stations=nowhere)
+    with pytest.raises(ValueError, match="'x' is over 100 km"):
+        forecaster.forecast(demand, new_stations=nowhere.assign(lat=9.0, lng=1.0))
+
+
+def test_a_file_of_the_last_few_hours_loses_no_station(two_marches):
+    current = two_marches[1]
+    forecaster = DemandForecaster(24).fit(current[current.hour < "2025-03-20"])
+    until_dawn = current[current.hour < "2025-03-20 06:00"]
+    night = until_dawn[until_dawn.hour >= "2025-03-20"]
+    newer = read_demand(night[night.groupby("station_id").trips.transform("sum") > 0])
+    assert newer.station_id.nunique() < 10
+    whole, from_newer = (
+        forecaster.forecast(table).set_index(["station_id", "hour"]).sort_index()
+        for table in (current[current.hour <= newer.hour.max()], newer)
+    )
+    pd.testing.assert_frame_equal(from_newer, whole, rtol=0.02)
+    one = newer[newer.station_id == newer.station_id[0]]
+    assert forecaster.forecast(one).station_id.nunique() == 1
 
 
 @pytest.mark.parametrize("kept", [1, 7])

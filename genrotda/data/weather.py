@@ -33,7 +33,7 @@ COLUMNS = {
 def read_weather(
     weather: Weather, timezone: str | None = None, dayfirst: bool | None = None
 ) -> pd.DataFrame:
-    """`hour` and the known columns, for the hours that have a value in each."""
+    """`hour` and the known columns. Of two files with the same hour, the last by name counts."""
     options = Options(None, 0, {}, timezone, dayfirst, "utf-8")
     with ExitStack() as stack, naming("The weather"):
         if isinstance(weather, pd.DataFrame):
@@ -43,8 +43,7 @@ def read_weather(
         else:
             raise ValueError(f"must be a DataFrame or a file, not a {type(weather).__name__}.")
         tables = [_read(source, options) for source in sources]
-    # The hour that repeats in autumn is one row of counts, so it is one row here too.
-    return pd.concat(tables).groupby("hour").mean().dropna().reset_index()
+    return pd.concat(tables).groupby("hour", as_index=False).last()
 
 
 def _read(source: File | pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -73,7 +72,8 @@ def _rows(table: Table, options: Options) -> pd.DataFrame:
         limits.check(sum(map(len, parts)), 24 * limits.MAX_DAYS, "rows")
     if not parts:
         raise ValueError("has a header but no rows.")
-    return pd.concat(parts)
+    # The hour that repeats in autumn is one row of counts, so it is one row here too.
+    return pd.concat(parts).groupby("hour", as_index=False).mean()
 
 
 def _match(header: Sequence[str], _: Columns) -> Match | None:
@@ -94,6 +94,10 @@ def _hours(text: pa.Array, times: TimeReader) -> np.ndarray:
 def _numbers(text: pa.Array, name: str) -> np.ndarray:
     numbers = values.numbers(text)
     low, high = COLUMNS[name]
-    plausible = (numbers >= low) & (numbers <= high)
-    values.refuse(text, ~plausible, name, f"It must be from {low} to {high}; check its unit.")
+    values.refuse(text, np.isnan(numbers), name, "Write a number, or leave the cell empty.")
+    outside = numbers[(numbers < low) | (numbers > high)]
+    if len(outside):
+        raise ValueError(
+            f"{name} is {outside[0]:g}, and must be from {low} to {high}; check its unit."
+        )
     return numbers

@@ -12,7 +12,7 @@ from genrotda.forecast.days_off import Holidays, special_days
 from genrotda.forecast.fading import DAY, WEEK
 from genrotda.forecast.learner import fit_line
 from genrotda.forecast.panel import Panel
-from genrotda.forecast.weather import weather_features
+from genrotda.forecast.weather import RAIN, SNOW, weather_features
 
 # How much like a weekend a day is taken to be, until the counts of such days say otherwise.
 DAY_OFF_AT_FIRST = {"holiday": 0.75, "bridge": 0.4}
@@ -20,6 +20,7 @@ DAY_OFF_AT_FIRST = {"holiday": 0.75, "bridge": 0.4}
 # the day before it tells little.
 TERM_SIZES = {"holiday": 3.0, "bridge": 2.0, "after": 0.3, "eve": 0.2}
 MATTERS_MORE_FOR_LEISURE = ["warmth", "rain_chance", "wet_streets"]
+COMMUTING_SHARE = 0.15  # of all hours
 PENALTY_DAYS = 0.4
 
 
@@ -32,9 +33,10 @@ class Conditions:
 
 
 class ConditionsModel:
-    """log(trips) = the month's level + the usual hour + weather + holidays.
+    """log(trips) = the month's level + the typical hour + weather + holidays.
 
-    Only the last two are kept. The level and the usual hour are left to the newest counts.
+    The months' levels are fitted so that a cold month is not taken for a poor year. They are not
+    kept: the newest counts know the level better.
     """
 
     def __init__(self, holidays: Holidays) -> None:
@@ -43,61 +45,81 @@ class ConditionsModel:
     def fit(self, panel: Panel, weather: pd.DataFrame | None) -> Self:
         times, seen = panel.times, panel.city_seen
         self.working_day_, self.weekend_ = _typical_days(panel)
-        self.usual_weather_ = None
         if weather is not None:
             self.usual_weather_ = weather_features(weather, times)[seen].mean()
 
-        terms, day_off_terms, day_off = self._terms(times, weather)
-        shift = np.log(self.weekend_ / self.working_day_)[times.hour]
-        terms = terms.join(day_off_terms.mul(shift, axis=0))[seen]
+        calendar = _Calendar.of(self.holidays, times)
+        # A coefficient of 1 on such a term turns a working day's hours into a weekend's.
+        to_weekend = np.log(self.weekend_ / self.working_day_)[times.hour]
+        day_off_terms = calendar.day_off_terms.mul(to_weekend, axis=0)
+        terms = self._level_terms(calendar, weather).join(day_off_terms)[seen]
         terms = terms.loc[:, terms.any()]
         self.coefficients_ = pd.Series(0.0, terms.columns)
         if terms.empty:
             return self
 
-        usual = panel.network * self._typical(times, day_off)
         month = np.arange(len(times)) // (4 * WEEK)
         hour_and_type = times.hour + DAY * (times.day_of_week >= 5)
         levels = [_own_level(groups[seen]) for groups in (month, hour_and_type)]
         features = sparse.hstack([sparse.csr_array(terms.to_numpy()), *levels], format="csr")
+        usual = panel.network * self._typical(times, calendar.day_off.to_numpy())
         line = fit_line(features, panel.city[seen], usual[seen], seen.sum() / DAY, PENALTY_DAYS)
         self.coefficients_[:] = line.coef_[: terms.shape[1]]
+        self._forget_what_cannot_be()
         return self
 
     def predict(self, times: pd.DatetimeIndex, weather: pd.DataFrame | None) -> Conditions:
-        terms, day_off_terms, day_off = self._terms(times, weather)
+        def weighted_sum(terms: pd.DataFrame) -> np.ndarray:
+            coefficients = self.coefficients_.reindex(terms.columns, fill_value=0)
+            return terms.to_numpy() @ coefficients.to_numpy()
 
-        def weighted_sum(table: pd.DataFrame) -> np.ndarray:
-            return table.to_numpy() @ self.coefficients_.reindex(table.columns).fillna(0).to_numpy()
-
-        day_off = (day_off + weighted_sum(day_off_terms)).clip(0, 1)
-        return Conditions(self._typical(times, day_off) * np.exp(weighted_sum(terms)), day_off)
+        calendar = _Calendar.of(self.holidays, times)
+        day_off = (calendar.day_off.to_numpy() + weighted_sum(calendar.day_off_terms)).clip(0, 1)
+        effect = np.exp(weighted_sum(self._level_terms(calendar, weather)))
+        return Conditions(self._typical(times, day_off) * effect, day_off)
 
     def _typical(self, times: pd.DatetimeIndex, day_off: np.ndarray) -> np.ndarray:
         return self.working_day_[times.hour] ** (1 - day_off) * self.weekend_[times.hour] ** day_off
 
-    def _terms(
-        self, times: pd.DatetimeIndex, weather: pd.DataFrame | None
-    ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-        """Terms for the number of trips, terms for `day_off`, and the first guess of `day_off`."""
-        days = special_days(self.holidays, times[::DAY])
+    def _level_terms(self, calendar: "_Calendar", weather: pd.DataFrame | None) -> pd.DataFrame:
+        if weather is None:
+            return calendar.terms
+        times = calendar.terms.index
+        unusual = (weather_features(weather, times) - self.usual_weather_).fillna(0)
+        # People ride to work in nearly any weather. The other hours answer to it more.
+        commuting = (calendar.day_off == 0) & (times.hour >= 5) & (times.hour <= 9)
+        leisure = unusual.filter(MATTERS_MORE_FOR_LEISURE).mul(COMMUTING_SHARE - commuting, axis=0)
+        return calendar.terms.join(unusual).join(leisure.add_suffix(", leisure"))
+
+    def _forget_what_cannot_be(self) -> None:
+        """Rain and snow add no trips. A fit that says so has seen too little of them."""
+        for features in RAIN, SNOW:
+            these = self.coefficients_.index.str.removesuffix(", leisure").isin(features)
+            if self.coefficients_.filter(features).sum() > 0:
+                self.coefficients_[these] = 0
+
+
+@dataclass
+class _Calendar:
+    """For each hour."""
+
+    day_off: pd.Series  # the first guess
+    day_off_terms: pd.DataFrame  # what corrects that guess
+    terms: pd.DataFrame  # what changes the number of trips
+
+    @classmethod
+    def of(cls, holidays: Holidays, times: pd.DatetimeIndex) -> Self:
+        days = special_days(holidays, times[::DAY])
         is_weekend = days.index.day_of_week >= 5
         day_off = days.kind.map(DAY_OFF_AT_FIRST).fillna(0).mask(is_weekend, 1)
 
         # Each special day has a term for its kind, which it shares, and one for its name.
         terms = pd.get_dummies(days.mask(days == ""), dtype=float)
         terms = terms.mul(days.kind.map(TERM_SIZES).fillna(0), axis=0)
-        day_off_terms = terms.mul(day_off.between(0, 1, "neither"), axis=0).add_prefix("day off, ")
-        terms, day_off_terms, day_off = (
-            table.reindex(times, method="ffill") for table in (terms, day_off_terms, day_off)
-        )
-
-        if weather is not None:
-            unusual = (weather_features(weather, times) - self.usual_weather_).fillna(0)
-            commuting = (day_off == 0) & (times.hour >= 5) & (times.hour <= 9)
-            leisure = unusual.filter(MATTERS_MORE_FOR_LEISURE).mul(0.15 - commuting, axis=0)
-            terms = terms.join(unusual).join(leisure.add_suffix(", leisure"))
-        return terms, day_off_terms, day_off.to_numpy()
+        in_doubt = (day_off > 0) & (day_off < 1)
+        day_off_terms = terms.mul(in_doubt, axis=0).add_prefix("day off, ")
+        by_day = day_off, day_off_terms, terms
+        return cls(*(table.reindex(times, method="ffill") for table in by_day))
 
 
 def _typical_days(panel: Panel) -> tuple[np.ndarray, np.ndarray]:

@@ -8,15 +8,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from genrotda.data.checks import check_demand
 from genrotda.data.sources import Input
 from genrotda.data.weather import Weather, read_weather
 from genrotda.forecast.days_off import Holidays
-from genrotda.forecast.fading import DAY
-from genrotda.forecast.inputs import checked, joined, rows_ahead
-from genrotda.forecast.model import MIN_DAYS, Design, Model
+from genrotda.forecast.inputs import completed, joined, plain, rows_ahead
+from genrotda.forecast.model import Design, Model
 from genrotda.forecast.panel import Panel, Places
 from genrotda.forecast.totals import Replay, totals, with_quantiles
-from genrotda.forecast.weather import check_covers
+from genrotda.forecast.weather import check_covers, check_teaches
 
 MAX_HORIZON = 48
 
@@ -62,14 +62,9 @@ class DemandForecaster(BaseEstimator):
             )
         history = joined({"last_year": last_year, "this_year_so_far": this_year_so_far})
         if weather is not None:
-            weather = read_weather(weather, history.attrs["timezone"])
+            weather = read_weather(weather, history.attrs.get("timezone"))
             weather = weather[weather.hour <= history.hour.max()]
-            covered = weather.hour.isin(history.hour.unique()).sum()
-            if covered < (MIN_DAYS - 1) * DAY:
-                raise ValueError(
-                    f"The weather covers {covered} hours of the counts. To learn what it does, "
-                    "the forecaster needs the weather of past days too: better, of several months."
-                )
+            check_teaches(weather, history.hour)
         self.model_ = Model().fit(Panel.of(history), weather, self.holidays, self.horizon)
         self.history_, self.weather_ = history, weather
         return self
@@ -110,7 +105,9 @@ class DemandForecaster(BaseEstimator):
 
     def design(self, demand: pd.DataFrame, weather: Weather | None = None) -> Design:
         """The city's forecast, the usual share and the signals behind each row of `demand`."""
-        rows = checked(demand, "demand")
+        check_is_fitted(self, "model_")
+        check_demand(demand, "demand")
+        rows = plain(demand)
         panel, hour, station = self._panel(rows)
         places = Places(hour, station, lead=np.full(len(rows), self.horizon))
         return self.model_.design(panel, self._weather(weather, rows, demand), places)
@@ -119,7 +116,10 @@ class DemandForecaster(BaseEstimator):
         self, demand: pd.DataFrame, weather: Weather | None, new_stations: Input | None
     ) -> tuple[pd.DataFrame, Replay]:
         """The forecast, and what `totals` needs beside it."""
-        known = checked(demand, "demand")
+        check_is_fitted(self, "model_")
+        check_demand(demand, "demand")
+        demand = completed(demand, self.history_)
+        known = plain(demand)
         ahead = rows_ahead(demand, self.horizon, new_stations)
         panel, hour, station = self._panel(known, ahead)
         weather = self._weather(weather, ahead, demand)
@@ -130,7 +130,6 @@ class DemandForecaster(BaseEstimator):
 
     def _panel(self, *tables: pd.DataFrame) -> tuple[Panel, np.ndarray, np.ndarray]:
         """The history and these tables in one panel, and where the last table's rows are in it."""
-        check_is_fitted(self, "model_")
         past = self.history_[self.history_.hour < tables[0].hour.min()]
         panel = Panel.of(pd.concat([past, *tables], ignore_index=True))
         last = slice(-len(tables[-1]), None)
@@ -150,7 +149,8 @@ class DemandForecaster(BaseEstimator):
         if missing := [name for name in self.weather_ if name not in table]:
             raise ValueError(f"The weather lacks {', '.join(missing)}, which the fit had.")
         check_covers(table, asked.hour)
-        both = pd.concat([table[self.weather_.columns], self.weather_]).drop_duplicates("hour")
+        both = pd.concat([self.weather_, table[self.weather_.columns]])
+        both = both.groupby("hour", as_index=False).last()
         return both[both.hour <= asked.hour.max()]
 
     def _summarise(self, rows: pd.DataFrame, design: Design) -> pd.DataFrame:

@@ -1,7 +1,13 @@
-"""The features that are made from an hourly weather table."""
+"""The features that are made from an hourly weather table, and the hours that it must cover."""
+
+import warnings
 
 import numpy as np
 import pandas as pd
+
+RAIN = ["rain", "wet_streets", "rain_chance", "any_rain_chance", "rain_chance_lately"]
+SNOW = ["snow", "lying_snow"]
+FEWEST_PAST_HOURS, FEW_PAST_HOURS = 3 * 24, 14 * 24
 
 
 def weather_features(weather: pd.DataFrame, times: pd.DatetimeIndex) -> pd.DataFrame:
@@ -34,8 +40,19 @@ def weather_features(weather: pd.DataFrame, times: pd.DatetimeIndex) -> pd.DataF
     return features
 
 
+def check_teaches(weather: pd.DataFrame, counted_hours: pd.Series) -> None:
+    """The forecaster can only learn what weather does from hours that have counts too."""
+    covered = weather[weather.hour.isin(counted_hours.unique())].drop(columns="hour").count()
+    problem = f"The weather's {covered.idxmin()} covers {covered.min()} hours of the counts"
+    advice = "Give the weather of past days too: if you can, of a year."
+    if covered.min() < FEWEST_PAST_HOURS:
+        raise ValueError(f"{problem}, and needs {FEWEST_PAST_HOURS}. {advice}")
+    if covered.min() < FEW_PAST_HOURS:
+        warnings.warn(f"{problem}, which teach little. {advice}", stacklevel=3)
+
+
 def check_covers(weather: pd.DataFrame, hours: pd.Series) -> None:
-    missing = pd.DatetimeIndex(hours.unique()).difference(weather.hour).sort_values()
+    missing = pd.DatetimeIndex(hours.unique()).difference(weather.dropna().hour).sort_values()
     if len(missing):
         raise ValueError(
             f"The weather lacks {len(missing):,} of the hours asked for, from "

@@ -22,7 +22,7 @@ def versions() -> dict[str, str]:
 
 
 def _code_hash() -> str:
-    steps = ("data", "method", "counts", "forecast", "study")
+    steps = ("data", "method", "counts", "forecast", "daily", "study")
     files = sorted(file for step in steps for file in (PACKAGE / step).rglob("*.py"))
     return joblib.hash([[file_hash(file) for file in files], versions()])[:12]
 

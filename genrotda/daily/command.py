@@ -2,24 +2,50 @@
 
 import argparse
 import json
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from genrotda.daily.backtest import backtest, daily_forecast
 from genrotda.data.demand import read_demand
 from genrotda.data.weather import read_weather
-from genrotda.forecast.backtest import backtest, daily_forecast
 from genrotda.forecast.days_off import holiday_names
 from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
 from genrotda.output import write_whole
 
 _SCORES_EXPLAINED = """
 mae_whole, rmse, bias: of the station-hours. daily_error: the mean error of a whole day's total.
-covered, daily_covered: the share that lay inside the 90% interval."""
+covered, daily_covered: the share that lay inside the 90% interval.
+A dash: not observed, or no forecast covers a whole day."""
+# The package's errors name its keywords. Here, these are options.
+_AS_OPTIONS: dict[str, Any] = {
+    r"columns=(\{.*?\})": lambda found: "--columns '" + found[1].replace("'", '"') + "'",
+    r"dayfirst=True": "--dayfirst",
+    r"dayfirst=False": "--no-dayfirst",
+    r"new_stations=": "--new-stations",
+    r"\b(timezone|encoding)='(.*?)'": r"--\1 \2",
+    r"\b(timezone|encoding|stations|columns)=": r"--\1",
+    r"a list such as \['2025-11-27'\]": "dates such as 2025-11-27,2025-12-25",
+}
 
 
+@contextmanager
+def _errors_name_options() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        message = str(error)
+        for keyword, option in _AS_OPTIONS.items():
+            message = re.sub(keyword, option, message)
+        raise ValueError(message) from error
+
+
+@_errors_name_options()
 def forecast_command(arguments: list[str]) -> None:
     parser = _parser("forecast", "Forecast each station's trips in the hours after PATH ends.")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV to write")
@@ -37,10 +63,13 @@ def forecast_command(arguments: list[str]) -> None:
     _write(options, hours, days)
     print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
     _print_days(days.drop(columns="counts_end"))
-    print(f"\n{hours.station_id.nunique():,} stations by {options.hours} hours: {options.out}")
+    print(
+        f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}. Hours: {options.hours}."
+    )
     _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
 
 
+@_errors_name_options()
 def backtest_command(arguments: list[str]) -> None:
     parser = _parser("backtest", "Make that forecast again on the last days of PATH, and score it.")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a CSV of every station-hour")
@@ -54,8 +83,9 @@ def backtest_command(arguments: list[str]) -> None:
     result = backtest(forecaster, demand, weather, options.days, options.at)
     _write(options, result.hours, result.days)
     forecasts = result.days.counts_end.nunique()
-    print(f"{forecasts} forecasts of {options.hours} hours, from {options.at:02}:00. The city:\n")
-    _print_days(result.days.drop(columns="counts_end"))
+    print(f"Days with enough counts around them: {forecasts}, of {options.days} asked for.")
+    print("The whole city, with a 90% interval:\n")
+    _print_days(result.days.assign(counts_end=result.days.counts_end.dt.strftime("%m-%d %H:%M")))
     print(f"\n{result.scores.reset_index().round(3).to_string(index=False, na_rep='-')}")
     print(_SCORES_EXPLAINED)
 
@@ -72,10 +102,18 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
     add = parser.add_argument_group("reading PATH, as in read_demand").add_argument
     add("--timezone", metavar="ZONE", help="the city's, such as Europe/Oslo")
     add("--stations", type=Path, metavar="FILE", help="positions: station_id, lat, lng")
-    add("--columns", type=json.loads, metavar="JSON", help='such as {"start": "Out"}')
+    add("--columns", type=_json, metavar="JSON", help="""such as '{"start": "Out"}'""")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="01/02/2025 is in February")
     add("--encoding", metavar="NAME", help="of CSV files that are not UTF-8, such as cp1252")
     return parser
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        message = """write JSON, with double quotes inside: '{"start": "Out"}'"""
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | None]:
@@ -103,7 +141,9 @@ def _check_outputs(options: Any) -> None:
         if out.exists() and not out.is_file():
             raise ValueError(f"{out} is not a file. Name a CSV file to write.")
         if out in taken:
-            raise ValueError(f"{out} is named twice. Each output needs a file of its own.")
+            raise ValueError(f"{out} is named twice. An output may not replace another file.")
+        if out.suffix.lower() in (".xlsx", ".parquet", ".zip", ".gz", ".json"):
+            raise ValueError(f"{out} would hold CSV. End its name with .csv.")
         if folders := [path for path in taken if path in out.parents]:
             raise ValueError(
                 f"{out} lies in {folders[0]}, so the next run would read it as input. "

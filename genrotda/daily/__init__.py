@@ -1,0 +1,1 @@
+"""The daily job: the forecast, its backtest, and the two commands that run them."""
