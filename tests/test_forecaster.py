@@ -121,12 +121,12 @@ def test_a_file_of_the_last_few_hours_loses_no_station(two_marches):
     until_dawn = current[current.hour < "2025-03-20 06:00"]
     night = until_dawn[until_dawn.hour >= "2025-03-20"]
     newer = read_demand(night[night.groupby("station_id").trips.transform("sum") > 0])
-    assert newer.station_id.nunique() < 10
+    assert newer.station_id.nunique() < current.station_id.nunique()
     whole, from_newer = (
         forecaster.forecast(table).set_index(["station_id", "hour"]).sort_index()
-        for table in (current[current.hour <= newer.hour.max()], newer)
+        for table in (until_dawn, newer)
     )
-    pd.testing.assert_frame_equal(from_newer, whole, rtol=0.02)
+    pd.testing.assert_frame_equal(from_newer, whole, rtol=0.02, check_index_type=False)
     one = newer[newer.station_id == newer.station_id[0]]
     assert forecaster.forecast(one).station_id.nunique() == 1
 

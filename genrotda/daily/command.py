@@ -63,9 +63,7 @@ def forecast_command(arguments: list[str]) -> None:
     _write(options, hours, days)
     print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
     _print_days(days.drop(columns="counts_end"))
-    print(
-        f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}. Hours: {options.hours}."
-    )
+    print(f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}.")
     _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
 
 

@@ -97,7 +97,5 @@ def _numbers(text: pa.Array, name: str) -> np.ndarray:
     values.refuse(text, np.isnan(numbers), name, "Write a number, or leave the cell empty.")
     outside = numbers[(numbers < low) | (numbers > high)]
     if len(outside):
-        raise ValueError(
-            f"{name} is {outside[0]:g}, and must be from {low} to {high}; check its unit."
-        )
+        raise ValueError(f"{name} is {outside[0]:g}, not from {low} to {high}; check its unit.")
     return numbers
