@@ -302,6 +302,7 @@ is_test = current.day >= settings.test_from
 two_days = DemandForecaster(horizon=48).fit(past, current[~is_test])
 by_lead = {}
 for lead in 1, 2, 3, 6, 12, 24, 48:
+    # Once fitted, horizon only tells predict how old the counts must be.
     predicted = two_days.set_params(horizon=lead).predict(current)
     by_lead[lead] = summary(test.assign(**predicted[is_test]))
 by_lead = pd.DataFrame(by_lead).T.rename_axis("lead")
@@ -311,10 +312,10 @@ page.table(by_lead[["mae_whole", "rmse", "bias"]], "forecaster_by_lead", show=Fa
 figure, ax = plots.panels(height=3.2)
 ax.plot(by_lead.mae_whole, label="Forecaster (ours)", **plots.style("Forecaster (ours)"))
 ax.plot(by_lead.profile_mean.loc[:24], "--", color=plots.GREY, label="Profile mean (a day old)")
-ax.set(xlabel="lead (hours)", ylabel="MAE of whole numbers (trips)", xticks=[1, 6, 12, 24, 48])
+ax.set(xlabel="lead (hours)", ylabel="MAE (trips)", xticks=[1, 6, 12, 24, 48])
 plots.legend_below(figure, ax)
 alt = "The forecaster's MAE against the lead, from 1 to 48 hours, beside that of the profile mean."
-page.figure(figure, "10_leads", "The error against the lead", alt)
+page.figure(figure, "10_leads", "The MAE of whole numbers against the lead", alt)
 error = by_lead.mae_whole
 say(f"""The MAE is {error[1]:.3f} for the next hour, {error[6]:.3f} six hours ahead, {error[24]:.3f} a day
 ahead and {error[48]:.3f} two days ahead. Where the line is flat, newer counts add nothing: only a weather

@@ -144,6 +144,7 @@ page.table(rolled.scores, "own_forecast_scores", digits=3)
 # `covered` and `daily_covered` are the shares of counts, and of daily totals, inside the 90% interval.
 
 # %%
+# When the clocks go forward, 24 hours reach one hour into the next day. We leave that hour out.
 days = rolled.days[rolled.days.hours > 1].drop(columns="counts_end").set_index("day")
 page.table(days.rename(index=pd.Timestamp.date), "own_forecast_days", digits=0, show=False)
 figure, ax = plots.panels(height=3.6)
