@@ -154,6 +154,56 @@ def own_data() -> None:
     _print_table(table.rename(columns=names).rename_axis("Method").reset_index())
 
 
+_OURS = "Forecaster (ours)"
+_INFORMED = f"{_OURS}, with weather and holidays"
+
+
+def forecast_headline() -> None:
+    rivals = _table("forecast_rivals", "method", folder="docs")
+    days = _table("forecast_days", "method", "kind", folder="docs").loc[_INFORMED, "all"]
+    ours, chronos = rivals.loc[_OURS], rivals.loc["Chronos-2"]
+    _print_text(
+        f"""On days that had no part in its design, its MAE a day ahead is {ours.mae_whole:.3f}.
+        Last week's count has {rivals.mae_whole["Same hour last week"]:.3f}, and Chronos-2, a large
+        pretrained model, has {chronos.mae_whole:.3f} in
+        {chronos.cpu_seconds / ours.cpu_seconds:.0f} times the processor time. With a weather
+        forecast and holidays, ours has {rivals.mae_whole[_INFORMED]:.3f}, and a day's total is off
+        by {days.daily_error:.1%} on average. See [the results](docs/forecasting.md#results)."""
+    )
+
+
+def forecast_rivals() -> None:
+    table = _table("forecast_rivals", "method", folder="docs")
+    gaps = table.apply(_with_interval, axis=1).mask(table.index == "Chronos-2", "")
+    columns = {
+        f"On {table.days.iloc[0]:.0f} days": table.index,
+        "MAE, whole numbers": table.mae_whole.map("{:.3f}".format),
+        "Minus Chronos-2's [95% interval]": gaps,
+        "RMSE": table.rmse.map("{:.3f}".format),
+        "Bias": table.bias.map("{:+z.0%}".format),
+        "Error of daily totals": table.daily_error.map("{:.1%}".format),
+        "CPU seconds a day": table.cpu_seconds.map("{:.1f}".format, "ignore").fillna(""),
+    }
+    _print_table(pd.DataFrame(columns))
+
+
+def forecast_days() -> None:
+    table = _table("forecast_days", "method", "kind", folder="docs")
+    plain, informed = table.loc[_OURS], table.loc[_INFORMED]
+
+    def both(score: str, form: str) -> pd.Series:
+        return plain[score].map(form.format) + " → " + informed[score].map(form.format)
+
+    columns = {
+        "Days": plain.index + plain.days.map(" ({:.0f})".format),
+        "MAE, whole numbers": both("mae_whole", "{:.3f}"),
+        "Bias": both("bias", "{:+z.0%}"),
+        "Error of daily totals": both("daily_error", "{:.1%}"),
+        "Totals inside their interval": both("daily_covered", "{:.0%}"),
+    }
+    _print_table(pd.DataFrame(columns))
+
+
 def coral() -> None:
     row = _table("coral", "method", folder="docs").loc["CORAL"]
     _print_text(f"CORAL's MAE minus Fine-tuning's is {_with_interval(row)}.")

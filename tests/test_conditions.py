@@ -57,12 +57,15 @@ def test_a_forecast_of_rain_halves_the_trips(town, fitted):
     assert wet_mean.sum() == pytest.approx(truth.sum() / 2, rel=0.12)
 
 
-def test_tomorrows_weather_alone_serves_a_forecaster_that_was_fitted_long_ago(town):
+def test_tomorrows_weather_alone_serves_a_forecaster_that_was_fitted_a_month_ago(town):
     demand, weather = town
-    forecaster = DemandForecaster(24).fit(demand[demand.hour < "2025-08-01"], weather=weather)
-    tomorrow = weather[weather.hour.dt.normalize() == "2025-11-19"]
-    mean, truth = forecast_and_truth(forecaster, demand, "2025-11-19", tomorrow)
-    assert mean.sum() == pytest.approx(truth.sum(), rel=0.2)
+    forecaster = DemandForecaster(24).fit(demand[demand.hour < "2025-07-01"], weather=weather)
+    ratios = []
+    for day in pd.date_range("2025-08-01", periods=8):  # the past is unknown, but was summer too
+        tomorrow = weather[weather.hour.dt.normalize() == day]
+        mean, truth = forecast_and_truth(forecaster, demand, day, tomorrow)
+        ratios.append(mean.sum() / truth.sum())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.08)
 
 
 def test_a_few_dry_days_do_not_make_a_storm_good_news(town):

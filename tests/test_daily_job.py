@@ -12,6 +12,7 @@ import pytest
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand
+from genrotda.forecast.totals import _tail
 
 HOUR = pd.Timedelta(hours=1)
 
@@ -46,6 +47,12 @@ def test_totals_hold_although_the_stations_rise_and_fall_together():
         assert 0.8 <= sums.trips.between(sums.low, sums.high).mean() <= 0.99, by
         if by == "day":  # a standard deviation of 20%; for independent counts it would be 2%
             assert ((sums.high - sums.low) / sums["mean"]).mean() == pytest.approx(0.66, rel=0.2)
+
+
+def test_a_short_history_widens_the_interval_of_a_total():
+    assert _tail(days=10_000, fitted_days=1e6) == pytest.approx(0.05, abs=1e-4)
+    # t is -1.753 with 15 degrees of freedom; times the root of 2, that is -2.479 deviations.
+    assert _tail(days=16, fitted_days=15) == pytest.approx(0.0066, abs=1e-4)
 
 
 def test_totals_add_up_the_means(june):

@@ -143,6 +143,27 @@ def test_stations_that_go_take_no_trips_from_the_others(fitted, two_marches, kep
     assert part == pytest.approx(whole, rel=0.12)
 
 
+def test_a_station_that_goes_lets_no_younger_count_in(fitted, two_marches):
+    current, when = two_marches[1], pd.Timestamp("2025-03-20")
+    one = current.station_id == current.station_id[0]
+    current = current[~one | (current.hour < when + 24 * HOUR)]
+    later = one & (current.hour >= when)
+    changed = current.assign(trips=current.trips.mask(later, 70))
+    before, after = (fitted[48].predict(table) for table in (current, changed))
+    safe = current.hour < when + 48 * HOUR
+    pd.testing.assert_frame_equal(before[safe], after[safe], check_exact=True)
+
+
+def test_one_rainy_saturday_in_a_large_city_is_no_habit():
+    hours = pd.date_range("2025-06-02", "2025-06-27 23:00", freq="h")
+    rate = np.where(hours.normalize() == "2025-06-21", 1000, 5000)
+    trips = np.random.default_rng(0).poisson(rate)
+    demand = pd.DataFrame({"station_id": "A", "hour": hours, "trips": trips})
+    forecast = DemandForecaster(24).fit(demand).forecast(demand)
+    mean_of_the_saturdays = (5000 + 5000 + 1000) / 3
+    assert mean_of_the_saturdays < forecast["mean"].mean() < 5000
+
+
 def test_the_order_of_the_rows_changes_nothing(two_marches):
     current = two_marches[1]
     first, second = (
