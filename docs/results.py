@@ -154,6 +154,15 @@ def own_data() -> None:
     _print_table(table.rename(columns=names).rename_axis("Method").reset_index())
 
 
+def oslo_daily() -> None:
+    ours, last_week = _table("oslo_daily", "method", folder="docs").daily_error
+    _print_text(
+        f"""A day ahead, that fall is hard for the forecaster too. Over the backtest's 14 days, with
+        neither weather nor holidays, its daily totals were off by {ours:.0%} on average, and last
+        week's by {last_week:.0%}."""
+    )
+
+
 _OURS = "Forecaster (ours)"
 _INFORMED = f"{_OURS}, with weather and holidays"
 
