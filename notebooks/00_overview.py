@@ -21,7 +21,8 @@
 #
 # That is the question of Yiming Ma, *Robust OT-Guided Generative Residual Domain Adaptation for
 # Bike-Sharing Demand Prediction under Temporal Domain Shift* (arXiv:2605.23115, 2026). This
-# notebook shows the paper's answer on a toy. You need to know regression; optimal transport (OT) is
+# notebook shows the paper's answer on a *toy*: a small simulated data set.
+# You need to know regression; optimal transport (OT) is
 # explained on the way.
 #
 # We worked from the paper's abstract and a summary, not from its full text or code. So throughout,
@@ -37,6 +38,7 @@ keep_mass = DEFAULT.keep_mass
 reg = DEFAULT.reg
 
 # %%
+import numpy as np
 import pandas as pd
 
 from genrotda import METHODS, GenROTDA
@@ -53,43 +55,42 @@ page = Page(settings.out)
 # ## The four steps
 #
 # Last year is the *source*, and this year is the *target*. Each row is one station in one hour, and
-# $y$ is its number of departures. The idea is to **make last year's rows look like this year's, and
+# $y$ is its number of departures: the row's *label*.
+# The idea is to **make last year's rows look like this year's, and
 # then learn from them**.
 
 # %%
 steps = {
-    "1. Anchor": "A small model of place\nand time. Keep only what\nit misses: the residual.",
-    "2. Generator": "A small network moves\nthe source's features\ntowards the target's.",
-    "3. Robust transport": "Pair source with target\nrows, drop expensive\npairs, move the source.",
-    "4. Predictor": "Learn the residual from\nthe moved source and\nthe few target labels.",
+    "1. Anchor": "A small model of\nplace and time.\nKeep what it misses:\nthe residual.",
+    "2. Generator": "A small network\nmoves the source's\nfeatures towards\nthe target's.",
+    "3. Robust transport": "Pair source with\ntarget rows. Drop\nexpensive pairs.\nMove the source.",
+    "4. Predictor": "Learn the residual\nfrom the moved source\nand the few\ntarget labels.",
 }
-figure, ax = plots.panels(height=2.1)
-box = {"boxstyle": "round,pad=0.7", "fc": "#eef5fa", "ec": plots.SOURCE}
-for place, (name, what) in enumerate(steps.items()):
-    ax.text(place, 0.88, name, ha="center", weight="bold", size=11)
-    ax.text(place, 0.42, what, ha="center", va="center", size=9.5, bbox=box)
-    ax.text(place + 0.5, 0.42, "→" * (place < 3), ha="center", va="center", size=14)
-ax.set(xlim=(-0.5, 3.5), ylim=(0, 1))
-ax.set_axis_off()
-alt = "Four boxes from left to right: anchor, generator, robust transport, predictor."
-page.figure(
-    figure, "00_steps", "Gen-ROTDA", alt, label="from last year's rows to this year's forecast"
-)
+figure, axes = plots.panels(4, height=1.9)
+box = {"boxstyle": "round,pad=0.6", "fc": "#eef5fa", "ec": plots.SOURCE}
+for ax, (name, what) in zip(axes, steps.items(), strict=True):
+    ax.set_title(name, weight="bold")
+    ax.text(0.5, 0.5, what, ha="center", va="center", size=12.5, bbox=box)
+    ax.set_axis_off()
+alt = "Four boxes, in order: anchor, generator, robust transport, predictor."
+page.figure(figure, "00_steps", "Gen-ROTDA", alt, "From last year's rows to this year's forecast")
 
 # %% [markdown]
-# Steps 2 and 3 move only the source's *features*. Each row keeps its own label. The final
+# To *move* a row is to change the values of its *features*, the inputs of the model. Steps 2 and 3
+# move only the source's rows. Each row keeps its own label. The final
 # prediction adds the two models and undoes a logarithm:
 #
 # $$\hat{y} = \exp\left(a(A) + \hat{r}\right) - 1$$
 #
 # The models work on $z = \log(1 + y)$. $A$ holds a row's place and time, $a(A)$ is the anchor's
-# prediction of $z$, and $\hat{r}$ predicts the rest. In step 3, a pair is *expensive* if its two
+# prediction of $z$, and $\hat{r}$ predicts the *residual* $z - a(A)$. In step 3, a pair
+# of one source row and one target row is *expensive* if its two
 # rows' features are far apart.
 #
 # ## The method on a toy
 #
-# In this made-up city, two sensors tell how busy an hour will be. Then both drift, and read too
-# high. Worse, some of the target's readings are plain wrong.
+# In this made-up city, two sensors tell how busy an hour will be. Then both *drift*: in the
+# target year their values are too high. Also, some of the target's readings are completely wrong.
 
 # %%
 X, y, domain, test = drifting_sensor(outlier_share=0.15)
@@ -99,23 +100,25 @@ model.fit(X, y, sample_domain=domain)
 moved = model.scaler_.inverse_transform(model.moved_)
 
 # %%
-figure, (left, right) = plots.panels(2, sharex=True, sharey=True)
-for ax in left, right:
-    plots.cloud(ax, X.loc[domain < 0, sensors].to_numpy(), plots.TARGET, "target")
-    ax.set(xlabel="sensor 1")
-plots.cloud(left, X.loc[domain > 0, sensors].to_numpy(), plots.SOURCE, "source", alpha=0.5)
-plots.cloud(right, moved, plots.MOVED, "source, moved", alpha=0.5)
-left.set(title="Before", ylabel="sensor 2")
-right.set(title="After steps 2 and 3")
-left.legend(), right.legend()
-alt = "Source and target readings as point clouds, before and after the source is moved."
+figure, (above, below) = plots.panels(1, 4.6, rows=2, sharex=True, sharey=True)
+bars = {"bins": np.arange(-4, 21, 0.5), "density": True, "alpha": 0.7, "lw": 0}
+for ax in above, below:
+    ax.hist(X.sensor_1[domain < 0], color=plots.TARGET, label="target", **bars)
+    ax.text(17, 0.1, "wrong\nreadings", ha="center")
+    ax.set(ylabel="density")
+above.hist(X.sensor_1[domain > 0], color=plots.SOURCE, label="source", **bars)
+below.hist(moved[:, 0], color=plots.MOVED, label="source, moved", **bars)
+above.set(title="Before")
+below.set(title="After steps 2 and 3", xlabel="reading of sensor 1")
+above.legend(loc="upper center"), below.legend(loc="upper center")
+alt = "Histograms of one sensor in source and target, before and after the source is moved."
 page.figure(figure, "00_toy", "The source is moved towards the target", alt)
 
 # %%
 strays = (moved > test[sensors].max().to_numpy() + 1).any(axis=1).sum()
-say(f"""On the left, the source cloud lies below the target's main cloud, and the wrong readings lie
-far off. On the right, the source has moved, and **{strays or "none"}** of its {len(moved)} rows followed
-the wrong readings out of the main cloud.""")
+say(f"""Above, the source's readings are lower than the target's, and the wrong readings lie far to the
+right. Below, the source has moved onto the target. **{strays or "None"}** of its {len(moved)} rows
+went to the wrong readings.""")
 
 # %% [markdown]
 # Does the move improve the predictions? We measure the mean absolute error (MAE) on fresh target
@@ -131,6 +134,8 @@ def toy_error(method: str) -> float:
 
 shown = ["Anchor-only", "Source-only", "Fine-tuning", "Gen-OTDA", "Gen-ROTDA"]
 errors = pd.Series({name: toy_error(name) for name in shown})
+
+# %%
 figure, ax = plots.panels(height=2.6)
 plots.dots(ax, errors, "MAE on fresh target rows (trips)")
 page.figure(figure, "00_toy_errors", "What adaptation gains", "The MAE of five methods as dots.")
@@ -179,23 +184,12 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | $\varepsilon$ (`reg`) | how blurred the coupling is |
 # | $\rho$ (`keep_mass`) | the share of the mass that is kept |
 #
-# ## Glossary
-#
-# | Term | Meaning |
-# |---|---|
-# | Domain adaptation (DA) | Using data from one setting, the source, to predict in another, the target |
-# | Labelled, unlabelled | A target row whose $y$ the method may see, or may not |
-# | Mass | A row's share of its data set: each of $n$ rows has $1/n$ |
-# | Optimal transport (OT) | The cheapest way to move all of the source's mass onto the target's |
-# | Coupling, or plan | The table $P$ of how much goes where |
-# | Marginals | The row sums and column sums of $P$; they must equal the rows' masses |
-# | Sinkhorn | A fast algorithm for a slightly blurred coupling |
-# | Barycentre | The weighted mean of the target rows that one source row is coupled with |
-# | Trimming | Dropping the most expensive entries of $P$; the R, for robust, in ROTDA |
-# | MMD | Maximum mean discrepancy: a distance between two clouds of points |
-# | MAE, RMSE, R² | Mean absolute error, root mean squared error, and the share of variance explained |
+# Each term is explained where it first appears. The [glossary](../docs/glossary.md) has them all.
 #
 # ## The answer
 #
 # Last year's rows help if their features can be moved to where this year's are, without following
 # this year's bad rows. For whether that pays on real trips, go to [notebook 09](09_claims.ipynb).
+
+# %% [markdown]
+# **Next:** [01 From trips to station-hours](01_data_prep.ipynb)

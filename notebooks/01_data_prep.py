@@ -18,11 +18,12 @@
 #
 # **What exactly do we predict, and how does it change from one year to the next?**
 #
-# An operator publishes one row for each trip. The paper predicts departures per station and hour. A
-# wrong count here would spoil every figure after it, so we begin by accounting for every row.
+# An *operator*, the company that runs the bikes, publishes one row
+# for each trip. The paper predicts departures per station and hour (a *station-hour*).
+# A wrong count here would make every later result wrong, so we first check what happens to every row.
 #
-# *Reads* the trip files. *Writes* the figures `01_*` and the tables `row_account`, `unobserved`,
-# `periods` and `split`.
+# *Reads* the trip files. *Writes* the figures `01_*` and the tables `example_*`, `row_account`,
+# `unobserved`, `periods` and `split`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -47,7 +48,7 @@ from genrotda import read_demand
 from genrotda.data.simulate import write_simulated_month
 from genrotda.show import plots
 from genrotda.show.labels import label, place
-from genrotda.show.page import Page
+from genrotda.show.page import TOY, Page
 from genrotda.show.stepping import read_parameters
 from genrotda.show.text import as_text, say
 from genrotda.study import shift
@@ -61,12 +62,12 @@ page = Page(settings.out, label(months), months.simulated)
 # %% [markdown]
 # ## One morning at one station
 #
-# We follow a few rows all the way: from trips, to counts, to features. Real trips may not be
-# published again, so **the rows in this section are simulated**. They have the real files' layout.
+# We follow a few rows all the way: from trips, to counts, to features. We are not allowed to
+# republish real trips, so **the rows in this section are simulated**. They have the real files' layout.
 #
 # **Trips.** Each row is one ride.
 
-# %%
+# %% tags=["hide-input"]
 with TemporaryDirectory() as folder:
     file = write_simulated_month(Path(folder), "2025-06", stations=1, trips=600)
     trips = pd.read_csv(file, parse_dates=["started_at", "ended_at"]).sort_values("started_at")
@@ -76,7 +77,12 @@ morning = pd.date_range("2025-06-03 05:00", periods=6, freq="h")
 trips["hour"] = trips.started_at.dt.floor("h")
 trips["seconds"] = (trips.ended_at - trips.started_at).dt.total_seconds().round(1)
 shown = trips.loc[trips.hour.isin(morning), ["start_station_id", "started_at", "seconds"]]
-shown.reset_index(drop=True).assign(data="simulated")
+shown = shown.set_axis(["station_id", "start", "seconds"], axis=1)
+shown["start"] = shown.start.dt.floor("s")
+
+# %%
+caption = "The trips of one morning at one station."
+page.table(shown.assign(data="simulated"), "example_trips", caption, TOY, digits=1)
 
 # %% [markdown]
 # **Counts.** We drop rides of under a minute, and count the rest by the hour in which they start.
@@ -86,7 +92,12 @@ shown.reset_index(drop=True).assign(data="simulated")
 by_hand = trips[trips.seconds >= 60].groupby("hour").size().reindex(morning, fill_value=0)
 counted = counts[counts.hour.isin(morning)].set_index("hour")
 assert list(by_hand) == list(counted.trips)
-counted[["station_id", "trips"]].assign(data="simulated")
+
+# %%
+caption = "The same morning, as trips per hour."
+page.table(
+    counted[["station_id", "trips"]].assign(data="simulated"), "example_counts", caption, TOY
+)
 
 # %% [markdown]
 # **Features.** A model predicts `trips` from what was known before that hour. A *lag* is an earlier
@@ -97,7 +108,11 @@ counted[["station_id", "trips"]].assign(data="simulated")
 features = add_features(counts).set_index("hour").loc[morning]
 one_hour_earlier = counts.set_index("hour").trips.shift(1).loc[morning]
 assert np.allclose(features.lag_1, np.log1p(one_hour_earlier))
-features[["trips", *TRANSFER, "hour_sin", "hour_cos"]].round(2).assign(data="simulated")
+shown = features[["trips", *TRANSFER, "hour_sin", "hour_cos"]].rename_axis("hour")
+
+# %%
+caption = "The label and the features of those hours."
+page.table(shown.assign(data="simulated"), "example_features", caption, TOY, digits=2)
 
 # %% [markdown]
 # Follow one count down the table: a 1 in `trips` comes back as $\log 2 = 0.69$, in `lag_1` one row
@@ -108,7 +123,8 @@ features[["trips", *TRANSFER, "hour_sin", "hour_cos"]].round(2).assign(data="sim
 #
 # The paper uses Citi Bike's trips of each March from 2021 to 2026. A *task* is a pair of them: a
 # source and a later target. Our *main task* is the latest pair of adjacent years in the data or, if
-# there is none, the latest pair two years apart. Its shift may be too small to see. So notebooks 02
+# there is none, the latest pair two years apart. Its *shift*, the change in the data from
+# source to target, may be too small to see. So notebooks 02
 # to 05 build the method on the *lesson task*: the pair whose demand changed most.
 
 # %%
@@ -123,11 +139,14 @@ The main task is **{label(months)}**, and the lesson task is **{months.lesson.na
 # row that is left out is counted under the first reason that applies.
 #
 # > **Our choice.** Trips shorter than `min_seconds` are dropped. Citi Bike removes trips of under a
-# > minute from its own files since mid-2024, so keeping the earlier ones would fake a shift.
+# > minute from its own files since mid-2024, so keeping the earlier ones would create a false shift.
 
 # %%
 account = shift.accounts(months.demand)
-page.table(account, "row_account")
+
+# %%
+caption = "Rows of the files: read, left out for each reason, and counted."
+page.table(account, "row_account", caption, place(months))
 
 # %%
 dropped = account.drop(["rows read", "rows counted", "trips counted"]).sum(axis=1)
@@ -140,27 +159,32 @@ say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'n
 # ## The demand table
 #
 # The result has one row for each station and hour, **zeros included**: an hour without a departure
-# is an observation too. But a file lists only trips, so a silence can also be a hole in the data: the
-# feed was down, or the station was not there. A zero in its place would teach the models that nobody
+# is an observation too. But a file lists only trips, so a *silence* (hours with no trip)
+# can also be a *gap* (missing data): the recording system was not working,
+# or the station was not there. A zero in its place would teach the models that nobody
 # wanted a bike.
 #
-# > **Our choice.** A silence is a hole when far too many trips are missing from it for chance. It
+# > **Our choice.** A silence is a gap if so many trips were expected in it that chance cannot
+# > explain it. It
 # > then gets no row. A quiet night keeps its zeros, because few trips were expected anyway.
 
 # %%
-page.table(shift.unobserved(months.demand), "unobserved")
+caption = "Station-hours that were not observed, by the reason."
+page.table(shift.unobserved(months.demand), "unobserved", caption, place(months))
 say(shift.gaps_note(months.demand))
 
 # %% [markdown]
 # "Clock change" is the hour that daylight saving skips. A "stray station" belongs to the system
-# across the river, and is in these files for a trip or two. This is what remains:
+# across the river (Citi Bike runs in New York and in Jersey City), and has only a trip or two in
+# these files. This is what remains:
 
 # %%
-page.table(shift.describe(months.demand), "periods", digits=2)
+caption = "The demand table of each month."
+page.table(shift.describe(months.demand), "periods", caption, place(months), digits=2)
 
 # %% [markdown]
 # Look at the share of zeros and at the mean. These are small counts, so much of any model's error
-# will be the luck of who happens to come.
+# will be random noise, which no model can predict.
 #
 # ## Where the stations are
 
@@ -207,7 +231,7 @@ def growth(name: str) -> float:
 
 
 changes = " and ".join(f"**{growth(name):+.0%}** in {name}" for name in months.lesson_and_main)
-say(f"""Trips per day change by {changes}. Set that against the jumps on the left: within the main
+say(f"""Trips per day change by {changes}. Compare that with the jumps on the left: within the main
 task's target month alone, days range from {trips_per_day(later).min():,} to
 {trips_per_day(later).max():,} trips.""")
 
@@ -221,51 +245,62 @@ task's target month alone, days range from {trips_per_day(later).min():,} to
 # > lies next to 00:00, and it marks weekends. $T$ is the five lags and means from the example
 # > above. So the task is to predict **one hour ahead**.
 #
-# The figure shows each feature's cumulative distribution function (CDF): the share of the rows that
-# lie at or below each value.
+# How far do these features move? The first plot shows `mean_24` in the lesson task, by its cumulative
+# distribution function (CDF): the share of the rows that lie at or below each value.
 
 
 # %%
-def cdf(values: pd.Series) -> pd.Series:
-    return values.round(2).value_counts(normalize=True).sort_index().cumsum()
+def cdf(values: pd.Series, points: np.ndarray) -> list[float]:
+    return [(values <= point).mean() for point in points]
 
 
 pairs = months.lesson_and_main
-figure, grid = plots.panels(len(TRANSFER), 1 + 1.9 * len(pairs), len(pairs), sharey=True)
-for axes, pair in zip(np.atleast_2d(grid), pairs.values(), strict=True):
-    known = pd.concat([pair.labelled, pair.unlabelled])
-    for ax, name in zip(axes, TRANSFER, strict=True):
-        ax.plot(cdf(pair.source[name]), color=plots.SOURCE, label="source", ds="steps-post")
-        ax.plot(cdf(known[name]), "--", color=plots.TARGET, label="target", ds="steps-post")
-        ax.set(title=name, xlabel="log(1 + trips)", xlim=(-0.1, 2.5), ylim=(0, 1.02))
-    axes[0].set(ylabel=f"{pair.name}\nCDF")
-plots.legend_below(figure, axes[0])
-alt = "The CDF of each transfer feature in the source and the target, with a row for each task."
+shifts = pd.DataFrame({name: shift.feature_shift(pair) for name, pair in pairs.items()})
+
+# %%
+figure, (left, right) = plots.panels(2, 3.8)
+lesson, points = months.lesson, np.linspace(0, 2, 200)
+old = cdf(lesson.source.mean_24, points)
+new = cdf(pd.concat([lesson.labelled, lesson.unlabelled]).mean_24, points)
+left.fill_between(points, old, new, color="#dddddd")
+left.plot(points, old, color=plots.SOURCE, label="source")
+left.plot(points, new, "--", color=plots.TARGET, label="target")
+left.set(title=lesson.name, xlabel="mean_24, as log(1 + trips)", ylabel="CDF")
+left.legend(loc="lower right")
+for name, marker, colour in zip(pairs, "os", ["black", "#999999"], strict=False):
+    right.plot(shifts[name], shifts.index, marker, color=colour, markersize=10, label=name)
+right.axvline(0, color="black", lw=0.8)
+right.set(title="All five features", xlabel="shift of the mean (standard deviations)")
+right.invert_yaxis()
+plots.legend_below(figure, right)
+alt = "The CDF of one feature in source and target, and how far each feature's mean moves."
 page.figure(figure, "01_features", "The transfer features in both years", alt, label=place(months))
 
 # %%
-gaps = {name: shift.feature_shift(pair).abs() for name, pair in pairs.items()}
+gaps = shifts.abs()
 widest = " ".join(
-    f"In {name} it is widest for `{gap.idxmax()}`, whose mean moves by "
+    f"In {name} it is largest for `{gap.idxmax()}`, whose mean moves by "
     f"**{gap.max():.2f} standard deviations**."
     for name, gap in gaps.items()
 )
-say(f"""The space between each pair of curves is the shift that the method sets out to remove. {widest}
-The steps are there because counts are whole numbers.""")
+say(f"""The grey area between the two curves is the shift that the method tries to remove. The dots
+measure it for every feature: the farther from zero, the larger the shift. {widest}""")
 
 # %% [markdown]
 # ## The split
 #
 # > **Paper.** The target has a few labelled rows, and more unlabelled ones.
 #
-# > **Our choice.** The target month is split by time, so that no test row reaches a fit. Its first
+# > **Our choice.** The target month is split by time, so that no test row is used in training.
+# > Its first
 # > day only supplies lags. The experiments keep the stations with at least `min_trips` trips before
-# > the test days. Each *seed* draws new samples; the test rows are always all used.
+# > the test days. A *seed* is a number that fixes all random choices. Each seed draws new training
+# > samples; the test rows are always all used.
 
 # %%
 task = months.main
 roles = {"labelled": task.labelled, "unlabelled": task.unlabelled, "test": task.test}
-figure, ax = plots.panels(height=2.9)
+figure, ax = plots.panels(height=3.2)
 for (role, rows), colour in zip(
     roles.items(), [plots.MOVED, plots.TARGET, plots.GREY], strict=True
 ):
@@ -277,10 +312,10 @@ alt = "Trips per day of the target month, coloured as labelled, unlabelled and t
 page.figure(figure, "01_split", "The target month, split by time", alt)
 
 # %% [markdown]
-# The labels all come from the first days. If those were unusually rainy or sunny, the anchor inherits
-# that.
+# The labels all come from the first days. If those were unusually rainy or sunny, the anchor's
+# predictions will be too low or too high.
 
-# %%
+# %% tags=["hide-input"]
 pools = {"source": task.source, **roles}
 split = pd.DataFrame(
     {
@@ -293,12 +328,15 @@ split = pd.DataFrame(
 split["used per seed"] = np.minimum(
     split.rows, [task.n_source, task.n_labelled, task.n_unlabelled, len(task.test)]
 )
-page.table(split, "split")
+
+# %%
+caption = "The days and rows of each part of the data."
+page.table(split, "split", caption)
 
 # %% [markdown]
 # One thing is odd here, and you should know it. The lags of the "unlabelled" rows are themselves
-# past counts, so whoever has those features also has the labels. Few labels is the paper's premise,
-# not an operator's situation. [Notebook 10](10_beyond_the_paper.ipynb) drops it.
+# past counts, so whoever has those features also has the labels. The paper assumes few labels,
+# but an operator has them all. [Notebook 10](10_beyond_the_paper.ipynb) drops that assumption.
 #
 # ## The answer
 
@@ -306,3 +344,6 @@ page.table(split, "split")
 say(f"""We predict departures one hour ahead in {len(task.test):,} station-hours, which average
 {task.test.trips.mean():.2f} trips and of which {(task.test.trips == 0).mean():.0%} are zero.
 On the main task, the features move by at most {gaps[task.name].max():.2f} standard deviations.""")
+
+# %% [markdown]
+# **Next:** [02 The anchor and its residual](02_anchor_fit.ipynb)

@@ -20,7 +20,7 @@
 # year?**
 #
 # We build the paper's first step from scratch, on the lesson task of
-# [notebook 01](01_data_prep.ipynb), and check it against the package.
+# [notebook 01](01_data_prep.ipynb), and compare it with our Python package, `genrotda`.
 #
 # *Reads* the trip files. *Writes* the figures `02_*` and the table `anchor`.
 
@@ -40,7 +40,7 @@ from genrotda.show import plots
 from genrotda.show.labels import label, place
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
+from genrotda.show.text import answer, say
 from genrotda.study.months import Months
 
 settings = read_parameters(globals())
@@ -59,15 +59,16 @@ page = Page(settings.out, label(months, task.name), months.simulated)
 # %%
 figure, (raw, logged) = plots.panels(2, 2.9)
 share = task.labelled.trips.value_counts(normalize=True)
-raw.vlines(share.index, 0, share, plots.TARGET, lw=3)
-logged.vlines(np.log1p(share.index), 0, share, plots.TARGET, lw=3)
+raw.vlines(share.index, 0, share, plots.TARGET, lw=5)
+logged.vlines(np.log1p(share.index), 0, share, plots.TARGET, lw=5)
 raw.set(xlabel="y (trips)", ylabel="share of station-hours")
 logged.set(xlabel="z = log(1 + y)")
 alt = "The share of station-hours with each count, on the plain and on the log scale."
 page.figure(figure, "02_counts", "The target's counts on the labelled days", alt)
 
 # %% [markdown]
-# The long tail on the left is pulled in on the right, so a few busy hours cannot dominate the
+# The left plot has a few very large counts. On the log scale, in the right plot, they are closer to
+# the rest, so a few busy hours cannot dominate the
 # squared error.
 #
 # ## The anchor
@@ -77,8 +78,9 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 #
 # $$z = a(A) + r$$
 #
-# The hope is that the anchor takes up what is particular to this year, such as its level, and that
-# the residual follows a rule that lasts: *if the last hours were busier than usual, this one will
+# The hope is that the anchor learns what is special to this year, such as its mean demand, and that
+# the residual follows the same rule in every year:
+# *if the last hours were busier than usual, this one will
 # be too*.
 
 
@@ -90,6 +92,8 @@ def stable(rows: pd.DataFrame) -> np.ndarray:
 labelled = task.draw(seed=0).labelled
 A = stable(labelled)  # (rows, stable features)
 z = np.log1p(labelled.trips.to_numpy())  # (rows,)
+
+# %%
 say(f"The anchor gets {len(z):,} rows of `{', '.join(task.stable)}`. {task.position_note}")
 
 # %% [markdown]
@@ -143,12 +147,12 @@ old = with_residual(task.source, anchor(stable(task.source)))
 new = with_residual(task.unlabelled, anchor(stable(task.unlabelled)))
 
 # %%
-figure, (by_hour, by_station) = plots.panels(2)
+figure, (by_hour, by_station) = plots.panels(2, 3.8)
 hourly = new.groupby(new.hour.dt.hour)[["z", "anchor"]].mean()
 by_hour.plot(hourly.z, color=plots.TARGET, label="observed")
 by_hour.plot(hourly.anchor, "--", color=plots.GREY, label="anchor")
 by_hour.set(xlabel="hour of the day", ylabel="mean z")
-by_hour.legend()
+plots.legend_below(figure, by_hour)
 means = new.groupby("station_id")[["z", "anchor"]].mean()
 plots.cloud(by_station, means.to_numpy(), plots.TARGET, "stations")
 by_station.axline((0, 0), slope=1, color=plots.GREY, lw=1)
@@ -162,6 +166,7 @@ def explained(rows: pd.DataFrame) -> float:
     return 1 - rows.r.var() / rows.z.var()
 
 
+# %%
 say(f"""On the left, compare the shape and the level of the two daily curves. On the right, a perfect
 anchor would put every station on the line; this one had about {len(z) / len(means):.1f} labels for
 each station. In all it explains **{explained(new):.0%}** of the variance of z on days it never saw.""")
@@ -190,7 +195,10 @@ residuals = {
 sizes = pd.DataFrame(
     [{"rows": name, "mean": np.mean(r), "spread": np.std(r)} for name, r in residuals.items()]
 )
-page.table(sizes, "anchor", digits=3)
+
+# %%
+caption = "The residuals of the anchor, on four sets of rows."
+page.table(sizes, "anchor", caption, digits=3)
 
 # %%
 say(f"""The spread is the standard deviation of the residuals. In-sample it is
@@ -201,15 +209,18 @@ the same. Each out-of-bag value rests on about {(~in_bag).sum(axis=0).mean():.0f
 # %% [markdown]
 # ## Check against the package
 #
-# `fit_anchor` returns the same two things: the anchor, and the held-out value of each labelled row.
-# For a regressor without out-of-bag values, it fits five times, and leaves out another fifth of the rows
-# each time (*cross-fitting*). We drew our seeds as scikit-learn does, so even the trees should agree.
+# `fit_anchor` returns the same two things: the anchor, and each labelled row's *held-out* value: a
+# prediction from a model that did not see that row.
+# For a regressor without out-of-bag values, it fits five times, and leaves out a different fifth of the
+# rows each time (*cross-fitting*). We drew our seeds as scikit-learn does, so even the trees should agree.
 
 # %%
 package_anchor, package_values = fit_anchor(default_anchor(), A, z, seed=0)
 anchor_gap = np.abs(package_anchor.predict(stable(new)) - new.anchor).mean()
 out_of_bag_gap = np.abs(package_values - out_of_bag).mean()
 assert anchor_gap < 0.001 and out_of_bag_gap < 0.001
+
+# %%
 say(f"The anchors differ by {anchor_gap:.6f}, and the out-of-bag values by {out_of_bag_gap:.6f}.")
 
 # %% [markdown]
@@ -235,7 +246,7 @@ for ax, name in zip(axes[0], months.lesson_and_main, strict=True):
         rows = both_years[name, year]
         groups = rows.groupby(pd.qcut(rows.surprise, 15, duplicates="drop"))
         ax.plot(groups.surprise.mean(), groups.r.mean(), line, color=colour, label=year)
-    ax.set(title=name, xlabel="the last 3 hours against the anchor: mean_3 − a(A)")
+    ax.set(title=name, xlabel="last 3 hours minus anchor: mean_3 − a(A)")
 axes[0, 0].set(ylabel="mean residual r")
 plots.legend_below(figure, ax)
 alt = "The mean residual against recent demand in source and target, with a panel for each task."
@@ -248,44 +259,36 @@ slopes = " ".join(
     f"**{slope[name, 'target']:.2f}** in the target."
     for name in months.lesson_and_main
 )
-say(f"""This is the rule that we hope to carry over. {slopes} The closer the two curves are, the more
+say(f"""This is the rule that we hope is the same in both years.
+{slopes} The closer the two curves are, the more
 the source can teach as it is, and the less there is to adapt.""")
 
 # %% [markdown]
 # ## Exercises
 #
+# Try each in a new cell first. Its solution and its answer are folded below it.
+#
 # **1.** How much of the variance does one tree explain, and how much do ten?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# for count in 1, 10, 100:
-#     values = np.mean([tree.predict(stable(new)) for tree in forest[:count]], axis=0)
-#     print(f"{count} trees explain {explained(with_residual(new, values)):.0%}")
-# ```
-#
-# One tree explains far less than the forest, and ten get most of the way. The trees' errors are
-# partly independent, so they cancel in the mean.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+by_trees = {}
+for count in 1, 10, 100:
+    values = np.mean([tree.predict(stable(new)) for tree in forest[:count]], axis=0)
+    by_trees[count] = explained(with_residual(new, values))
+answer(f"""One tree explains **{by_trees[1]:.0%}**, ten explain **{by_trees[10]:.0%}**, and all 100 explain
+{by_trees[100]:.0%}. The trees' errors are partly independent, so they cancel in the mean.""")
 
 # %% [markdown]
 # **2.** Swap the forest for a straight line, `Ridge()`. How much does that anchor explain, and why?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# from sklearn.linear_model import Ridge
-#
-# straight, _ = fit_anchor(Ridge(), A, z, seed=0)
-# share = explained(with_residual(new, straight.predict(stable(new))))
-# print(f"The line explains {share:.0%}, and the forest {explained(new):.0%}")
-# ```
-#
-# Usually less than the forest. One sine and one cosine draw a single daily hump, so a line cannot
-# show two rush hours. Nor can it find a busy spot in the middle of the map.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+from sklearn.linear_model import Ridge
+
+straight, _ = fit_anchor(Ridge(), A, z, seed=0)
+by_line = explained(with_residual(new, straight.predict(stable(new))))
+answer(f"""The line explains **{by_line:.0%}**, and the forest {explained(new):.0%}. One sine and one cosine
+draw a single daily peak, so a line cannot show two rush hours. Nor can it find a busy place in the
+middle of the map. But it overfits less, which helps when there are few labels.""")
 
 # %% [markdown]
 # ## The answer
@@ -295,3 +298,6 @@ say(f"""With {len(z):,} labels, place and time explain {explained(new):.0%} of t
 left follows the last three hours, with a slope of {slope[task.name, "source"]:.2f} in the source and
 {slope[task.name, "target"]:.2f} in the target. The next two notebooks adapt the features behind that
 rule.""")
+
+# %% [markdown]
+# **Next:** [03 The generator](03_generator.ipynb)

@@ -20,7 +20,7 @@
 # say about the label?**
 #
 # We build the paper's second step from scratch: a distance, a network and a training loop. Then we
-# check it against the package. You need not know torch.
+# check it against the package. You need not know torch (PyTorch), a library for neural networks.
 #
 # *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
 
@@ -48,7 +48,7 @@ from genrotda.show.labels import label, place
 from genrotda.show.page import TOY, Page
 from genrotda.show.sliders import Move, slider_chart
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
+from genrotda.show.text import answer, say
 from genrotda.study.features import TRANSFER
 from genrotda.study.months import Months
 from genrotda.study.toys import shifted_clouds
@@ -62,8 +62,9 @@ torch.set_num_threads(1)  # so that every run gives the same digits
 # %% [markdown]
 # ## A kernel: how alike are two rows?
 #
+# Each row is a point, and a set of rows is a *cloud*. To compare two clouds, we first compare two rows.
 # A *kernel* $k(u, v)$ is 1 for equal rows, and falls towards 0 with their distance. For rows of $d$
-# features, the Gaussian kernel with the *bandwidth* $b$ is
+# features, the Gaussian kernel is below. Its *bandwidth* $b$ sets how slowly it falls:
 #
 # $$k_b(u, v) = \exp\left(-\frac{\| u - v \|^2}{d \, b}\right)$$
 #
@@ -107,21 +108,25 @@ def mmd(u: Tensor, v: Tensor) -> Tensor:
 
 cloud, shifted, _ = map(tensor, shifted_clouds(outlier_share=0, rows=300))
 assert torch.isclose(mmd(cloud, shifted), package.mmd(cloud, shifted))
+
+# %%
 say(f"""Two halves of one toy cloud have an MMD² of {mmd(cloud[:150], cloud[150:]):.3f}. The cloud and a
 shifted one have {mmd(cloud, shifted):.3f}.""")
 
 # %% [markdown]
 # ## The network
 #
-# > **Paper.** The generator is $G(T) = T + h(T)$, where $h$ is a small deterministic network.
+# > **Paper.** The generator is $G(T) = T + h(T)$, where $h$ is a small deterministic network:
+# > the same input always gives the same output.
 #
 # "Generator" may suggest random samples. There are none: one source row goes in, and the same row
 # comes out, moved a little.
 #
-# A *network* is a flexible function with many adjustable numbers, its *weights*. Ours is a linear
-# map to 32 values, then the S-shaped function tanh on each, and then another linear map.
+# A (neural) *network* is a flexible function with many adjustable numbers, its *weights*. Ours has a
+# linear *layer*, which computes 32 weighted sums of the inputs. The S-shaped function tanh is applied
+# to each sum, and a second linear layer gives the outputs.
 #
-# > **Our choice.** The last map starts at zero, so $G$ starts by changing nothing.
+# > **Our choice.** The last layer's weights start at zero, so $G$ starts by changing nothing.
 
 
 # %%
@@ -149,7 +154,7 @@ class Generator(nn.Module):
 #
 # A *loss* is one number that says how bad the weights are.
 #
-# > **Paper.** It adds an MMD alignment term, an identity term, a label-preservation term and a
+# > **Paper.** The loss is the sum of an MMD term, an identity term, a label-preservation term and a
 # > supervised term.
 #
 # > **Our choice.** The terms' exact form and size. A second small network $f$ learns along with
@@ -192,7 +197,8 @@ def four_losses(
 # ## The training loop
 #
 # Each *step* computes the loss, finds how it changes with every weight (`backward`), and moves all
-# weights a little downhill. The optimiser *Adam* makes that move. Its size, the *learning rate*,
+# weights a little in the direction that lowers the loss. The algorithm *Adam*, an *optimiser*, makes
+# that change. Its size, the *learning rate*,
 # falls to zero over the 150 steps.
 
 # %%
@@ -226,12 +232,17 @@ def train(source: dict, labelled: dict, T_t: np.ndarray, multipliers: dict = USU
 
 
 # %%
-def toy_move(outlier_share: float, **changes: float) -> Move:
+def toy_rows(outlier_share: float) -> tuple[dict, dict, np.ndarray]:
     start, goal, _ = shifted_clouds(outlier_share, rows=120)
     source = {"T": start, "a": np.zeros(120), "r": start[:, 0]}
     labelled = {"T": goal[-30:], "a": np.zeros(30), "r": goal[-30:, 0] - 1.5}
+    return source, labelled, goal
+
+
+def toy_move(outlier_share: float, **changes: float) -> Move:
+    source, labelled, goal = toy_rows(outlier_share)
     G, _ = train(source, labelled, goal, USUAL | changes)
-    return Move(start, goal, G(tensor(start)).numpy())
+    return Move(source["T"], goal, G(tensor(source["T"])).numpy())
 
 
 first = {"identity": USUAL["identity"], "outlier_share": 0.0}
@@ -239,7 +250,7 @@ toy = toy_move(**first)
 sliders = slider_chart(toy_move, first, identity=[0.01, 1.0, 10.0], outlier_share=[0.3])
 
 # %%
-figure, ax = plots.panels(height=3.8)
+figure, ax = plots.panels(height=4.4)
 plots.arrows(ax, toy.source[:40], toy.moved[:40])
 plots.cloud(ax, toy.source, plots.SOURCE, "source")
 plots.cloud(ax, toy.target, plots.TARGET, "target")
@@ -251,13 +262,33 @@ page.figure(figure, "03_toy", "The generator on a toy", alt, label=TOY, chart=sl
 
 # %% [markdown]
 # The green cloud has gone towards the target. It stops where `mmd`, which pulls, and `identity`,
-# which holds back, are in balance. **Run this notebook in JupyterLab, and the picture gets sliders.**
-# Raise `identity`, and the cloud stays home. Lower it, and the cloud arrives.
+# which holds back, are in balance. **On the site and in JupyterLab, the picture has sliders.**
+# Raise `identity`, and the cloud hardly moves. Lower it, and the cloud reaches the target.
+#
+# ## The four losses
+#
+# We train on the toy once more, and watch each term.
+
+# %%
+_, history = train(*toy_rows(outlier_share=0.0))
+
+# %%
+figure, axes = plots.panels(2, 5, rows=2)
+for ax, (term, values) in zip(axes.flat, history.items(), strict=True):
+    ax.plot(values, color=plots.SOURCE)
+    ax.set(title=term, xlabel="training step", ylabel="loss", ylim=0)
+alt = "The four loss terms on the toy, over the training steps."
+page.figure(figure, "03_losses", "The four losses, before their multipliers", alt, label=TOY)
+
+# %% [markdown]
+# `mmd` falls as the rows move, and `identity` rises from zero by the same move. `label` and
+# `supervised` fall as $f$ learns the residual. The lines shake because each step draws a new batch.
 #
 # ## On the real features
 #
-# We standardise $T$ on the source, so that distances are in the source's standard deviations. A
-# wild value, such as a count of 999, would be left out of that scale. The anchor and the residuals
+# We *standardise* $T$: we subtract the source's mean, and divide by the source's standard deviation.
+# An extreme value, such as a count of 999, is not used to compute these two.
+# The anchor and the residuals
 # are those of [notebook 02](02_anchor_fit.ipynb).
 
 # %%
@@ -280,41 +311,29 @@ source = {"T": standardised(sample.source), "a": a_s - centre, "r": z_s - a_s}
 labelled = {"T": standardised(sample.labelled), "a": a_l - centre, "r": z_l - a_l}
 T_t = standardised(sample.target)
 
-G, history = train(source, labelled, T_t)
+G, _ = train(source, labelled, T_t)
 generated = G(tensor(source["T"])).numpy()
 
 # %%
-figure, axes = plots.panels(4, 2.9)
-for ax, (term, values) in zip(axes, history.items(), strict=True):
-    ax.plot(values, color="#cccccc", lw=0.8)
-    ax.plot(values.rolling(15, min_periods=1, center=True).mean(), color=plots.SOURCE)
-    ax.set(title=term, xlabel="training step")
-axes[0].set(ylabel="loss before weighting")
-alt = "The four loss terms over the training steps, raw and smoothed."
-page.figure(figure, "03_losses", "The four losses during training", alt)
-
-# %% [markdown]
-# Grey is each step's batch, and blue is a running mean. `identity` starts at zero, and rises as $G$
-# begins to move the rows. `label` and `supervised` can fall only as far as $f$ can explain the
-# residual, much of which is chance. `mmd` cannot reach zero: two small batches differ by chance,
-# even from one distribution.
-
-# %%
-figure, axes = plots.panels(len(TRANSFER), 2.9, sharey=True)
-for column, (ax, name) in enumerate(zip(axes, TRANSFER, strict=True)):
-    ax.ecdf(source["T"][:, column], color=plots.SOURCE, label="source")
-    ax.ecdf(T_t[:, column], color=plots.TARGET, ls="--", label="target")
-    ax.ecdf(generated[:, column], color=plots.MOVED, ls=":", lw=2, label="G(source)")
-    ax.set(title=name, xlabel="standard deviations", xlim=(-1.8, 4), ylim=(0, 1.02))
-axes[0].set(ylabel="CDF")
-plots.legend_below(figure, axes[0])
-alt = "Cumulative distributions of each feature for source, target and generated source."
+figure, (left, right) = plots.panels(2, 3.8)
+clouds = {
+    "source": (source["T"], plots.SOURCE, "o", "-"),
+    "G(source)": (generated, plots.MOVED, "^", "-."),
+    "target": (T_t, plots.TARGET, "s", "--"),
+}
+for name, (rows, colour, marker, dashes) in clouds.items():
+    left.ecdf(rows[:, TRANSFER.index("mean_24")], color=colour, ls=dashes)
+    right.plot(rows.mean(axis=0), TRANSFER, marker, color=colour, markersize=11, label=name)
+left.set(title="mean_24", xlabel="standard deviations", ylabel="CDF", xlim=(-1.8, 4))
+right.set(title="The mean of each feature", xlabel="standard deviations")
+right.invert_yaxis()
+plots.legend_below(figure, right)
+alt = "One feature's CDF, and every feature's mean, for source, generated source and target."
 page.figure(figure, "03_features", "Features before and after the generator", alt)
 
 # %% [markdown]
-# Where the blue and orange curves part, see whether the green one has gone over to the orange. Many
-# rows have the same count, which makes a jump in the CDF. The generator moves such rows together, so
-# it can shift a jump sideways, but hardly change its height.
+# Blue is the source and orange the target. See how far green, the moved source, has gone from blue
+# towards orange. It need not arrive, because the `identity` term holds the rows back.
 #
 # ## Check against the package
 #
@@ -328,6 +347,8 @@ models = {
 }
 gap = np.abs(models[task.name].moved_ - generated).mean()
 assert gap < 0.001
+
+# %%
 say(f"Our moved rows and the package's differ by {gap:.4f} standard deviations on average.")
 
 # %% [markdown]
@@ -344,18 +365,21 @@ def new_draw(rows: pd.DataFrame, model: GenROTDA, seed: int) -> Tensor:
     return tensor(model.scaler_.transform(drawn[TRANSFER].to_numpy()))
 
 
-gaps = {}
+mmds = {}
 for name, pair in months.lesson_and_main.items():
     model = models[name]
     old = new_draw(pair.source, model, seed=1)
     new = new_draw(pd.concat([pair.labelled, pair.unlabelled]), model, seed=2)
-    gaps[name] = {
+    mmds[name] = {
         "source to target": mmd(old, new).item(),
         "G(source) to target": mmd(model.generator_(old), new).item(),
-        "source to another draw of itself": mmd(old, new_draw(pair.source, model, seed=3)).item(),
+        "source to source (chance)": mmd(old, new_draw(pair.source, model, seed=3)).item(),
     }
-gaps = pd.DataFrame(gaps).rename_axis("MMD² between")
-page.table(gaps, "generator", digits=5, show=False)
+gaps = pd.DataFrame(mmds).rename_axis("MMD² between")
+
+# %%
+caption = "The squared MMD between the years, on rows drawn anew."
+page.table(gaps, "generator", caption, place(months), digits=5, show=False)
 
 # %%
 figure, axes = plots.panels(len(gaps.columns), 2.4, sharex=True, sharey=True, squeeze=False)
@@ -366,44 +390,32 @@ alt = "MMD to the target before and after the generator, beside the MMD due to c
 page.figure(figure, "03_mmd", "The gap between the years", alt, label=place(months))
 
 # %% [markdown]
-# In each panel, the bottom dot is chance. The distance from the top dot to the middle one is the
-# generator's work. A task whose top dot is already near the bottom one has little to adapt.
+# In each panel, the bottom dot is the MMD² from chance alone. The distance from the top dot to the
+# middle one is what the generator removed.
+# A task whose top dot is already near the bottom one has little to adapt.
 #
 # ## Exercises
 #
 # **1.** On the toy, switch off every term but `identity`. Predict how far the rows move, then
 # check.
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# held = toy_move(0.0, mmd=0, identity=1, label=0, supervised=0)
-# print(f"The largest move is {np.abs(held.moved - held.source).max():.4f}")
-# assert np.allclose(held.moved, held.source, atol=1e-6)
-# ```
-#
-# Not at all. $h$ starts at zero, which is already this term's minimum.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+held = toy_move(0.0, mmd=0, identity=1, label=0, supervised=0)
+assert np.allclose(held.moved, held.source, atol=1e-6)
+answer(f"""They do not move: the largest move is **{np.abs(held.moved - held.source).max():.4f}**. The network
+h starts at zero, which is already this term's minimum.""")
 
 # %% [markdown]
 # **2.** Shuffle the toy's moved rows among themselves, so that each label gets another row's
 # features. What does the MMD say?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# shuffled = np.random.default_rng(0).permutation(toy.moved)
-# as_moved = mmd(tensor(toy.moved), tensor(toy.target))
-# as_shuffled = mmd(tensor(shuffled), tensor(toy.target))
-# print(f"MMD² is {as_moved:.4f} before the shuffle, and {as_shuffled:.4f} after it")
-# assert torch.isclose(as_moved, as_shuffled, atol=1e-5)
-# ```
-#
-# Nothing changes, though the data is now useless. The MMD sees clouds, not labels. That is why the
-# other three terms exist.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+shuffled = np.random.default_rng(0).permutation(toy.moved)
+as_moved = mmd(tensor(toy.moved), tensor(toy.target))
+as_shuffled = mmd(tensor(shuffled), tensor(toy.target))
+assert torch.isclose(as_moved, as_shuffled, atol=1e-5)
+answer(f"""Nothing changes: MMD² is **{as_moved:.4f}** before the shuffle and **{as_shuffled:.4f}** after it,
+although the data is now useless. The MMD sees clouds, not labels. That is why the other three terms exist.""")
 
 # %% [markdown]
 # ## The answer
@@ -412,9 +424,12 @@ page.figure(figure, "03_mmd", "The gap between the years", alt, label=place(mont
 each = " ".join(
     f"In {name}, it takes MMD² from {mmds['source to target']:.4f} to "
     f"**{mmds['G(source) to target']:.4f}**, where chance alone gives "
-    f"{mmds['source to another draw of itself']:.4f}."
+    f"{mmds['source to source (chance)']:.4f}."
     for name, mmds in gaps.items()
 )
 say(f"""On the lesson task, the generator moves a feature by {np.abs(generated - source["T"]).mean():.2f}
 standard deviations on average. {each} Whether closer features make better predictions is a question
 for [notebook 08](08_ablation.ipynb).""")
+
+# %% [markdown]
+# **Next:** [04 Robust optimal transport](04_robust_ot.ipynb)

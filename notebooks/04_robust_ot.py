@@ -16,11 +16,12 @@
 # %% [markdown]
 # # 04 Robust optimal transport
 #
-# **How do we move each source row to its counterpart in the target, when some target rows are
-# nonsense?**
+# **How do we move each source row to a matching place in the target, when some target rows are
+# wrong?**
 #
 # We build the paper's third step from scratch, in four parts: cost, coupling, barycentres and trimming.
-# Then we check it against the package.
+# *Robust* means that a few wrong rows change the result only a little. At the end, we check our code
+# against the package.
 #
 # *Reads* the trip files. *Writes* the figures `04_*` and the table `transport_agreement`.
 
@@ -48,7 +49,7 @@ from genrotda.show.labels import label, place
 from genrotda.show.page import TOY, Page
 from genrotda.show.sliders import Move, slider_chart
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
+from genrotda.show.text import answer, listed, say
 from genrotda.study.features import TRANSFER
 from genrotda.study.months import Months
 from genrotda.study.toys import shifted_clouds
@@ -60,14 +61,16 @@ page = Page(settings.out, label(months, months.lesson.name), months.simulated)
 # %% [markdown]
 # ## Cost
 #
+# *Optimal transport* finds the cheapest way to move one set of points onto another.
 # Think of the $n$ source rows $x_i$ as heaps of sand, each of *mass* $1/n$, and of the $m$ target
 # rows $t_j$ as holes that take $1/m$ each. Carrying sand from a heap to a hole has a cost:
 #
 # $$C_{ij} = \frac{\| x_i - t_j \|^2}{2 \sum_k \mathrm{Var}(x_{\cdot k})}$$
 #
 # > **Our choice.** The squared distance is divided by twice the summed variance of the source's
-# > columns $k$. Two source rows picked at random then cost 1 on average, and no target outlier can
-# > change that unit. Nor can a wild value in the source, such as a count of 999: it is left out of
+# > columns $k$. Two source rows picked at random then cost 1 on average, and no target *outlier*
+# > (a row far from the others) can change that unit.
+# > Nor can an extreme value in the source, such as a count of 999: it is left out of
 # > the variance.
 #
 # Our toy has a source cloud, and a shifted target cloud in which 15% of the rows are far outliers.
@@ -92,13 +95,15 @@ cost = cost_of(source, target)
 #
 # $$\min_P \; \sum_{ij} P_{ij} C_{ij} + \varepsilon \sum_{ij} P_{ij} \log P_{ij}$$
 #
-# The first sum is the total cost. The second is lowest when the sand is spread evenly, so it blurs
-# the plan, by a strength $\varepsilon$ (`reg`). With it, the best plan has a simple form:
+# The first sum is the total cost. The second is lowest when the sand is spread evenly, so it *blurs*
+# the plan: each heap is shared among more holes. This is called *entropic regularisation*, and
+# $\varepsilon$ (`reg`) is its strength. With it, the best plan has a simple form:
 #
 # $$P_{ij} = u_i \, K_{ij} \, v_j, \qquad K_{ij} = \exp(-C_{ij} / \varepsilon)$$
 #
-# Only the factors $u$ and $v$ are unknown. *Sinkhorn's* algorithm sets $u$ so that the rows fit.
-# That spoils the columns, so it sets $v$ to mend them. It repeats this until both fit.
+# Only the factors $u$ and $v$ are unknown. *Sinkhorn's* algorithm sets $u$ so that the row sums are
+# right. That makes the column sums wrong, so it sets $v$ to correct them. It repeats this until both
+# are right.
 
 
 # %%
@@ -121,8 +126,8 @@ def misplaced(plan: np.ndarray) -> float:
 
 
 # %% [markdown]
-# We try it on the toy without its outliers, at $\varepsilon = 0.1$, and watch the marginals come
-# right. The library POT, imported as `ot`, has the same loop.
+# We try it on the toy without its outliers, at $\varepsilon = 0.1$, and watch the marginals' error
+# fall. The library POT (Python Optimal Transport), imported as `ot`, has the same loop.
 
 # %%
 clean_cost = cost[:, ~outlier]
@@ -149,7 +154,8 @@ print(f"With the outliers, and reg=0.01, the plan's total mass is {broken.sum()}
 # %% [markdown]
 # (`nan` means "not a number".) There are two remedies. First, each row and column carries a fixed
 # mass, so subtracting a constant from its costs lowers every plan's total equally, and the best plan stays
-# the best. So we subtract their minima. Second, POT can run the loop on logarithms, which is slow
+# the best. So we subtract each row's smallest cost, and then each column's.
+# Second, POT can run the loop on logarithms, which is slow
 # but cannot underflow. Either way, **check the marginals**.
 
 
@@ -172,16 +178,16 @@ plan = couple(cost, settings.reg)
 # %%
 source_order = np.argsort(source[:, 0] - source[:, 1] / 2)
 target_order = np.argsort(target[:, 0] - target[:, 1] / 2)
-figure, axes = plots.panels(3, 3.2)
+figure, axes = plots.panels(3, 3.7)
 plots.cloud(axes[0], source, plots.SOURCE, "source")
 plots.cloud(axes[0], target, plots.TARGET, "target")
 axes[0].set(title="The rows", xlabel="feature 1", ylabel="feature 2")
-axes[0].legend(loc="center right")
+plots.legend_below(figure, axes[0])
 for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
-    shades = PowerNorm(0.5, vmax=np.quantile(table, 0.99))
+    shades = PowerNorm(0.4, vmax=np.quantile(table, 0.98))
     in_order = table[source_order][:, target_order]
-    figure.colorbar(ax.imshow(in_order, "Blues", norm=shades, aspect="auto"), extend="max")
-    ax.set(title=name, xlabel="target row j", ylabel="source row i")
+    ax.imshow(in_order, "Blues", norm=shades, aspect="auto")
+    ax.set(title=f"{name} (dark is high)", xlabel="target row j", ylabel="source row i")
     ax.grid(False)
 alt = "Two toy clouds with outliers, their cost matrix, and their coupling."
 page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
@@ -189,7 +195,8 @@ page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
 # %% [markdown]
 # Rows and columns are sorted from the upper left of the scatter plot to its lower right, so the
 # outliers are the last columns: the dark band of the cost. The smaller `reg` is, the closer the
-# coupling keeps to the diagonal, pairing like with like. But look at its last columns. **Every hole
+# coupling stays to the diagonal, where similar rows are paired.
+# But look at its last columns. **Every hole
 # must be filled**, so some heaps are sent to the outliers, whatever it costs.
 #
 # ## Barycentres
@@ -216,11 +223,11 @@ def barycentres(plan: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.
 # ## Trimming
 #
 # > **Paper.** Rank the plan's entries by cost, and drop the most expensive until a share $\rho$ of
-# > the mass is left (`keep_mass`; the paper has 0.8). Then renormalise, which the division in the
-# > barycentre does.
+# > the mass is left (`keep_mass`; the paper has 0.8). Then *renormalise*: rescale each row's
+# > remaining entries to sum to 1. The division in the barycentre's formula does that.
 #
-# > **Our choice.** We find the smallest cost $\tau$ up to which the entries hold that share, and
-# > keep all of those, so that ties do not depend on the order of the rows.
+# > **Our choice.** We find the smallest threshold $\tau$ such that the entries with a cost up to $\tau$
+# > hold that share. We keep all of those, so entries of equal cost are kept or dropped together.
 #
 # $$P'_{ij} = P_{ij} \text{ if } C_{ij} \le \tau, \text{ and } 0 \text{ otherwise}$$
 
@@ -242,13 +249,13 @@ def show_move(ax: Axes, move: Move) -> None:
     stayed = (move.moved == move.source).all(axis=1)
     plots.arrows(ax, move.source, move.moved)
     plots.cloud(ax, move.target, plots.TARGET, "target")
-    plots.cloud(ax, move.source, plots.SOURCE, "source", s=8)
+    plots.cloud(ax, move.source, plots.SOURCE, "source", s=16)
     plots.cloud(ax, move.moved[~stayed], plots.MOVED, "moved", marker="^")
-    plots.cloud(ax, move.moved[stayed], plots.ALARM, "no mass left: stays", marker="X", s=30)
+    plots.cloud(ax, move.moved[stayed], plots.ALARM, "no mass left: stays", marker="X", s=70)
     ax.set(xlabel="feature 1", ylabel="feature 2")
 
 
-figure, axes = plots.panels(2, 3.8, sharex=True, sharey=True)
+figure, axes = plots.panels(2, 4.2, sharex=True, sharey=True)
 for ax, used, name in (axes[0], plan, "Whole plan"), (axes[1], trimmed, "Trimmed plan"):
     show_move(ax, Move(source, target, barycentres(used, source, target)))
     ax.set_title(name)
@@ -260,13 +267,13 @@ page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=TOY
 say(f"""On the left, the outliers pull on the source rows, which keep their labels. On the right, the
 entries that cost more than τ = {threshold:.2f} are gone, and the outliers' share of the mass has gone
 from {plan[:, outlier].sum():.0%} to **{trimmed[:, outlier].sum():.0%}**. But trimming comes *after* the
-plan was made: the rows that were promised to the outliers get no better partner.
+plan was made: the rows that were paired with the outliers get no better partner.
 [Notebook 07](07_robustness.ipynb) returns to this.""")
 
 # %% [markdown]
 # ## Try it
 #
-# **Run this notebook in JupyterLab, and the picture gets sliders.** It starts at your parameters,
+# **On the site and in JupyterLab, this picture has sliders.** It starts at your parameters,
 # with 30% outliers, and uses the package's `robust_transport`.
 
 
@@ -286,7 +293,7 @@ sliders = slider_chart(
 )
 
 # %%
-figure, ax = plots.panels(height=3.9)
+figure, ax = plots.panels(height=4.4)
 show_move(ax, toy_move(**first))
 ax.set(title=", ".join(f"{name} = {value:g}" for name, value in first.items()))
 plots.legend_below(figure, ax)
@@ -294,15 +301,17 @@ alt = "Arrows from source rows to their barycentres, with 30% outliers in the ta
 page.figure(figure, "04_sliders", "Trimmed transport", alt, label=TOY, chart=sliders)
 
 # %% [markdown]
-# If the outliers' share is above $1 - \rho$, some of their pairs survive the cut. A row left with
-# only such pairs goes all the way, however little mass they hold; one that also keeps clean
-# partners lands in between. Lower `keep_mass` to remove those pairs. Raise `reg`, and each row
+# If the outliers' share is above $1 - \rho$, some of their pairs remain after trimming. A source row
+# with only such pairs moves all the way to the outliers, even if those pairs hold very little mass. A
+# row that is also paired with *clean* (normal) rows stops in between.
+# Lower `keep_mass` to remove those pairs. Raise `reg`, and each row
 # averages over more of the target, so the moved cloud shrinks.
 #
 # ## On the real features
 #
 # The same four functions now run on the five standardised lag features, for the lesson task and for
-# the main task. We skip the generator, as the method ROTDA does. Our plain loop is slow, so we take
+# the main task. We skip the generator, as the paper's method ROTDA (robust OT domain adaptation) does.
+# Our plain loop is slow, so we take
 # at most 1,000 rows on each side.
 
 # %%
@@ -356,10 +365,15 @@ for name, case in ({"toy": {"old": source, "new": target, "plan": trimmed}} | re
     assert np.median(gap) < 0.01
     agreement.append({"rows": name, "mean_gap_sd": gap.mean(), "largest_gap_sd": gap.max()})
 agreement = pd.DataFrame(agreement)
-page.table(agreement, "transport_agreement", digits=6)
+
+# %%
+caption = (
+    "How far the package's moved rows are from ours, in standard deviations. The toy is simulated."
+)
+page.table(agreement, "transport_agreement", caption, place(months), digits=6)
 
 # %% [markdown]
-# The gaps are in standard deviations. The largest can be far above the mean: the two solvers stop
+# The largest gap can be far above the mean: the two solvers stop
 # at slightly different plans, and an entry right at $\tau$ may then be kept by one and dropped by
 # the other.
 #
@@ -367,39 +381,26 @@ page.table(agreement, "transport_agreement", digits=6)
 #
 # **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 6 on a line, and targets at 0.5, 1.5,
 # 2.5, 3.5 and 30. With a sharp plan and `keep_mass=0.75`, where does each source go?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# starts = np.array([[0.0], [1], [2], [3], [6]])
-# ends = np.array([[0.5], [1.5], [2.5], [3.5], [30]])
-# line_cost = cost_of(starts, ends)
-# line_plan, _ = trim(couple(line_cost, reg=0.01), line_cost, keep_mass=0.75)
-# for moved in barycentres(line_plan, starts, ends), robust_transport(starts, ends, 0.75, 0.01):
-#     print(moved.ravel().round(1))
-#     assert np.allclose(moved.ravel(), [0.5, 1.5, 2.5, 3.5, 6], atol=0.05)
-# ```
-#
-# To 0.5, 1.5, 2.5, 3.5 and 6. On a line the cheapest plan keeps the order, so the first four move
-# by 0.5. Their costs tie, so all four pairs are kept. The pair of 6 and 30 is dropped. The last
-# source then has no mass left, and stays.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+starts = np.array([[0.0], [1], [2], [3], [6]])
+ends = np.array([[0.5], [1.5], [2.5], [3.5], [30]])
+line_cost = cost_of(starts, ends)
+line_plan, _ = trim(couple(line_cost, reg=0.01), line_cost, keep_mass=0.75)
+arrived = barycentres(line_plan, starts, ends)
+assert np.allclose(arrived, robust_transport(starts, ends, 0.75, 0.01), atol=0.05)
+answer(f"""To **{listed(arrived.ravel().round(1))}**. On a line the cheapest plan keeps the order, so the first
+four move by 0.5. Their costs are equal, so all four pairs are kept. The pair of 6 and 30 is dropped. The
+last source then has no mass left, and stays.""")
 
 # %% [markdown]
 # **2.** With a huge `reg` and no trimming, where do all the rows go?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# blurred = barycentres(couple(cost, reg=1e6), source, target)
-# print("The first rows:", blurred[:3].round(2), "The target's mean:", target.mean(axis=0).round(2))
-# assert np.allclose(blurred, target.mean(axis=0), atol=0.01)
-# ```
-#
-# To the target's mean. Cost no longer counts, so every heap is spread evenly over all the holes.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+blurred = barycentres(couple(cost, reg=1e6), source, target)
+centre = target.mean(axis=0)
+answer(f"""To the target's mean, **({listed(centre.round(2))})**: no row is farther from it than
+{np.abs(blurred - centre).max():.4f}. Cost no longer counts, so every heap is spread evenly over all the holes.""")
 
 # %% [markdown]
 # ## The answer
@@ -409,3 +410,6 @@ say(f"""Couple the two sets, drop the most expensive pairs, and move each row to
 it has left. On the toy, that leaves the outliers {trimmed[:, outlier].sum():.0%} of the mass. In every
 case above, the package is on average within {agreement.mean_gap_sd.max():.4f} standard deviations of
 our plain version.""")
+
+# %% [markdown]
+# **Next:** [05 The whole method, and its results](05_main_results.ipynb)

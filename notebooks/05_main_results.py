@@ -48,9 +48,10 @@ from genrotda.show import plots
 from genrotda.show.labels import beside_the_paper, label
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import answer, listed, say
 from genrotda.study.months import Months
 from genrotda.study.samples import Sample
+from genrotda.study.scores import SCORES
 from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
 settings = read_parameters(globals())
@@ -61,7 +62,7 @@ page = Page(settings.out, label(months), months.simulated)
 # ## Step 4: the weighted predictor
 #
 # > **Paper.** A predictor $\hat{r}$ of the residual is fitted on the moved source rows and the
-# > labelled target rows, the latter weighted up. The prediction is
+# > labelled target rows, which get a larger weight. The prediction is
 # > $\hat{y} = \exp(a(A) + \hat{r}) - 1$.
 #
 # > **Our choice.** It sees $T$, $A$ and the anchor's value. A source row has the weight $w = 1$, and
@@ -83,6 +84,8 @@ a = np.append(anchor.predict(sample.source[task.stable]), a_l)
 inputs = np.column_stack([known[task.transfer], known[task.stable], a])
 r = np.log1p(known.trips.to_numpy()) - a
 w = np.append(np.ones(len(sample.source)), np.full(len(sample.labelled), settings.target_weight))
+
+# %%
 say(f"""The labelled target rows are {len(z_l) / len(w):.0%} of the rows, and
 {w[len(sample.source) :].sum() / w.sum():.0%} of the weight.""")
 
@@ -122,6 +125,8 @@ theirs = fine_tuning.fit(*sample.for_fit()).predict(later)
 our_mae, their_mae = (np.abs(values - later.trips).mean() for values in (ours, theirs))
 apart = np.abs(ours - theirs).mean()
 assert apart < their_mae / 4
+
+# %%
 say(f"""Our predictions and the package's are {apart:.2f} trips apart on average. Their MAEs are
 {our_mae:.3f} and {their_mae:.3f}, and the anchor alone has
 {np.abs(np.expm1(a_later) - later.trips).mean():.3f}.""")
@@ -182,12 +187,15 @@ def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarr
 model = GenROTDA(task.stable, task.transfer, **methods["Gen-ROTDA"]).fit(*sample.for_fit())
 gap = np.abs(gen_rotda(sample, later) - model.predict(later))
 assert gap.mean() < 0.05
+
+# %%
 say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.6f} trips.")
 
 # %% [markdown]
 # ## One pipeline, nine settings
 #
-# The other methods leave out parts of that function. The names are the **paper's**. The definitions
+# The other methods leave out parts of that function. The names are the **paper's**: OTDA is optimal
+# transport domain adaptation, R is for robust (trimmed), and Gen for the generator. The definitions
 # of the first five are **our choice**.
 #
 # | Method | The residual predictor is fitted on |
@@ -195,7 +203,7 @@ say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.
 # | Anchor-only | nothing |
 # | Source-only | source rows, with no anchor: it sees no target label |
 # | Target-only | labelled target rows |
-# | Fine-tuning | source rows, and labelled target rows weighted up |
+# | Fine-tuning | source rows, and labelled target rows with a larger weight |
 # | MMD adaptation | as Fine-tuning; the source is moved by a generator with only the MMD and identity terms |
 # | Sinkhorn OTDA | as Fine-tuning; the source is moved by untrimmed transport |
 # | ROTDA | as Fine-tuning; the source is moved by trimmed transport |
@@ -206,7 +214,7 @@ say(f"On {len(later):,} rows, this and `GenROTDA` differ by at most {gap.max():.
 # 2021 → 2022 and 2022 → 2024. All but Source-only share the anchor too.
 #
 # `compare` draws new samples for each seed, fits every method on them, and scores it on all test
-# rows. It takes your own method as well; `docs/own-method.md` shows how.
+# rows. It takes your own method as well; [Your own method](../docs/own-method.md) shows how.
 
 # %%
 result = compare({months.main_name: months.main}, methods, settings.seeds, **settings.workers)
@@ -214,21 +222,27 @@ result = compare({months.main_name: months.main}, methods, settings.seeds, **set
 per_seed = result.scores.set_index(["method", "seed"])
 seed_sd = per_seed[["mae", "rmse", "r2"]].groupby("method").std().add_suffix("_seed_sd")
 table = result.summary().join(seed_sd)
-page.table(table.assign(task=label(months)), "main_results")
-
-# %% [markdown]
-# MAE and RMSE are in trips per station-hour, and lower is better; RMSE weighs large misses more.
-# `mae_whole` is the MAE after rounding to whole trips. R² is the share of the counts' variance that
-# is explained. `bias` is the predicted total over the true total, minus 1. The `_seed_sd` columns
-# are standard deviations over the seeds.
 
 # %%
-figure, axes = plots.panels(3, 3.8, sharey=True)
+caption = (
+    "The errors of the nine methods, as the mean ± the standard deviation over seeds. MAE and "
+    "RMSE are in trips."
+)
+page.table(table.assign(task=label(months)), "main_results", caption, best=SCORES)
+
+# %% [markdown]
+# MAE and RMSE are in trips per station-hour, and lower is better; RMSE, the root mean squared
+# error, gives large errors more weight.
+# *MAE, whole numbers* is the MAE after rounding each prediction. R² is the share of the counts' variance
+# that is explained. The *bias* is the predicted total over the true total, minus 1: −0.3 means 30% too few.
+
+# %%
+figure, axes = plots.panels(3, 4, sharey=True)
 names = {"mae": "MAE (trips)", "rmse": "RMSE (trips)", "r2": "R²"}
 for ax, (score, name) in zip(axes, names.items(), strict=True):
     for height, method in enumerate(METHODS):
         values = per_seed.loc[method, score]
-        ax.plot(values, [height] * len(values), "|", color="#aaaaaa", markersize=9)
+        ax.plot(values, [height] * len(values), "|", color="#aaaaaa", markersize=13)
     plots.dots(ax, table[score], name)
 alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed as a tick."
 page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick", alt)
@@ -237,26 +251,30 @@ page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick
 slack = tolerance(result.fits)
 best = lowest(table.mae, slack)
 say(f"""The lowest MAE is {table.mae.min():.3f} ({best}), and Gen-ROTDA's is
-{table.mae["Gen-ROTDA"]:.3f}. On another processor, a gap between two methods
-may change by up to {slack:.4f}. We call any smaller gap a tie, and write ≈ for it. Where the grey ticks of two methods
+{table.mae["Gen-ROTDA"]:.3f}. Another computer's processor (CPU) rounds numbers a little differently.
+That may change a gap between two methods by up to {slack:.4f}, which we call the *tolerance*. Any smaller
+gap is a *tie*, and we write ≈ for it. Where the grey ticks of two methods
 overlap, one seed alone could have ranked them either way.
 
-Now look at the `bias`: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a
+Now look at the bias: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a
 logarithm, turned back into trips, is less than the mean of the trips. So the paper's formula tends to
 predict too few, for all nine methods.""")
 
 # %% [markdown]
 # ## Paired differences
 #
-# Much of that spread is common to all methods: an unlucky sample of labels hurts every one. So we
-# compare them *in pairs*, on the same seed and the same day.
+# Much of the variation between seeds is common to all methods: an unlucky sample of labels hurts every
+# one. So we use *paired differences*: one method's error minus another's, on
+# the same seed and the same day.
 #
 # It is tempting to treat each test row as independent evidence. But rows of one day share its
 # weather, and such a test finds differences that are not there.
 #
-# > **Our choice.** Chance enters by the days and by the seeds. So we average the differences per
-# > day and per seed, and give each its own half-width: its standard error $s$, times Student's $t$
-# > for that many days or seeds. With few seeds $t$ is large, as it should be.
+# > **Our choice.** We report a *95% confidence interval*: the mean difference ± a *half-width*. Such
+# > an interval contains the true difference in 95% of experiments. Both the days and the seeds add
+# > randomness, so we average the differences per day, and also per seed. Each set of $n$ averages has a
+# > *standard error* $s$: their standard deviation divided by $\sqrt{n}$. We multiply it by *Student's*
+# > $t$, a factor that is about 2 for a large $n$, and larger for a small one.
 #
 # $$\text{half-width} = \sqrt{(t_\text{days} \, s_\text{days})^2 + (t_\text{seeds} \, s_\text{seeds})^2}$$
 
@@ -268,30 +286,36 @@ half_widths = [
 ]
 gap_interval = result.interval(gaps)
 assert np.isclose(np.hypot(*half_widths), gap_interval.high - gap_interval.difference)
+
+# %%
 say(f"""Gen-ROTDA minus Fine-tuning is {gap_interval.difference:+z.4f} ± {np.hypot(*half_widths):.4f}. The
 days alone give ± {half_widths[0]:.4f}, and the seeds alone ± {half_widths[1]:.4f}.""")
 
 # %% [markdown]
-# `against` does this for every method. It also stretches the eight intervals, so that they hold all
-# together with 95% confidence (*Bonferroni's* correction).
+# `against` does this for every method. It also widens the eight intervals, so that with 95% confidence
+# all eight contain their true differences (*Bonferroni's* correction).
 
 # %%
 differences = result.against("Gen-ROTDA")
-page.table(differences.join(table.bias), "main_differences")
 
 # %%
-figure, (everything, close_up) = plots.panels(2, 3.6)
+caption = "Each method's MAE minus that of Gen-ROTDA, in trips. Below zero is better."
+page.table(differences.join(table.bias), "main_differences", caption)
+
+# %%
+figure, (everything, close_up) = plots.panels(2, 4)
 unit = "MAE minus Gen-ROTDA's (trips)\n← better | worse →"
 plots.dots(everything, differences, unit)
 plots.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
 everything.set_title("All methods")
-close_up.set_title("Close-up: those that learn from the source")
+close_up.set_title("Close-up: those that use the source")
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% intervals", alt)
 
 # %%
 better, worse = sides(differences, slack)
-say(f"""A difference is clear if its interval misses the vertical line, by more than a tie.
+say(f"""A difference is *clear* if its whole interval lies on one side of the vertical line at zero,
+and farther from it than the tolerance.
 
 - Clearly better than Gen-ROTDA: {listed(better)}.
 - Clearly worse: {listed(worse)}.
@@ -304,7 +328,7 @@ One pair of months says little. [Notebook 06](06_multi_year.ipynb) runs many."""
 #
 # We know three of the paper's MAE figures.
 
-# %%
+# %% tags=["hide-input"]
 paper = pd.Series({"Gen-ROTDA": 0.8625, "Sinkhorn OTDA": 0.8633, "Source-only": 0.8834})
 beside = pd.DataFrame(
     {
@@ -313,7 +337,10 @@ beside = pd.DataFrame(
         "Our bias": table.bias[paper.index],
     }
 )
-page.table(beside.rename_axis("method"), "beside_the_paper")
+
+# %%
+caption = "The paper's own MAE figures beside ours, in trips."
+page.table(beside.rename_axis("method"), "beside_the_paper", caption)
 say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
 {ranking(paper, 0)}; we have {ranking(table.mae[paper.index], slack)}.""")
 
@@ -324,9 +351,9 @@ say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
 shown = ["Anchor-only", "Target-only", "Fine-tuning", "Gen-ROTDA"]
 by_hour = result.mae_by("hour")[shown]
 by_size = result.mae_by("size")[shown]
-figure, (left, right) = plots.panels(2, width_ratios=[2, 1], sharey=True)
+figure, (left, right) = plots.panels(2, 3.8, width_ratios=[2, 1], sharey=True)
 plots.lines(left, by_hour, "hour of the day", "MAE (trips)")
-plots.lines(right, by_size, "stations, in thirds by their trips")
+plots.lines(right, by_size, "station size, in thirds")
 right.set_xticks(range(3), ["small", "middle", "large"])
 plots.legend_below(figure, left)
 alt = "The MAE of four methods by hour of the day and by station size."
@@ -343,29 +370,21 @@ choice between those methods does not matter.""")
 # ## Exercises
 #
 # **1.** Suppose that you had run only one seed. Which method would have won?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# print(per_seed.mae.unstack("method").idxmin(axis=1).value_counts())
-# ```
-#
-# If more than one name appears, then a single seed's ranking is partly luck.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+winners = per_seed.mae.unstack("method").idxmin(axis=1).value_counts()
+wins = listed(f"**{method}** for {count}" for method, count in winners.items())
+answer(f"""Of the {winners.sum()} seeds, the winner is {wins}. So the ranking of one seed
+{"is partly chance" if len(winners) > 1 else "gives the same winner here, but it need not"}.""")
 
 # %% [markdown]
 # **2.** Does last year's data help at all? Compare Fine-tuning with Target-only.
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# print(result.interval(result.daily("Fine-tuning") - result.daily("Target-only")))
-# ```
-#
-# An interval below zero says yes. Set its size against the gaps among the methods that adapt.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+change = result.interval(result.daily("Fine-tuning") - result.daily("Target-only"))
+answer(f"""**{"Yes" if change.high < -slack else "Not clearly"}.** Adding last year's rows changes the MAE by
+{change.difference:+z.3f}, with the interval [{change.low:+z.3f}, {change.high:+z.3f}]. Moving those rows, as Gen-ROTDA
+does, changes it by a further {gap_interval.difference:+z.3f}.""")
 
 # %% [markdown]
 # ## The answer
@@ -376,3 +395,6 @@ say(f"""On {label(months)}, the lowest MAE is {table.mae.min():.3f} ({best}). Ad
 the target's changes the MAE by **{table.mae["Fine-tuning"] - table.mae["Target-only"]:+z.2f}**. The
 {len(using_source)} ways of using those rows lie within {using_source.max() - using_source.min():.3f} of
 each other, and {len(better)} of them clearly beat Gen-ROTDA.""")
+
+# %% [markdown]
+# **Next:** [06 Every pair of months](06_multi_year.ipynb)

@@ -18,11 +18,12 @@
 #
 # **When does moving last year's rows help, when does it hurt, and why?**
 #
-# One pair of months is one draw of weather and growth. So we run the paper's Marches, then many
-# more pairs. Then we test a cause for what we see, and turn it into a rule for your own data.
+# In this notebook, a *pair* is a task: a source month and a target month. One pair's result depends on
+# its weather and growth. So we run the paper's March pairs, then many more
+# pairs. Then we test a cause for what we see, and turn it into a rule for your own data.
 #
 # *Reads* the trip files. *Writes* the figures `06_*` and the tables `multi_year`, `tasks`,
-# `all_pairs`, `multi_year_scores`, `multi_year_differences`, `planted_in_real_rows` and `rule`.
+# `all_pairs`, `multi_year_scores`, `multi_year_differences`, `planted_in_real_rows`, `rule` and `verdict`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -43,10 +44,13 @@ from genrotda.method.presets import OT_METHODS
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import answer, listed, say
+from genrotda.study.comparison import Comparison
+from genrotda.study.intervals import Interval
 from genrotda.study.pairs import Pairs
 from genrotda.study.planted import plant, thinned, without_shift
 from genrotda.study.rule import NOTICEABLE, shift_of
+from genrotda.study.scores import SCORES
 from genrotda.study.shift import compare_stations, feature_shift
 from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
@@ -54,14 +58,16 @@ settings = read_parameters(globals())
 pairs = Pairs(settings)
 page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 methods = settings.applied_to(METHODS)
+every_pair = f"{labels.city(pairs)}, every pair"
 
 # %% [markdown]
 # ## The paper's month first
 #
 # > **Paper.** The errors are averaged over all transfers of one and of two years, from March to
-# > March. Six Marches give nine such pairs.
+# > March. A *transfer* is a pair of months. Six years give nine such pairs.
 #
-# The protocol is that of [notebook 05](05_main_results.ipynb), with fewer seeds: another pair tells
+# The experiment's set-up, or *protocol*, is that of
+# [notebook 05](05_main_results.ipynb), with fewer seeds: another pair tells
 # us more than another seed. The table has each method's MAE, and its mean bias.
 
 # %%
@@ -70,22 +76,26 @@ marches = compare(
 )
 by_year = marches.by_task().T.rename(columns=lambda name: name.split(maxsplit=1)[1])
 by_year[["average", "bias"]] = marches.summary()[["mae", "bias"]]
-page.table(by_year, "multi_year", digits=3)
+
+# %%
+caption = "Each method's MAE in trips, for each pair of the paper's month, and its mean bias."
+page.table(by_year, "multi_year", caption, labels.place(pairs), best=by_year.columns, digits=3)
 say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest average MAE up:
 {ranking(by_year.average, tolerance(marches.fits))}. As before, ≈ marks a tie.""")
 
 # %% [markdown]
 # ## All the pairs
 #
-# > **Our choice.** We add the same transfers in other months. A few more pairs go *across seasons*,
-# > where the shift is larger. Those are outside the paper's setting, so no verdict rests on them.
+# > **Our choice.** We add the same transfers in other months. A few more pairs go *across seasons*:
+# > source and target are in different seasons, so the shift is larger. Those are outside the paper's
+# > setting, so we do not use them to judge its claims.
 # > We call the others *same-month* pairs.
 #
-# `growth` compares the target's days before the test with the source month: 0.25 means a quarter
-# more trips per station-hour. `feature shift` is the largest move of a feature's mean, in the
+# *Growth* compares the target's days before the test with the source month: 0.25 means a quarter
+# more trips per station-hour. *Feature shift* is the largest move of a feature's mean, in the
 # source's standard deviations.
 
-# %%
+# %% tags=["hide-input"]
 every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
 facts = {
     name: {
@@ -97,20 +107,30 @@ facts = {
     for name, task in every_task.items()
 }
 tasks = pd.DataFrame.from_dict(facts, orient="index").rename_axis("task")
-page.table(tasks, "tasks", digits=2)
+
+# %%
+caption = "How the two months of each pair differ."
+page.table(tasks, "tasks", caption, every_pair, digits=2)
 
 # %%
 everything = compare(every_task, methods, settings.pair_seeds, **settings.workers)
 per_task = everything.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
-page.table(per_task, "multi_year_scores", show=False)
 
+# %%
+caption = "Each method's errors on each pair."
+page.table(per_task, "multi_year_scores", caption, every_pair, best=SCORES, show=False)
+
+# %%
 result = everything.select(*pairs.same_month)
 average = result.summary()
-page.table(average, "all_pairs", digits=3)
+
+# %%
+caption = "Each method's errors, averaged over the same-month pairs. MAE and RMSE are in trips."
+page.table(average, "all_pairs", caption, best=SCORES, digits=3)
 
 # %% [markdown]
 # That is the average over the same-month pairs. A busy month has larger errors, which hide the
-# small gaps between methods. So we take off each pair's Fine-tuning score. That method uses the same
+# small gaps between methods. So we subtract each pair's Fine-tuning score. That method uses the same
 # rows as those that adapt, and moves none of them.
 
 # %%
@@ -119,13 +139,14 @@ relative = mae.sub(mae["Fine-tuning"], axis=0).loc[tasks.growth.sort_values().in
 shown = relative[["Source-only", "MMD adaptation", *OT_METHODS]]
 row_names = [f"{name} ({tasks.growth[name]:+z.0%})" for name in shown.index]
 
-figure, ax = plots.panels(height=1.6 + 0.25 * len(shown))
+figure, ax = plots.panels(height=1.4 + 0.28 * len(shown))
 colours = {"cmap": "RdBu_r", "vmin": -0.04, "vmax": 0.04, "cbar": False}
 sns.heatmap(shown, annot=True, fmt="+z.3f", yticklabels=row_names, ax=ax, **colours)
 ax.set(xlabel="", ylabel="pair (growth in demand)")
+ax.set_xticklabels([name.replace(" ", "\n") for name in shown.columns], rotation=0)
 alt = "A table of pairs by methods, coloured by their MAE minus that of Fine-tuning."
 title = "MAE minus Fine-tuning's, in trips: blue is better, and red is worse"
-page.figure(figure, "06_per_task", title, alt, f"{labels.city(pairs)}, every pair")
+page.figure(figure, "06_per_task", title, alt, every_pair, wide=True)
 
 # %%
 one_pair = tolerance(settings.pair_seeds)
@@ -134,7 +155,7 @@ same_month = harm[pairs.same_month]
 say(f"""Of the {len(same_month)} same-month pairs, Gen-ROTDA is better than Fine-tuning in
 {(same_month < -one_pair).sum()} and worse in {(same_month > one_pair).sum()}. The rest are ties, within
 {one_pair:.3f}. The methods' shared settings were chosen on March 2021 → 2022 and 2022 → 2024, so those
-two pairs are not fully held out.""")
+two pairs are not a fully independent test.""")
 
 # %% [markdown]
 # ## On average
@@ -142,12 +163,16 @@ two pairs are not fully held out.""")
 # Two pairs that share a month also share its weather, so they are not two pieces of evidence.
 #
 # > **Our choice.** Pairs that are linked by shared months form a *group*. We leave out each group in
-# > turn, and see how far the average moves (a *jackknife*). Student's $t$ then counts the groups.
-# > Each target month has its own seeds, so their luck is part of that spread.
+# > turn, and see how far the average moves (a *jackknife*). That gives the standard error, and
+# > Student's $t$ uses the number of groups. Each target month has its own seeds, so this standard error
+# > includes the randomness of the seeds.
 
 # %%
 differences = result.against("Gen-ROTDA")
-page.table(differences.join(average.bias), "multi_year_differences", show=False)
+
+# %%
+caption = "Each method's average MAE minus that of Gen-ROTDA, in trips. Below zero is better."
+page.table(differences.join(average.bias), "multi_year_differences", caption, show=False)
 figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
 plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
@@ -156,12 +181,13 @@ page.figure(figure, "06_average", "Against Gen-ROTDA on average, with 95% interv
 
 # %%
 better, worse = sides(differences, tolerance(result.fits))
-say(f"""{labels.evidence(result)} Each is widened for the number of methods (Bonferroni's correction), so
-that the chance of any miss is 5%. Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
+say(f"""{labels.evidence(result)} Each interval is widened for the number of methods (Bonferroni's
+correction), so the chance that any of them misses its true value is 5%.
+Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
 {listed(better)}. Clearly worse: {listed(worse)}.""")
 
 # %% [markdown]
-# ## Does a larger shift make moving pay?
+# ## Does moving help more when the shift is larger?
 #
 # If moving the source helps, it should help most where the two months differ most. The *gain* is
 # Fine-tuning's MAE minus Gen-ROTDA's.
@@ -169,7 +195,7 @@ that the chance of any miss is 5%. Notebook 09 also shows the plain, narrower on
 # %%
 bias = 100 * everything.by_task("bias")
 growth = 100 * tasks.growth
-figure, (left, right) = plots.panels(2, 3.8, sharex=True)
+figure, (left, right) = plots.panels(2, 4.2, sharex=True)
 for names, kind, fill in (
     (pairs.same_month, "same month", None),
     (pairs.across_seasons, "across seasons", "white"),
@@ -186,10 +212,10 @@ right.set(ylabel="predicted total over actual (%)", title="The bias")
 for ax in left, right:
     ax.axhline(0, color="black", lw=0.8)
     ax.set(xlabel="growth in demand (%)")
-    ax.legend(loc="lower left" if ax is left else "upper right", frameon=True)
+figure.legend(loc="outside lower center", ncols=5)
 alt = "The gain from moving, and the bias with and without it, against the growth in demand."
 title = "By the size and the direction of the shift"
-page.figure(figure, "06_gain_by_shift", title, alt, f"{labels.city(pairs)}, every pair")
+page.figure(figure, "06_gain_by_shift", title, alt, every_pair)
 
 # %%
 direction = pd.cut(growth, [-100, -15, 15, np.inf], labels=["fell", "held within 15%", "grew"])
@@ -201,7 +227,7 @@ say(f"""Over all {len(growth)} pairs, those across seasons too, moving gains mor
 say(
     "\n".join(
         f"- Where demand {name} ({len(rows)} pairs), the mean gain is {-harm[rows.index].mean():+z.3f}, "
-        f"and moving changes the bias by {lower_total[rows.index].mean():+z.0f} points."
+        f"and moving changes the bias by {lower_total[rows.index].mean():+z.0f} percentage points."
         for name, rows in growth.groupby(direction)
     )
 )
@@ -214,7 +240,8 @@ say(
 # together, and the old link between them still holds. Moving a row's lags up while it keeps its old
 # label then teaches the predictor that busy hours are followed by quiet ones.
 #
-# We can test that. We take source and target from *one* real month, so that there is no shift. Then
+# We can test that with a *planted* shift: one that we add to the data ourselves.
+# We take source and target from *one* real month, so that there is no shift. Then
 # we drop half of the trips on one side, at random, and count again:
 #
 # | The new counts go into | This is like |
@@ -223,7 +250,7 @@ say(
 # | features and labels | a real change in demand |
 #
 # Dropping the source's trips makes the shift go *up*, and dropping the target's makes it go *down*.
-# We use the target months of the *panel*: a few pairs that share no month.
+# We use the target months of the *panel*: a small fixed set of pairs that share no month.
 
 # %%
 planted = {}
@@ -249,17 +276,20 @@ effects = pd.concat(
     {shift: run.against("Fine-tuning").join(run.summary().bias) for shift, run in runs.items()},
     names=["planted shift"],
 )
-page.table(effects, "planted_in_real_rows", show=False)
 
 # %%
-figure, axes = plots.panels(2, 3, sharex=True, sharey=True)
+where = f"{labels.city(pairs)}, {len(pairs.panel)} months; the shifts are simulated"
+caption = "Each method's MAE minus that of Fine-tuning, in trips, under each planted shift."
+page.table(effects, "planted_in_real_rows", caption, where, show=False)
+
+# %%
+figure, axes = plots.panels(2, 3.3, sharex=True, sharey=True)
 for ax, method in zip(axes, ["Sinkhorn OTDA", "Gen-ROTDA"], strict=True):
     unit = "MAE minus Fine-tuning's (trips)\n← moving helps | moving hurts →"
     plots.dots(ax, effects.xs(method, level="method"), unit, method=method)
     ax.set_title(method)
 alt = "The effect of moving on the MAE under five planted shifts, with 95% intervals."
-where = f"{labels.city(pairs)}, {len(pairs.panel)} months; the shifts are simulated"
-page.figure(figure, "06_planted", "Which kind of shift does moving mend?", alt, where)
+page.figure(figure, "06_planted", "Which kind of shift does moving correct?", alt, where)
 
 # %%
 effect = effects.xs("Gen-ROTDA", level="method")
@@ -275,14 +305,15 @@ Only the labels differ, and the transport never sees those.""")
 # the change in the mean label, both as $\log(1 + \text{trips})$. Divide them by the source's standard
 # deviation (sd) of `lag_1`, so that the rule fits a quiet system as well as a busy one.
 #
-# > **Our rule.** Move the source only if the features changed by more than 0.15 sd, and the labels went
-# > less than half as far. Otherwise, use Fine-tuning.
+# > **Our rule.** Move the source only if the features changed by more than 0.15 sd, and the labels
+# > changed less than half as much. Otherwise, use Fine-tuning.
 #
 # It needs no fit, and [notebook 11](11_your_own_data.ipynb) applies it to your files. We shaped it on
 # shifts that were planted in months up to 2024. So we check it on the cases with a later target. We had
-# seen those when we wrote the limit in sd; it was first 0.1 in the logarithm, which is near the same here.
+# already seen those cases when we changed the limit's unit to sd. The first limit was 0.1 on the log
+# scale, which is almost the same here.
 
-# %%
+# %% tags=["hide-input"]
 cases = {("real", name): (task, harm[name], one_pair) for name, task in every_task.items()}
 for (shift, name), task in planted.items():
     errors = runs[shift].by_task().loc[name]
@@ -304,11 +335,22 @@ for (shift, _), (task, gap, slack) in cases.items():
     )
 checked = pd.DataFrame(rows)
 
-# %%
+# %% tags=["hide-input"]
 by_advice = checked.groupby(["target", "cases", "rule says"])
 rule = by_advice.outcome.value_counts().unstack(fill_value=0)
 rule = rule.reindex(columns=["helped", "tie", "hurt"], fill_value=0)
-page.table(rule.assign(**{"mean gain": by_advice.gain.mean()}), "rule", digits=3)
+
+# %%
+caption = (
+    "How often moving helped or hurt, by what the rule says. The planted shifts are simulated."
+)
+page.table(
+    rule.assign(**{"mean gain": by_advice.gain.mean()}),
+    "rule",
+    caption,
+    labels.city(pairs),
+    digits=3,
+)
 
 # %%
 figure, axes = plots.panels(2, 4, sharex=True, sharey=True)
@@ -320,7 +362,7 @@ for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
     for outcome, (colour, marker) in looks.items():
         chosen = checked[(checked.cases == kind) & (checked.outcome == outcome)]
         points = chosen[["features", "labels"]].to_numpy()
-        plots.cloud(ax, points, colour, f"moving: {outcome}", marker=marker, s=45)
+        plots.cloud(ax, points, colour, f"moving: {outcome}", marker=marker, s=80)
     ax.set(title=kind, xlabel="change in lag_1 (sd)")
 axes[0].set(ylabel="change in the label (sd)")
 plots.legend_below(figure, axes[0])
@@ -342,40 +384,60 @@ while lags and labels come from the same counts. So its advice to move is tested
 # ## Exercises
 #
 # **1.** Repeat the average with the RMSE. Is the best method the same?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# print("MAE: ", lowest(average.mae, tolerance(result.fits)))
-# print("RMSE:", lowest(average.rmse, tolerance(result.fits, "rmse")))
-# ```
-#
-# It need not be. The RMSE rewards a good mean, and the MAE a good median. For small counts the two
-# differ, and the median is often zero.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+by_mae = lowest(average.mae, tolerance(result.fits))
+by_rmse = lowest(average.rmse, tolerance(result.fits, "rmse"))
+answer(f"""The best by the MAE is **{by_mae}**, and the best by the RMSE is **{by_rmse}**. The two can differ:
+the RMSE rewards a good mean, and the MAE a good median. For small counts, the median is often zero.""")
 
 # %% [markdown]
 # **2.** Treat the pairs as independent. How wide is the interval for Gen-ROTDA minus Fine-tuning then?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# honest = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
-# print(f"As independent: ± {1.96 * same_month.sem():.4f}")
-# print(f"By groups:      ± {honest.high - honest.difference:.4f}")
-# ```
-#
-# The first is usually narrower. It counts a shared month's luck more than once, and it takes the
-# spread as known.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+by_groups = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+answer(f"""It is **± {1.96 * same_month.sem():.4f}**, against ± {by_groups.high - by_groups.difference:.4f} by groups.
+The first counts the weather of a shared month more than once. It also takes the standard deviation as
+known, where Student's t allows for having only a few groups.""")
 
 # %% [markdown]
 # ## The answer
 
-# %%
+
+# %% tags=["hide-input"]
+def situation(result: Comparison, gap: Interval | pd.Series) -> dict:
+    slack = tolerance(result.fits)
+    errors = result.summary().mae
+    return {
+        "difference": gap.difference,
+        "low": gap.low,
+        "high": gap.high,
+        "outcome": "helps" if gap.high < -slack else "hurts" if gap.low > slack else "not clear",
+        "MAE, moved": errors["Gen-ROTDA"],
+        "MAE, not moved": errors["Fine-tuning"],
+    }
+
+
 cost = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+situations = {f"Demand changes ({len(same_month)} pairs of months)": situation(result, cost)}
+for year, shift in {"last": "features alone, up", "this": "features alone, down"}.items():
+    situations[f"Faulty counter {year} year (simulated)"] = situation(
+        runs[shift], effect.loc[shift]
+    )
+verdict = pd.DataFrame.from_dict(situations, orient="index").rename_axis("situation")
+
+# %%
+caption = "The MAE of Gen-ROTDA minus that of Fine-tuning, which moves no rows, in trips."
+page.table(verdict, "verdict", caption, labels.city(pairs), show=False)
+figure, ax = plots.panels(height=2.9, width=6.5)
+two_lines = verdict.rename(index=lambda name: name.replace(" (", "\n("))
+unit = "change in error (trips)\n← helps | hurts →"
+plots.dots(ax, two_lines, unit, method="Gen-ROTDA")
+alt = "How moving last year's data changes the error: with real demand, and with a faulty counter."
+where = f"{labels.city(pairs)}; lines are 95% intervals; the faults are simulated"
+page.figure(figure, "06_verdict", "Does moving last year's data help?", alt, where)
+
+# %%
 alone = effect.difference.filter(like="features alone")
 together = effect.difference.filter(like="features and labels")
 say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min():.3f}
@@ -384,3 +446,6 @@ say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min
 {alone.iloc[0]:+z.3f} (up) and {alone.iloc[1]:+z.3f} (down). With the same shift in the labels too, as when
 demand really changes, it is {together.iloc[0]:+z.3f} and {together.iloc[1]:+z.3f}. So before you
 move any rows, look at whether the labels followed the features.""")
+
+# %% [markdown]
+# **Next:** [07 Abnormal rows](07_robustness.ipynb)

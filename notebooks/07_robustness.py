@@ -16,9 +16,9 @@
 # %% [markdown]
 # # 07 Abnormal rows
 #
-# **When some of the unlabelled target rows are wrong, which methods are led astray?**
+# **When some of the unlabelled target rows are wrong, which methods get worse?**
 #
-# This is where trimming should earn its place. We test it, and beside it two other robust forms of
+# This is where trimming should help. We test it, and beside it two other robust forms of
 # transport. Those two are **ours**, not the paper's.
 #
 # *Reads* the trip files. *Writes* the figures `07_*` and the tables `robustness`,
@@ -42,8 +42,9 @@ from genrotda import METHODS, GenROTDA, compare, robust_transport, target_trust
 from genrotda.method.presets import OT_METHODS, OUR_METHODS
 from genrotda.show import labels, plots
 from genrotda.show.page import TOY, Page
+from genrotda.show.sliders import error_chart
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import answer, listed, say
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
@@ -60,17 +61,19 @@ task = pairs.main
 #
 # > **Paper.** Up to 20% of the unlabelled target rows are abnormal.
 #
-# > **Our choice.** Three kinds. *Spikes* multiply a row's counts, plus one, by 5 to 20. *Noise*
-# > adds Gaussian noise of five standard deviations. *Outages* set all of its counts to zero.
+# > **Our choice.** We *spoil* rows, that is, make them abnormal, in three ways. *Spikes* add one to a
+# > row's counts, and multiply the result by a factor from 5 to 20. *Noise*
+# > adds random, normally distributed errors of five standard deviations.
+# > *Outages*, like a broken counter, set all of its counts to zero.
 # > Labelled and test rows stay clean. By default we go on to 40%, to see where each method breaks.
 
 # %%
-figure, axes = plots.panels(3, 3.2, sharex=True, sharey=True)
+figure, axes = plots.panels(3, 3.6, sharex=True, sharey=True)
 for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
     sample = task.spoiled(kind, share=0.2).draw(seed=0)
     rows = sample.unlabelled[["mean_24", "mean_3"]].to_numpy()
-    plots.cloud(ax, rows[~sample.abnormal], plots.TARGET, "clean", s=8)
-    plots.cloud(ax, rows[sample.abnormal], plots.ALARM, "abnormal", marker="X", s=22)
+    plots.cloud(ax, rows[~sample.abnormal], plots.TARGET, "clean", s=16)
+    plots.cloud(ax, rows[sample.abnormal], plots.ALARM, "abnormal", marker="X", s=50)
     ax.set(title=kind, xlabel="mean_24, as log(1 + trips)")
 axes[0].set(ylabel="mean_3, as log(1 + trips)")
 plots.legend_below(figure, axes[0])
@@ -89,7 +92,8 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 # - **Partial transport** (ours) plans for only a share $\rho$ from the start. No heap has to be
 #   emptied and no hole filled: $\sum_j P_{ij} \le 1/n$, $\sum_i P_{ij} \le 1/m$, and
 #   $\sum_{ij} P_{ij} = \rho$.
-# - **Unbalanced transport** (ours) may miss the marginals, but pays a penalty for it. We set the
+# - **Unbalanced transport** (ours) allows row and column sums that differ from the masses, but adds a
+#   penalty to the cost for that. We set the
 #   penalty's strength so that a mass of $\rho$ moves in all.
 #
 # A target row's *trust* is the share of its mass that the plan uses; below 0.5 we call the row
@@ -100,7 +104,7 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 
 # %%
 source, target, outlier = shifted_clouds(outlier_share=0.18)
-figure, axes = plots.panels(3, 3.5, sharex=True, sharey=True)
+figure, axes = plots.panels(3, 3.9, sharex=True, sharey=True)
 for ax, method in zip(axes, ["trim", "partial", "unbalanced"], strict=True):
     moved = robust_transport(source, target, 0.8, 0.05, method)
     trusted = target_trust(source, target, 0.8, 0.05, method) >= 0.5
@@ -109,7 +113,7 @@ for ax, method in zip(axes, ["trim", "partial", "unbalanced"], strict=True):
     plots.cloud(ax, target[trusted], plots.TARGET, "trusted target")
     plots.cloud(ax, target[~trusted], plots.GREY, "distrusted target", marker="s")
     plots.cloud(ax, moved[~stayed], plots.MOVED, "moved source", marker="^")
-    plots.cloud(ax, moved[stayed], plots.ALARM, "source left in place", marker="X", s=30)
+    plots.cloud(ax, moved[stayed], plots.ALARM, "source left in place", marker="X", s=70)
     ax.set(title=f"{method}: {stayed.sum()} left in place", xlabel="feature 1")
 axes[0].set(ylabel="feature 2")
 plots.legend_below(figure, axes[0])
@@ -118,15 +122,17 @@ page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while p
 
 # %% [markdown]
 # All three distrust the far cluster. They differ in what happens to the *source*. Trimming's plan
-# had set aside the source rows nearest to the outliers, and stretched the others over the whole
-# clean target; dropping pairs afterwards undoes neither. On real data, the rows nearest to spikes
-# are the busy hours, which matter most. The other two set no rows aside for the outliers, but have
+# had paired the outliers with the source rows nearest to them, and spread the other source rows over
+# the whole clean target. Dropping pairs afterwards corrects neither problem.
+# On real data, the rows nearest to spikes
+# are the busy hours, which matter most. The other two reserve no rows for the outliers, but have
 # faults of their own. Partial transport leaves the rows farthest from the target in place.
 # Unbalanced transport drops no pair outright, so a row with very little mass can still land on an
 # outlier.
 #
-# The generator's MMD term sees the bad rows too. So our two variants also *shield* it: they first
-# couple the unmoved source with the target, and draw each row for that term in proportion to its trust.
+# The generator's MMD term sees the bad rows too. So our two variants also protect it, by a *shield*.
+# They first couple the unmoved source with the target, which gives each target row a trust. In the MMD
+# term's batches, a target row is then drawn with a probability in proportion to its trust.
 #
 # ## The stress test
 #
@@ -150,10 +156,13 @@ spoiled_tasks = {case.task: task.spoiled(case.kind, case.share) for case in case
 along_curves = compare(spoiled_tasks, methods, settings.variant_seeds, **settings.workers)
 by_case = along_curves.scores.merge(cases).groupby(["kind", "share", "method"], sort=False)
 mae = by_case.mae.mean()
-page.table(by_case[["mae", "bias"]].mean(), "robustness", show=False)
 
 # %%
-figure, axes = plots.panels(3, 4, sharey=True)
+caption = "Each method's MAE in trips, and its bias, by the kind and share of abnormal rows."
+page.table(by_case[["mae", "bias"]].mean(), "robustness", caption, best=["mae"], show=False)
+
+# %%
+figure, axes = plots.panels(3, 4.6, sharey=True)
 for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
     curves = mae[kind].unstack()[list(models)]
     plots.lines(ax, curves.set_axis(100 * curves.index), "abnormal rows (%)")
@@ -173,9 +182,23 @@ be dropped is used up at **{droppable / pool:.0%}** abnormal rows; beyond that, 
 must be matched.""")
 
 # %% [markdown]
+# ## Try it
+#
+# **On the site and in JupyterLab, this picture has a slider.** It shows the same results, for one kind
+# and one share of abnormal rows at a time. Move `share` up from 0, and see which dots leave first.
+
+# %%
+first = {"kind": "spikes", "share": 0.2}
+sliders = error_chart(mae.reset_index(), first, page.label)
+figure, ax = plots.panels(height=3.4)
+plots.dots(ax, mae["spikes"][0.2], "MAE (trips)")
+alt = "The MAE of seven methods as dots, with 20% spikes in the unlabelled rows."
+page.figure(figure, "07_sliders", "The MAE with 20% spikes", alt, chart=sliders)
+
+# %% [markdown]
 # ## The rise at 20%, over all the pairs
 #
-# One task and few seeds give rough curves. For the paper's claims, we take the paper's 20% to all the
+# One task and few seeds give noisy curves. For the paper's claims, we use 20% abnormal rows in all the
 # pairs of [notebook 06](06_multi_year.ipynb). Each method is compared with itself on clean rows, with
 # the same seeds.
 
@@ -194,7 +217,10 @@ for kind in ABNORMAL_KINDS:
     tasks = {name: pair.spoiled(kind) for name, pair in pairs.tasks.items()}
     by_kind[kind] = rises_of(clean, compare(tasks, four, settings.stress_seeds, **settings.workers))
 rises = pd.concat(by_kind, names=["kind"])
-page.table(rises, "robustness_rise", show=False)
+
+# %%
+caption = "Each method's MAE with 20% abnormal rows minus its MAE with none, in trips."
+page.table(rises, "robustness_rise", caption, labels.all_pairs(pairs), show=False)
 
 # %%
 figure, axes = plots.panels(3, 2.8, sharey=True, sharex=True)
@@ -237,15 +263,18 @@ with_spikes = {name: pair.spoiled("spikes") for name, pair in pairs.panel.items(
 calm = compare(pairs.panel, variants, settings.variant_seeds, **settings.workers)
 spiked = compare(with_spikes, variants, settings.variant_seeds, **settings.workers)
 shielding = rises_of(calm, spiked).assign(mae=spiked.summary().mae)
-page.table(shielding, "shielding", show=False)
 
 # %%
-figure, (left, right) = plots.panels(2, 3, sharey=True)
+where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+caption = "The rise in MAE that 20% spikes cause, and the MAE with them, in trips."
+page.table(shielding, "shielding", caption, where, show=False)
+
+# %%
+figure, (left, right) = plots.panels(2, 3.4, sharey=True)
 plots.dots(left, shielding.mae, "MAE with spikes (trips)")
 right.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-plots.dots(right, shielding, "its rise over clean rows (trips), with 95% intervals")
+plots.dots(right, shielding, "its rise over clean rows (trips),\nwith 95% intervals")
 alt = "The MAE with spikes, and its rise, for three transports with and without the shield."
-where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
 page.figure(figure, "07_shielding", "Is it the transport, or the shield?", alt, where)
 
 
@@ -271,7 +300,7 @@ say(f"""With spikes, the MAE changes by this much, with the 95% interval:
 
 {each}
 
-A help by more than the {tolerance(spiked.fits):.3f} that another processor could change:
+These lower the MAE by more than the tolerance of {tolerance(spiked.fits):.3f}:
 {listed(helps, "; ")}.""")
 
 # %% [markdown]
@@ -292,7 +321,10 @@ sums = fits.groupby(["kind", "method"], sort=False)[["injected", "distrusted", "
 found = pd.DataFrame(
     {"precision": sums.caught / sums.distrusted, "recall": sums.caught / sums.injected}
 )
-page.table(found, "distrusted_rows", digits=2)
+
+# %%
+caption = "How well each method finds 20% abnormal rows. For both scores, 1 is perfect."
+page.table(found, "distrusted_rows", caption, best=found.columns, digits=2)
 
 # %% [markdown]
 # Distance finds only what lies far away. Outages hide among the quiet hours, so expect a low recall
@@ -312,45 +344,47 @@ for share in tqdm([0.0, 0.2], "Toys", leave=False):
         error = np.abs(model.fit(X, y, domain).predict(test) - test.trips).mean()
         planted.setdefault(name, {})[f"toy MAE, {share:.0%} outliers"] = error
 planted = pd.DataFrame(planted).T.rename_axis("method")
-page.table(planted.assign(data="simulated toy"), "planted_shift", digits=2)
+
+# %%
+caption = "The MAE, in trips, after a shift that the method must undo."
+page.table(
+    planted.assign(data="simulated toy"),
+    "planted_shift",
+    caption,
+    TOY,
+    best=planted.columns,
+    digits=2,
+)
 
 # %% [markdown]
-# A method with a lower MAE than Fine-tuning's has adapted. Our two variants pay a price on clean
+# A method with a lower MAE than Fine-tuning's has adapted. Our two variants do worse on clean
 # data: they prefer the rows that already overlap, so they undo only part of a true shift. With
-# outliers they can beat their own clean score, because the mass that they drop is then spent on
-# those.
+# outliers they can beat their own clean score, because the mass that they drop is then mostly that
+# of the outliers.
 #
 # ## Exercises
 #
 # **1.** On the toy clouds, list the distrusted target rows. Are all the outliers among them?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# trust = target_trust(source, target, keep_mass=0.8, method="partial")
-# print(np.flatnonzero(trust < 0.5))
-# assert (trust[outlier] < 0.5).all()
-# ```
-#
-# Yes. Any others are clean rows at the cloud's far edge, which make up the rest of the dropped
-# mass.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+trust = target_trust(source, target, keep_mass=0.8, method="partial")
+distrusted = trust < 0.5
+answer(f"""The rows {listed(np.flatnonzero(distrusted))}. **{(distrusted & outlier).sum()} of the
+{outlier.sum()} outliers** are among them. The other {(distrusted & ~outlier).sum()} are clean rows at the cloud's
+far edge, which make up the rest of the dropped mass.""")
 
 # %% [markdown]
 # **2.** Make 35% of the toy's target outliers. Which `keep_mass` does partial transport need?
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# near, spoiled, far = shifted_clouds(outlier_share=0.35)
-# for mass in 0.8, 0.7, 0.6:
-#     print(mass, target_trust(near, spoiled, mass, method="partial")[far].mean().round(3))
-# ```
-#
-# Under 0.65. The kept mass is your own guess of the clean share; no method here estimates it.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+near, spoiled, far = shifted_clouds(outlier_share=0.35)
+trusts = {
+    mass: target_trust(near, spoiled, mass, method="partial")[far].mean()
+    for mass in (0.8, 0.7, 0.6)
+}
+each = listed(f"{trust:.2f} at {mass}" for mass, trust in trusts.items())
+answer(f"""**At most {1 - far.mean():.2f},** the share of clean rows. The outliers' mean trust is {each}. The
+kept mass is your own guess of the clean share; no method here estimates it.""")
 
 # %% [markdown]
 # ## The answer
@@ -360,3 +394,6 @@ worst = rise.groupby("method").max()
 say(f"""With 20% abnormal rows of the worst kind, untrimmed Gen-OTDA's MAE changes by
 {worst["Gen-OTDA"]:+z.3f}, and with the paper's trimming by {worst["Gen-ROTDA"]:+z.3f}. Fine-tuning
 ignores those rows, so its MAE does not change at all.""")
+
+# %% [markdown]
+# **Next:** [08 Which parts matter](08_ablation.ipynb)

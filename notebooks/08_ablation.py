@@ -18,8 +18,9 @@
 #
 # **If we take one part of Gen-ROTDA away, or give it more data, what changes?**
 #
+# Removing one part of a method to see its effect is called an *ablation*.
 # Everything here is scored on the test days, to *describe* the method. None of the defaults was
-# chosen from these curves; that would be tuning on the test.
+# chosen from these curves; choosing settings on test data would make the scores look too good.
 #
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `sweeps`.
 
@@ -41,7 +42,7 @@ from genrotda import METHODS, compare
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import answer, listed, say
 from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
 from genrotda.study.tolerance import sides, tolerance
@@ -55,8 +56,8 @@ page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 #
 # Each variant removes one or two parts; "no transport, no generator" is Fine-tuning. Without an
 # anchor, $a(A) = 0$, and the predictor learns $z$ itself. The gaps are small, so we run all the pairs
-# of [notebook 06](06_multi_year.ipynb). The terms of the loss get fewer seeds. In each panel, the
-# intervals are widened so that the chance of any miss is 5%.
+# of [notebook 06](06_multi_year.ipynb). Variants that remove a loss term run with fewer seeds.
+# In each plot, the intervals are widened, so the chance that any of them misses its true value is 5%.
 
 # %%
 parts = {
@@ -84,11 +85,14 @@ changes = pd.concat(
     each.against("Gen-ROTDA").join(each.summary().bias).assign(tolerance=tolerance(each.fits))
     for each in (result, of_terms)
 ).rename_axis("variant")
-page.table(changes, "ablation")
 
 # %%
-figure, (left, right) = plots.panels(2, 3.4, sharex=True)
-unit = "change in MAE (trips)\n← better without | worse without →"
+caption = "The MAE without each part, minus the MAE of the whole Gen-ROTDA, in trips."
+page.table(changes, "ablation", caption)
+
+# %%
+figure, (left, right) = plots.panels(2, 3.8, sharex=True)
+unit = "change in MAE (trips)\n← better | worse →"
 for ax, names, title in (left, parts, "Steps"), (right, terms, "The generator's loss terms"):
     ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
     plots.dots(ax, changes.loc[list(names)], unit)
@@ -103,13 +107,13 @@ others = changes.drop([*harmful, *needed])
 reach = others[["low", "high"]].abs().max(axis=1)
 in_the_grey = reach < settings.margin
 small = reach < settings.margin - others.tolerance
-say(f"""A part earns its place if its interval lies right of the line, by more than the `tolerance`: what
+say(f"""A part is useful if its interval lies right of the line, by more than the tolerance: what
 another processor could change. {labels.evidence(result)}
 
 - Clearly worse than the whole method: {listed(needed, "; ")}.
 - Clearly better: {listed(harmful, "; ")}.
 - No difference that matters: {listed(others.index[small], "; ")}.
-- In the grey too, but within the tolerance of its edge: {listed(others.index[in_the_grey & ~small], "; ")}.
+- Inside the grey band too, but closer to its edge than the tolerance: {listed(others.index[in_the_grey & ~small], "; ")}.
 - We cannot tell: {listed(others.index[~in_the_grey], "; ")}.""")
 
 # %% [markdown]
@@ -144,7 +148,11 @@ sweeps = pd.concat(
     {(name, value): score(name, value) for name, values in points.items() for value in values},
     names=["setting", "value"],
 )
-page.table(sweeps, "sweeps", show=False)
+
+# %%
+where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+caption = "The MAE in trips, and the bias, with one setting changed."
+page.table(sweeps, "sweeps", caption, where, best=["mae"], show=False)
 curves = {
     name: rows.pivot_table("mae", "value", "method") for name, rows in sweeps.groupby("setting")
 }
@@ -159,14 +167,13 @@ def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
     ax.minorticks_off()
 
 
-figure, axes = plots.panels(3, sharey=True)
+figure, axes = plots.panels(3, 3.8, sharey=True)
 draw_sweep(axes[0], "keep_mass", "kept mass", "linear")
 draw_sweep(axes[1], "n_labelled", "labelled target rows")
 draw_sweep(axes[2], "n_source", "source rows")
 axes[0].set(ylabel="MAE (trips)")
 plots.legend_below(figure, axes[0])
 alt = "MAE against kept mass, labels and source rows, for Gen-ROTDA and Fine-tuning."
-where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
 page.figure(figure, "08_data", "Three numbers; the dotted line is this run's value", alt, where)
 
 # %% [markdown]
@@ -176,35 +183,28 @@ page.figure(figure, "08_data", "Three numbers; the dotted line is this run's val
 #
 # ## Exercises
 #
-# **1.** Is the generator trained for too short a time? Try four times as many steps.
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# two = settings.applied_to({"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})
-# print(compare(pairs.panel, two, seeds=2, **settings.workers).against("Gen-ROTDA"))
-# ```
-#
-# If the interval holds zero, these pairs show no gain from longer training. Its lower end is the
-# largest gain that they leave open.
-#
-# </details>
+# **1.** Is the generator trained for too short a time? Try four times as many steps, on the main task.
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+two = settings.applied_to({"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})
+longer = compare({pairs.main_name: pairs.main}, two, settings.stress_seeds, **settings.workers)
+gain = longer.against("Gen-ROTDA").loc["longer"]
+helps = gain.high < -tolerance(longer.fits)
+answer(f"""**{"Yes" if helps else "We see no sign of it"}.** Longer training changes the MAE by
+{gain.difference:+z.4f}, with the interval [{gain.low:+z.4f}, {gain.high:+z.4f}]. With so few seeds, a small
+gain could stay hidden.""")
 
 # %% [markdown]
 # **2.** Does trimming gain more with the generator than without it? That is a difference of
 # differences.
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# with_it = result.daily("no trimming") - result.daily("Gen-ROTDA")
-# without = result.daily("no trimming, no generator") - result.daily("no generator")
-# print(result.interval(with_it - without))
-# ```
-#
-# An interval around zero is no sign that the two parts depend on each other.
-#
-# </details>
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+with_it = result.daily("no trimming") - result.daily("Gen-ROTDA")
+without = result.daily("no trimming, no generator") - result.daily("no generator")
+more = result.interval(with_it - without)
+answer(f"""**{"Yes" if more.low > tolerance(result.fits) else "Not clearly"}.** Trimming gains
+{result.interval(with_it).difference:+z.4f} with the generator, and {result.interval(without).difference:+z.4f} without it. The
+difference is {more.difference:+z.4f}, with the interval [{more.low:+z.4f}, {more.high:+z.4f}].""")
 
 # %% [markdown]
 # ## The answer
@@ -214,5 +214,9 @@ change = changes.difference
 span = {name: curve["Gen-ROTDA"].max() - curve["Gen-ROTDA"].min() for name, curve in curves.items()}
 say(f"""Without trimming the MAE changes by {change["no trimming"]:+z.3f}, without the generator by
 {change["no generator"]:+z.3f}, and without the anchor by {change["no anchor"]:+z.3f}. With nothing moved
-at all, it changes by {change["no transport, no generator"]:+z.3f}. For scale, the number of source rows
-spans {span["n_source"]:.3f}, and the number of labels {span["n_labelled"]:.3f}.""")
+at all, it changes by {change["no transport, no generator"]:+z.3f}. For comparison, the MAE varies by
+{span["n_source"]:.3f} with the number of source rows, and with the number of labels by
+{span["n_labelled"]:.3f}.""")
+
+# %% [markdown]
+# **Next:** [09 Does the paper hold?](09_claims.ipynb)

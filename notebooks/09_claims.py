@@ -16,7 +16,7 @@
 # %% [markdown]
 # # 09 Does the paper hold?
 #
-# **The paper makes seven claims. Which of them hold, and would another reading of the paper change
+# **The paper makes seven claims. Which of them hold, and would another interpretation of the paper change
 # that?**
 #
 # *Reads* the trip files. *Writes* the figures `09_*` and the tables `claims`, `claim_evidence`,
@@ -33,8 +33,6 @@ stress_seeds = DEFAULT.stress_seeds
 panel_pairs = DEFAULT.panel_pairs
 
 # %%
-from string import ascii_letters
-
 import pandas as pd
 from tqdm import tqdm
 
@@ -50,6 +48,7 @@ from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
 from genrotda.study.readings import CLOSEST, READINGS, Reading
+from genrotda.study.scores import SCORES
 from genrotda.study.tolerance import ranking, tolerance
 from genrotda.study.verdicts import VERDICTS, pair_by_pair, verdicts, weigh
 
@@ -61,28 +60,30 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # %% [markdown]
 # ## The rules, before the results
 #
-# Each claim becomes one or more *tests*. A test is a paired difference that must lie on one side of
-# a bound. `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
+# Each claim becomes one or more *tests*. Here, a test is a paired difference that must lie on one side
+# of a limit. The *verdict* is our conclusion about the claim.
+# `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
 #
 # | Claim | The paper says | Tests | Judged on |
 # |---|---|---|---|
 # | 1 | Gen-ROTDA has the lowest MAE (0.8625; Sinkhorn OTDA 0.8633; Source-only 0.8834) | Its MAE is below each of the other eight | the main task |
-# | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its RMSE, which orders R² too, is below each of the other eight | the main task |
+# | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its RMSE is below each of the other eight (a lower RMSE means a higher R²) | the main task |
 # | 3 | Over all transfers, Gen-ROTDA is the best OT method | Its MAE is below each of the other three | all pairs |
-# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It leads neither by as much as `margin`; a tie is enough | all pairs |
+# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It beats neither of them by `margin` or more; a tie is enough | all pairs |
 # | 5 | With 20% abnormal rows its MAE barely moves (0.8625 → 0.8629) | The rise is below `margin` | all pairs, for each kind of row |
 # | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` | all pairs, for each kind of row |
 # | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
 #
 # | Verdict | When |
 # |---|---|
-# | **supported** | Every test's 95% interval lies on the paper's side. All must pass, so there is nothing to correct for |
-# | **contradicted** | One interval lies on the other side. Any test could do that, so here it is corrected for their number |
-# | **no difference that matters** | No test can miss by as much as `margin`, and at least one cannot pass by that much: a tie |
+# | **supported** | Every test's 95% interval lies on the paper's side. All must pass, so the intervals need no Bonferroni correction |
+# | **contradicted** | One interval lies on the other side. Any test could do that by chance, so here the intervals are widened for the number of tests |
+# | **no difference that matters** | No interval reaches as far as `margin` onto the wrong side, and at least one also does not reach that far onto the paper's side |
 # | **cannot tell** | Otherwise |
 #
-# The table of single tests has one more verdict. *A tie or better* cannot miss by `margin`, but
-# might pass by more. An interval must pass each of these lines by more than the *tolerance*: the most that another
+# The table of single tests has one more verdict. *A tie or better* means that the interval does not
+# reach `margin` on the wrong side, but may go beyond `margin` on the paper's side.
+# An interval must pass each of these limits by more than the *tolerance*: the most that another
 # processor may move a result. Notebooks
 # [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
@@ -115,24 +116,33 @@ evidence = pd.concat(
     [weigh(on_main, main, settings.margin), weigh(averaged, clean, settings.margin)],
     ignore_index=True,
 )
-page.table(evidence, "claim_evidence")
+
+# %%
+caption = "Every test of the seven claims, in trips. Claims 1 and 2 use the main task only."
+page.table(evidence, "claim_evidence", caption)
 say(f"For claims 3 to 7: {labels.evidence(clean)}")
 
 # %% [markdown]
 # ## The verdicts
 #
 # A claim is only as good as its weakest test, so that is the one shown. We also count the pairs in
-# which it holds, by their mean scores alone. A pair is a *tie* if another processor could turn it.
+# which it holds, by their mean scores alone. A pair is a *tie* if its result is within the tolerance.
 
 # %%
 by_pair = pair_by_pair(on_all)
-page.table(by_pair[["room"]], "claims_by_pair", show=False)
+
+# %%
+caption = "By how many trips each claim holds in each pair. Below zero, it fails."
+page.table(by_pair[["room"]], "claims_by_pair", caption, show=False)
 outcomes = by_pair.groupby(["claim", "case"]).outcome.value_counts().unstack(fill_value=0)
 outcomes = outcomes.reindex(columns=["holds", "tie", "fails"], fill_value=0)
 
 table = verdicts(evidence).join(outcomes, on=["claim", "case"])
 table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in table.claim]
-page.table(table, "claims", show=False)
+
+# %%
+caption = "The verdict on each claim, with its weakest test, in trips."
+page.table(table, "claims", caption, labels.city(pairs), show=False)
 
 # %%
 alt = "For each claim, its weakest test's interval, its verdict, and the pairs in which it holds."
@@ -141,7 +151,7 @@ where = f"Claims 1 and 2: {labels.label(pairs)}. The rest, and the counts: {page
 page.figure(verdict_figure(table), "09_claims", title, alt, where)
 
 # %% [markdown]
-# Each row has its own scale. The thick line is the 95% interval; wholly in the green, it supports the
+# Each strip has its own scale. The thick line is the 95% interval; wholly in the green, it supports the
 # claim. The thin line is the corrected one; wholly in the white, it contradicts the claim.
 #
 # ## The paper's own years
@@ -153,7 +163,10 @@ paper = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 names = pairs.papers_years or [pairs.main_name]
 latest = compare(pairs.tasks_of(names), methods, settings.seeds, **settings.workers)
 scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=False).mean()
-page.table(scores, "papers_years", digits=3)
+
+# %%
+caption = "The errors of the nine methods in the paper's years. MAE and RMSE are in trips."
+page.table(scores, "papers_years", caption, labels.city(pairs), best=SCORES, digits=3)
 
 # %%
 if not pairs.papers_years:
@@ -169,8 +182,9 @@ figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the
 # %% [markdown]
 # ## Every fair reading
 #
-# We know only a summary of the paper, and our protocol fills its gaps. Another filling, or *reading*,
-# might be kinder to it. So we change each open choice in turn, for all nine methods alike.
+# We know only a summary of the paper, and our protocol fills its gaps. Another way to fill them is
+# another *reading* (interpretation) of the paper, and might give it better results.
+# So we change each open choice in turn, for all nine methods alike.
 #
 # | Open choice | Ours | Other readings |
 # |---|---|---|
@@ -179,15 +193,17 @@ figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the
 # | Source rows; labels | 4,000; 500 | a quarter of the rows; a fifth, or four times, the labels |
 # | A labelled row's weight | 2 | 8 |
 # | The target's split | by time | at random, so that labels come from the test days too |
-# | The rows that we align to | all target rows | the unlabelled ones |
+# | The rows that the source is moved towards | all target rows | the unlabelled ones |
 # | The generator | `identity_weight` 0.1; label terms 0.1 | either of them at 1 |
 # | `reg` | 0.05 | 0.015, or 0.2 |
 #
 # The paper could differ from us in several choices at once. So `benchmarks/readings.py` tried many
 # mixtures, and we add the one that came closest to the paper. **It was found by searching** on the test
-# days of the panel's first three pairs, so it flatters the paper there; `docs/readings.md` has more.
+# days of the panel's first three pairs, so it makes the paper look too good there;
+# [Other readings](../docs/readings.md) has more.
 #
 # Each reading runs on the panel of notebook 06. Claims 5 and 6 get spikes, which do the most harm.
+# A figure that shows a result under every such choice is called a *specification curve*.
 
 
 # %%
@@ -205,24 +221,28 @@ if settings.quick:
     readings = dict(list(readings.items())[:2])
 runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
 
-# %%
+# %% tags=["hide-input"]
+where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
 rows = {}
 for name, (result, _) in runs.items():
     gap = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
     rows[name] = {**gap._asdict(), **result.summary().loc["Gen-ROTDA", ["mae", "bias"]]}
 curve = pd.DataFrame(rows).T.rename_axis("reading")
-page.table(curve, "readings", show=False)
+
+# %%
+caption = "Gen-ROTDA's MAE minus that of Fine-tuning, in trips, under each reading of the paper."
+page.table(curve, "readings", caption, where, show=False)
 
 cells = pd.concat({name: judged for name, (_, judged) in runs.items()}, names=["reading"])
-page.table(cells[["room"]], "specification_curve", show=False)
+
+# %%
+caption = "By how many trips each claim holds, by reading and pair. Below zero, it fails."
+page.table(cells[["room"]], "specification_curve", caption, where, show=False)
 
 # %%
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
-key = [f"({letter}) {name}" for letter, name in zip(ascii_letters, pairs.panel, strict=False)]
-key = [entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in key]
-where = f"{labels.city(pairs)}: {listed(key)}"
-page.figure(specification_curve(curve, cells), "09_readings", title, alt, where)
+page.figure(specification_curve(curve, cells), "09_readings", title, alt, where, wide=True)
 
 # %%
 slack = tolerance(runs["ours"][0].fits)
@@ -232,7 +252,8 @@ each = "\n".join(
     f"- Claim {claim} holds in {holds}, and fails in {fails}."
     for claim, holds, fails in counts.itertuples()
 )
-say(f"""On the left, the readings are sorted by what moving costs. Gen-ROTDA is ahead of Fine-tuning by more
+say(f"""On the left, the readings are sorted by how much moving raises the MAE.
+Gen-ROTDA is ahead of Fine-tuning by more
 than a tie under: {listed(curve.index[curve.difference < -slack], "; ")}. On the right, each square is one
 pair, and a sign marks those that are more than a tie. Each claim has
 {len(cells) // len(counts)} squares:
@@ -245,13 +266,14 @@ pair, and a sign marks those that are more than a tie. Each claim has
 # We have the paper's abstract and a summary, not its code. Its features and models may differ from
 # all of these readings, and we do not know whether it used New York or Jersey City. Our pairs come
 # from one small system, and a year's growth is common to all of its months. "Contradicted" means that
-# the claim fails *in this reconstruction*. It does not mean that the paper's own figures are wrong.
+# the claim fails *in our implementation*. It does not mean that the paper's own figures are wrong.
 #
 # ## The answer
 
 # %%
 several = table.claim.duplicated(keep=False)
-called = table.claim.astype(str).mask(several, table.claim.astype(str) + " (" + table.case + ")")
+called = "claim " + table.claim.astype(str)
+called = called.mask(several, called + " with " + table.case)
 lines = [
     f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
 ]
@@ -260,3 +282,6 @@ say("\n".join(lines))
 say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {first.holds} of the
 {len(pairs.same_month)} pairs and fails in {first.fails}, where another of the nine is clearly lower.
 [Notebook 06](06_multi_year.ipynb) looks at the cause.""")
+
+# %% [markdown]
+# **Next:** [10 Beyond the paper](10_beyond_the_paper.ipynb)

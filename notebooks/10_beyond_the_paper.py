@@ -18,9 +18,10 @@
 #
 # **An operator has every past count, not a few hundred labels. What should they use?**
 #
-# Nothing here is the paper's. We climb from Gen-ROTDA to `DemandForecaster` one change at a time,
-# always on the same test rows. The forecaster was developed on months up to June 2025. No day from
-# 15 to 31 March 2025 was scored for that. [Forecasting](../docs/forecasting.md) has its results on later months.
+# Nothing here is the paper's. We go from Gen-ROTDA to `DemandForecaster` one change at a time,
+# always on the same test rows. The forecaster was developed on months up to June 2025. During that work,
+# we scored no day from 15 to 31 March 2025.
+# [Forecasting](../docs/forecasting.md) has its results on later months.
 #
 # *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,
 # `forecaster_by_lead`, `forecaster_transport` and `value_of_last_year`.
@@ -76,13 +77,15 @@ task = months.main
 # - The **share** is the part of those trips that this station usually has, at this hour of the week.
 #   It starts from last year, or from the neighbours for a new station, and moves as counts come in.
 #   City times share is the paper's anchor, rebuilt for counts.
-# - The **residual** is a factor near 1. It is learned from *signals* of how the last hours compared
+# - The **residual** is here a factor near 1, not a difference. It is learned from *signals*:
+#   features that say how the last hours compared
 #   with the usual share, at this station and at its neighbours.
-# - The **negative binomial** is a distribution of counts with the mean $\mu$. It is wider than a
-#   Poisson distribution, since people ride in groups. It gives the median and a 90% interval.
+# - The **negative binomial** is a distribution of counts with the mean $\mu$. It is wider than the
+#   *Poisson distribution*, which describes counts of independent events, since people ride in groups. It
+#   gives the median and a 90% *prediction interval*: a range that should contain 90% of the counts.
 #
 # It is fitted on the source month and the target's days before the test. Each prediction then uses
-# only counts that are at least `horizon` hours older.
+# only counts that are at least `horizon` hours older: the *horizon* is how far ahead we predict.
 
 
 # %%
@@ -118,7 +121,7 @@ figure, ax = plots.panels(height=3.2)
 colour = plots.style("Forecaster (ours)")["color"]
 ax.fill_between(hours, week.low, week.high, color=colour, alpha=0.2, lw=0, label="90% interval")
 ax.plot(hours, week["mean"], color=colour, label="mean")
-ax.plot(hours, week.trips, ".", color="black", label="observed")
+ax.plot(hours, week.trips, "o", markersize=5, color="black", label="observed")
 ax.set(xlabel="hours from the start of the test", ylabel="trips per hour")
 plots.legend_below(figure, ax)
 alt = "Observed counts at the busiest station over five days, with the forecast mean and interval."
@@ -130,13 +133,13 @@ page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station
 #
 # ## The ladder
 #
-# Each rung makes one change, of one of two kinds: more **information**, or another **model**. The first
-# four stay within the paper's pipeline. The first averages all seeds, and the next three, which leave
-# little to sample, use one.
+# The *ladder* is a series of steps. Each makes one change: more **information**, or another **model**.
+# The first four stay within the paper's pipeline. The first is the mean over all seeds. The next three
+# use most of the rows, so the seed matters little, and they use only one.
 #
-# Counts are whole numbers, and a whole-number forecast has a lower MAE than a fraction. So every rung
-# gets both scores: `mae` for its fractions, and `mae_whole` for its median, or else its rounded
-# prediction. Compare within a column only.
+# Counts are whole numbers, and a whole-number forecast has a lower MAE than a *fraction*, an
+# unrounded forecast such as 0.4. So every step gets both scores: `mae` for its fractions, and `mae_whole`
+# for its median or, if it has none, its rounded prediction. Compare within a column only.
 
 
 # %%
@@ -156,8 +159,10 @@ rungs = {
 }
 
 # %% [markdown]
-# Next, we model the counts themselves rather than their logarithm. This is plain boosting, with no
-# anchor and all rows weighted alike. It gives a true mean, and from it a median. Then the same
+# Next, we model the counts themselves rather than their logarithm. This is *Poisson boosting*: boosting
+# with a loss made for counts. It has no anchor, and all rows have the same weight. It predicts the mean
+# count, and a Poisson distribution with that mean gives the median.
+# Then the same
 # boosting model gets the forecaster's city, shares and signals as more columns, and last the forecaster
 # takes its place.
 
@@ -193,11 +198,12 @@ same_rows = task.test[["station_id", "hour"]].merge(test)
 rungs["Forecaster (ours)", "model"] = scored(same_rows["mean"], same_rows["median"])
 
 # %% [markdown]
-# For scale, we add Fine-tuning on the paper's few rows, and forecasts that need no model. Last comes the
+# For comparison, we add *baselines*: Fine-tuning on the paper's few rows, and simple forecasts that
+# need no model. Last comes the
 # *counting noise*: the error that would remain if the forecaster's means were the exact rates of
-# Poisson counts. It is an estimate of the floor, not a proven bound.
+# Poisson counts. It estimates the lowest possible error, but is not a proven limit.
 
-# %%
+# %% tags=["hide-input"]
 baselines = {"Fine-tuning": pipeline_scores(task, "Fine-tuning", settings.seeds)}
 for name in "Always zero", "Same hour yesterday", "Same hour last week", "Profile mean":
     baselines[name] = scored(same_rows[name], same_rows[name].round())
@@ -206,17 +212,20 @@ baselines["Counting noise"] = counting_noise(same_rows["mean"].to_numpy())
 steps = rungs | {(name, "baseline"): scores for name, scores in baselines.items()}
 both = pd.DataFrame(steps).T.rename_axis(["step", "kind"]).reset_index("kind")
 both = both[["kind", "mae", "mae_whole", "rmse", "bias"]]
-page.table(both, "ladder", digits=3)
+
+# %%
+caption = "The errors one hour ahead, in trips, after each change and for the baselines."
+page.table(both, "ladder", caption, best=both.columns.drop("kind"), digits=3)
 ladder = both[both.kind != "baseline"]
 
 # %%
-figure, axes = plots.panels(2, 4.6, sharex=True, sharey=True)
+figure, axes = plots.panels(2, 5, sharex=True, sharey=True)
 titles = {"mae": "Fractions", "mae_whole": "Whole numbers"}
 for ax, (score, title) in zip(axes, titles.items(), strict=True):
     for kind, colour in {"information": plots.SOURCE, "model": plots.TARGET}.items():
         places = np.flatnonzero(ladder.kind == kind)
         start, end = ladder[score].iloc[places - 1], ladder[score].iloc[places]
-        ax.hlines(places, start, end, colour, lw=5, label=f"a change of {kind}")
+        ax.hlines(places, start, end, colour, lw=7, label=f"a change of {kind}")
     plots.dots(ax, both[score], "MAE one hour ahead (trips)")
     ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
     ax.set_title(title)
@@ -227,22 +236,20 @@ page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change a
 # %%
 by_kind = ladder.mae_whole.diff().groupby(ladder.kind).sum()
 ours, profile = both.loc["Forecaster (ours)"], both.loc["Profile mean"]
-say(f"""Each bar runs from the rung above to the dot. In whole numbers, information changes the MAE by
+say(f"""Each bar runs from the step above to the dot. In whole numbers, information changes the MAE by
 {by_kind["information"]:+z.2f} in all, and the model by {by_kind["model"]:+z.2f}; the split depends on the
 order. *Profile mean* is the plain mean so far of each station, hour and type of day. The forecaster
-leads it by {profile.mae_whole - ours.mae_whole:.3f} in whole numbers, and by {profile.mae - ours.mae:.3f}
+beats it by {profile.mae_whole - ours.mae_whole:.3f} in whole numbers, and by {profile.mae - ours.mae:.3f}
 in fractions.""")
 
 # %% [markdown]
 # ## Every task, and a day ahead
 #
-# `horizon` is how many hours ahead we predict. `mae_whole` scores the median, `mae` and `rmse` the mean, and
-# `bias` is the predicted total over the observed total, minus 1. `covered` is the share of counts
-# inside the interval, and `covered_busy` is the same at the busiest tenth of the stations. The last
-# two columns are the `mae_whole` of baselines.
+# The MAE of whole numbers scores the median. The other errors score the mean. The table also has the share of
+# counts inside the 90% interval: at all stations, and at the busiest tenth of them.
 
 
-# %%
+# %% tags=["hide-input"]
 def summary(rows: pd.DataFrame) -> dict[str, float]:
     inside = rows.trips.between(rows.low, rows.high)
     size = rows.groupby("station_id").trips.transform("sum")
@@ -261,21 +268,30 @@ def summary(rows: pd.DataFrame) -> dict[str, float]:
 table = pd.DataFrame(
     [{"task": n, "horizon": h, **summary(rows)} for (n, h), (_, rows) in fits.items()]
 )
-page.table(table, "forecaster", digits=3)
+
+# %%
+caption = (
+    "The forecaster's errors in trips. The last two columns are two baselines' MAE of whole "
+    "numbers."
+)
+page.table(table, "forecaster", caption, place(months), digits=3)
 
 # %% [markdown]
-# Coverage runs above 90% because counts are whole numbers: an interval from 0 to 1 cannot be
-# trimmed to fit. A sharper check is the *probability integral transform* (PIT). For each count,
+# The *coverage*, the share inside the interval, is above 90% because counts are whole numbers: an interval such as 0 to 1
+# cannot be narrowed to hold exactly 90%. A forecast is *calibrated* if its probabilities match what
+# happens. A more exact check of that is the *probability integral transform* (PIT). For each count,
 # take the forecast's probability of a smaller count, plus a random part of the probability of that
-# count itself. If the distributions are right, these values are uniform.
+# count itself. If the distributions are right, these values are spread evenly from 0 to 1.
 
 # %%
 counts = forecaster.model_.distribution(test["mean"].to_numpy())
 pit = counts.cdf(test.trips - 1) + np.random.default_rng(0).random(len(test)) * counts.pmf(
     test.trips
 )
+
+# %%
 busy = test["mean"] >= test["mean"].quantile(0.9)
-figure, axes = plots.panels(2, 2.9, sharey=True)
+figure, axes = plots.panels(2, 3, sharey=True)
 for ax, values, name in (
     (axes[0], pit, "All hours"),
     (axes[1], pit[busy], "The tenth with the highest forecast"),
@@ -286,7 +302,8 @@ for ax, values, name in (
 axes[0].set(ylabel="density")
 page.figure(figure, "10_calibration", "Calibration", "Histograms of the PIT, beside a flat line.")
 heights = np.histogram(pit, 10, (0, 1), density=True)[0]
-say(f"""Flat is right, a U is overconfident, and a slope is bias. On the left, the bars lie between
+say(f"""A flat histogram is right. A U shape means that the forecast distributions are too narrow, and
+a slope means that they are too high or too low. On the left, the bars lie between
 {heights.min():.2f} and {heights.max():.2f}.""")
 
 # %% [markdown]
@@ -306,7 +323,10 @@ for lead in 1, 2, 3, 6, 12, 24, 48:
     predicted = two_days.set_params(horizon=lead).predict(current)
     by_lead[lead] = summary(test.assign(**predicted[is_test]))
 by_lead = pd.DataFrame(by_lead).T.rename_axis("lead")
-page.table(by_lead[["mae_whole", "rmse", "bias"]], "forecaster_by_lead", show=False)
+
+# %%
+caption = "The forecaster's errors in trips, by how far ahead it looks."
+page.table(by_lead[["mae_whole", "rmse", "bias"]], "forecaster_by_lead", caption, show=False)
 
 # %%
 figure, ax = plots.panels(height=3.2)
@@ -356,7 +376,10 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
 # %%
 gain = gain_from_transport(forecaster, *periods[task.name])
 transport = pd.DataFrame([gain], pd.Index([task.name], name="task"))
-page.table(transport, "forecaster_transport")
+
+# %%
+caption = "The forecaster's MAE with transport minus its MAE without, in trips."
+page.table(transport, "forecaster_transport", caption)
 say(f"""Transport changes the MAE of the median by {gain["difference"]:+z.3f} [{gain["low"]:+z.3f},
 {gain["high"]:+z.3f}]. `DemandForecaster` does not use it.""")
 
@@ -389,11 +412,16 @@ def usable(name: str, days: int) -> bool:
 lengths = [7] if settings.quick else [4, 7, 14, 21]
 points = [(name, days) for name in periods for days in lengths if usable(name, days)]
 saved = pd.Series(for_each(points, saving)).rename_axis(["task", "days"]).unstack("task")
-page.table(saved, "value_of_last_year", digits=2, show=False)
+
+# %%
+caption = (
+    "The percentage of the MAE that last year's data saves, by the days of the new year in the fit."
+)
+page.table(saved, "value_of_last_year", caption, place(months), digits=2, show=False)
 
 # %%
 figure, ax = plots.panels(height=3.2)
-ax.plot(saved, "o--", lw=1, markersize=4, label=list(saved.columns))
+ax.plot(saved, "o--", lw=1.4, label=list(saved.columns))
 ax.plot(saved.mean(axis=1), "s-", color="black", label="mean")
 ax.axhspan(-1, 1, color="#eeeeee", zorder=0)
 ax.set(
@@ -421,3 +449,6 @@ numbers from {ladder.mae_whole.iloc[0]:.2f} to **{ours.mae_whole:.2f}**, where c
 leave about {both.mae_whole["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
 so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files, and
 [notebook 12](12_a_better_method.ipynb) asks what can be done with the paper's few rows.""")
+
+# %% [markdown]
+# **Next:** [11 Your own data](11_your_own_data.ipynb)

@@ -18,8 +18,8 @@
 #
 # **What will tomorrow look like on your system, how far can you trust that, and do the paper's methods help?**
 #
-# Set `after` to a file or folder of trips, or of counts per hour. The forecast and its backtest need
-# only that, with eight days or more. From a terminal:
+# Set `after` to a file or folder of trips, or of counts per hour. The forecast and its *backtest*, a test
+# on past days, need only that, with eight days or more. From a terminal:
 #
 # ```
 # ./run_all.sh --only 11 -p after this-year.csv -p holidays US
@@ -60,6 +60,7 @@ from genrotda.study import shift
 from genrotda.study.baselines import naive_forecasts
 from genrotda.study.months import Months
 from genrotda.study.rule import shift_of
+from genrotda.study.scores import SCORES
 from genrotda.study.tasks import active, make_task
 from genrotda.study.tolerance import lowest, tolerance
 
@@ -87,7 +88,7 @@ def read(path: str, month: str) -> pd.DataFrame:
     )
 
 
-# %%
+# %% tags=["hide-input"]
 settings.check_own_data()
 if settings.after:
     past = read(settings.before, settings.before_month) if settings.before else None
@@ -103,18 +104,22 @@ if past is not None and past.hour.max() >= current.hour.min():
 
 # %%
 periods = {"after": current} if past is None else {"before": past, "after": current}
-page.table(shift.accounts(periods), "own_account")
+
+# %%
+caption = "Rows of the files: read, left out for each reason, and counted."
+page.table(shift.accounts(periods), "own_account", caption)
 
 # %% [markdown]
-# Check this account first. Rows read, less those dropped for each reason, are the rows counted. A
-# large number beside any reason deserves a look at the files.
+# Check this table first. The rows read, minus those dropped for each reason, are the rows counted. If
+# any reason has a large number, look at the files.
 #
-# An hour without a departure is a row with 0 trips, unless it was not observed: the feed was down,
-# the export had ended, or the station was not there. Such hours have no row, so no model learns
+# An hour without a departure is a row with 0 trips, unless it was not observed: the recording failed,
+# the file had ended, or the station was not there. Such hours have no row, so no model learns
 # from them and none is scored on them.
 
 # %%
-page.table(shift.unobserved(periods), "own_unobserved")
+caption = "Station-hours that were not observed, by the reason."
+page.table(shift.unobserved(periods), "own_unobserved", caption)
 say(shift.gaps_note(periods))
 
 # %% [markdown]
@@ -122,7 +127,8 @@ say(shift.gaps_note(periods))
 #
 # A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight before
 # it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then, and
-# forecast 24 hours. Beside it stands the simplest rival: the count of the same hour a week before.
+# forecast 24 hours. We compare it with the simplest baseline:
+# the count of the same hour a week before.
 # The command `genrotda backtest` does the same without a notebook.
 
 # %%
@@ -135,26 +141,33 @@ if settings.weather:
 
 forecaster = DemandForecaster(horizon=24, holidays=settings.holidays or None)
 rolled = backtest(forecaster, demand, hourly_weather, days=settings.backtest_days, n_jobs=1)
-page.table(rolled.scores, "own_forecast_scores", digits=3)
+
+# %%
+best = ["mae_whole", "rmse", "bias", "daily_error"]
+caption = "The errors of the forecast that is made at midnight, beside last week's count."
+page.table(rolled.scores, "own_forecast_scores", caption, best=best, digits=3)
 
 # %% [markdown]
-# The first three scores are for single stations and hours. `mae_whole` is the mean absolute error of
-# the median, `rmse` is the root mean squared error of the mean, and `bias` is the error of the sum
-# of all means. `daily_error` is how far the city's total was off on an average day: 0.1 is 10%.
-# `covered` and `daily_covered` are the shares of counts, and of daily totals, inside the 90% interval.
+# The first three scores are for single stations and hours. The MAE is the mean absolute error of the
+# median, the RMSE is the root mean squared error of the mean, and the bias is the error of the sum of all means.
+# The *error of daily totals* is how far the city's total was wrong on an average day: 0.1 is 10%. The two
+# shares count the station-hours, and the daily totals, that fell inside the 90% interval.
 
 # %%
 # When the clocks go forward, 24 hours reach one hour into the next day. We leave that hour out.
 days = rolled.days[rolled.days.hours > 1].drop(columns="counts_end").set_index("day")
-page.table(days.rename(index=pd.Timestamp.date), "own_forecast_days", digits=0, show=False)
+
+# %%
+caption = "Each day's total trips: the forecast with its 90% interval, and what was observed."
+page.table(days.rename(index=pd.Timestamp.date), "own_forecast_days", caption, digits=0, show=False)
 figure, ax = plots.panels(height=3.6)
 place = np.arange(len(days))
 colour = plots.style(OURS)["color"]
 ax.vlines(place, days.low, days.high, colour, lw=9, alpha=0.25, label="90% interval")
-ax.plot(place, days["mean"], ls="", markersize=8, label="forecast mean", **plots.style(OURS))
-ax.plot(place, days.last_week, "x", color=plots.GREY, label="a week before")
+ax.plot(place, days["mean"], ls="", markersize=11, label="forecast mean", **plots.style(OURS))
+ax.plot(place, days.last_week, "X", color=plots.GREY, label="a week before")
 ax.plot(place, days.trips, "o", color="black", label="observed")
-labelled = slice(None, None, 1 + len(days) // 16)
+labelled = slice(None, None, 1 + len(days) // 8)
 ax.set_xticks(place[labelled], days.index[labelled].strftime("%a\n%d %b"))
 ax.set(ylabel="trips per day, all stations", ylim=0)
 plots.legend_below(figure, ax)
@@ -205,7 +218,8 @@ medians to {tomorrow["median"].sum():,}. A quiet hour's median is 0, although tr
 # `test_from`.
 
 # %%
-page.table(shift.describe(periods), "own_periods", digits=2)
+caption = "The demand table of each period."
+page.table(shift.describe(periods), "own_periods", caption, digits=2)
 if past is None:
     say("**There is no earlier period,** so the cells from here to *The answer* do nothing.")
 
@@ -246,7 +260,7 @@ if past is not None:
 #
 # [Notebook 06](06_multi_year.ipynb) gives a rule: move them only if the features changed and the labels
 # did not follow. Here both come from the same counts, so expect "leave them". It can say "move" when
-# the features have a source of their own, such as a counter; then call `shift_of` on that task.
+# the features are measured separately, for example by a counter; then call `shift_of` on that task.
 
 # %%
 if past is not None:
@@ -308,19 +322,25 @@ if past is not None:
     methods[OURS] = Ready(rivals["mean"], rivals["median"])
     result = compare({task.name: task}, methods, settings.seeds, **settings.workers)
     table = result.summary()
-    page.table(table, "own_backtest")
 
 # %%
 if past is not None:
-    figure, ax = plots.panels(height=4.2)
-    unit = "MAE of whole numbers, minus Gen-ROTDA's (trips)\n← better | worse →"
+    caption = "The errors one hour ahead. MAE and RMSE are in trips."
+    page.table(table, "own_backtest", caption, best=SCORES)
+
+# %%
+if past is not None:
+    figure, ax = plots.panels(height=4.8)
+    unit = "MAE of whole numbers,\nminus Gen-ROTDA's (trips)\n← better | worse →"
     plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
     alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
     page.figure(figure, "11_backtest", "One hour ahead, against Gen-ROTDA, with 95% intervals", alt)
 
 # %% [markdown]
-# An interval that misses the vertical line is a clear difference. In `mae_whole` and in the figure, every
-# method gives whole numbers: our two their median, and the others a rounded value. The other columns
+# A difference is clear if its interval does not cross the vertical line.
+# In *MAE, whole numbers* and in the figure, every
+# method gives whole numbers: our two give their median, and the others a rounded value.
+# The other columns
 # score fractions. Where nearly all counts are zero, "Always zero" is hard to beat on the MAE, and the
 # RMSE says more.
 #
@@ -341,3 +361,6 @@ if past is not None:
     say(f"""One hour ahead, the lowest MAE of the paper's nine methods is {nine.min():.3f}
 ({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
 has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has {whole[OURS]:.3f}.""")
+
+# %% [markdown]
+# **Next:** [12 A better method](12_a_better_method.ipynb)

@@ -48,9 +48,10 @@ from genrotda.method.predictor import default_predictor
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import answer, listed, say
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.pairs import Pairs
+from genrotda.study.scores import SCORES
 from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
@@ -59,14 +60,16 @@ page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
 papers = settings.applied_to({name: METHODS[name] for name in ["Gen-ROTDA", "Fine-tuning"]})
 A, T = pairs.main.stable, pairs.main.transfer
 OURS = "CountTransfer (ours)"
+every_pair = f"{labels.city(pairs)}, every pair"
 
 # %% [markdown]
-# ## Keep some pairs back
+# ## Keep some pairs for the test
 #
 # Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. We
 # chose everything in `CountTransfer` on months up to 2024: the early pairs here, six more across seasons, and
 # New York's March. The pairs with a later target stayed
-# *untouched* until it was final. We keep to that here: first build on the early pairs, then test.
+# *untouched* (not looked at) until it was final. We do the same here:
+# first build on the early pairs, then test.
 
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
@@ -81,7 +84,8 @@ say(f"This data has {len(early)} early pairs and {len(later)} later ones. We bui
 # ## Change the loss
 #
 # The paper fits $\log(1 + y)$ by least squares. Undoing the logarithm gives less than the mean, so its
-# totals are too low. The *Poisson loss* is made for counts, and it aims at the mean itself.
+# totals are too low. The *Poisson loss* is made for counts, and a model fitted with it
+# predicts the mean itself.
 #
 # A method is any object with `fit` and `predict`. This one is Fine-tuning with the same forest, boosting
 # model and weights. Only the loss differs, and so the residual is a ratio: $y \approx a(A) \times r$.
@@ -132,15 +136,18 @@ class PoissonMedian(PoissonSteps):
 # $$\text{usual trips} = \text{the city's hour} \times \text{the station's size} \times \text{its habits}
 # \times \text{what changed this year}$$
 #
-# Each factor is a cautious ratio, $(\text{counted} + k) / (\text{expected} + k)$, which stays near 1
+# A station's *habits* are the times at which it is busier or quieter than its size suggests.
+# Each factor is a smoothed ratio, $(\text{counted} + k) / (\text{expected} + k)$, which stays near 1
 # until its group has about $k$ trips. While they are fitted, each date has a factor too, for its weather.
 #
-# The residual is then a plain Poisson regression on four *signals*. Each is the logarithm of counted over usual trips: in
+# The residual is then a *Poisson regression* on four *signals*: its logarithm is a linear function of
+# them, fitted with the Poisson loss. Each signal is the logarithm of counted over usual trips: in
 # the last day, the last 3 hours, the last hour, and this hour yesterday. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
 #
 # ## Pool both years in the anchor
 #
-# The paper's anchor sees only the target's labels: a handful for each station. Yet a station that was
+# To *pool* two data sets is to fit one model on both.
+# The paper's anchor sees only the target's labels: a few for each station. Yet a station that was
 # busy at 8:00 last year will be so again, so `CountTransfer` shares each station's factors between the
 # years. To measure that by itself, we first run it with other names for last year's stations. Then only
 # the city's hours are shared.
@@ -159,8 +166,8 @@ class Unpooled(CountTransfer):
 # A row's `lag_1` is the label of the hour before. So every row reveals four more counts, and a day's
 # total. That holds for the "unlabelled" rows too.
 #
-# > **This step uses labels that the paper's premise does not count.** The paper calls labels
-# > scarce. But the features that *we chose* for its protocol are lags, so every method gets rows that are
+# > **This step uses labels that the paper assumes we do not have.** The paper says that labels
+# > are few. But the features that *we chose* for its protocol are lags, so every method gets rows that are
 # > full of labels. Using them is fair here. But if your features are not earlier labels, this gain is not
 # > there for you. So we measure it by itself.
 
@@ -179,7 +186,10 @@ climb = stepwise.summary()
 start = climb.iloc[[0]].assign(mae_whole=climb.mae.iloc[0])  # before any rounding
 climb = pd.concat([start.set_axis(["Gen-ROTDA, as fractions"]), climb]).rename_axis("step")
 climb = climb[["mae_whole", "rmse", "bias"]].rename(columns={"mae_whole": "mae"})
-page.table(climb, "count_steps", digits=3)
+
+# %%
+caption = "The errors in trips after each change. Below the first row, the MAE is of whole numbers."
+page.table(climb, "count_steps", caption, where, best=climb.columns, digits=3)
 
 # %%
 figure, axes = plots.panels(2, 3.6, sharey=True)
@@ -187,7 +197,7 @@ places = np.arange(1, len(climb))
 for ax, score in zip(axes, ["mae", "rmse"], strict=True):
     before_it, after_it = climb[score].to_numpy()[:-1], climb[score].to_numpy()[1:]
     colours = np.where(after_it < before_it, plots.SOURCE, plots.ALARM)
-    ax.hlines(places, before_it, after_it, colours, lw=5)
+    ax.hlines(places, before_it, after_it, colours, lw=7)
     plots.dots(ax, climb[score], f"{score.upper()} (trips)")
 alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
 page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red hurts", alt, where)
@@ -205,8 +215,9 @@ MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals 
 # %% [markdown]
 # ## Can transport still help?
 #
-# [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels stay behind. Three
-# other forms avoid that. Each takes the `old` rows and the `new` ones, and gives the old ones back with
+# [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels do not move with the
+# features. Three other forms of transport avoid that.
+# Each takes the `old` rows and the `new` ones, and gives the old ones back with
 # other features, another `label` or another `weight`.
 
 
@@ -238,7 +249,8 @@ def weigh_rows(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.
 
 # %% [markdown]
 # In `CountTransfer`, the features are the signals and the label is `trips` over `offset`: the
-# anchor, at the level of the last day. A subclass can change the source's rows, where `target` is 0, just
+# anchor, scaled to the demand of the last day.
+# A subclass can change the source's rows, where `target` is 0, just
 # before the residual is fitted.
 
 
@@ -266,11 +278,16 @@ tried = compare(
     workshop, {OURS: CountTransfer(), **forms}, settings.variant_seeds, **settings.workers
 )
 effects = tried.against(OURS, "mae_whole").join(tried.summary()[["rmse", "bias"]])
-page.table(effects, "count_transport")
+
+# %%
+caption = (
+    "The MAE of whole numbers with each form of transport minus that of CountTransfer, in trips."
+)
+page.table(effects, "count_transport", caption, where)
 
 # %%
 helps, hurts = sides(effects, tolerance(tried.fits))
-say(f"""The `difference` is each form's MAE minus that of `CountTransfer`, with its 95% interval. As
+say(f"""The difference is each form's MAE minus that of `CountTransfer`, with its 95% interval. As
 everywhere, it is clear only if the whole interval is beyond a tie, here {tolerance(tried.fits):.3f}. Clearly
 better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. A likely
 reason is that its anchor has taken out the growth already.""")
@@ -285,8 +302,12 @@ rivals = {**papers, OURS: CountTransfer()}
 every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
 everything = compare(every_task, rivals, settings.pair_seeds, **settings.workers)
 per_task = everything.scores.drop(columns="seed").groupby(["method", "task"], sort=False).mean()
-page.table(per_task.loc[[OURS]], "count_by_pair", show=False)
 
+# %%
+caption = "The errors of CountTransfer on each pair."
+page.table(per_task.loc[[OURS]], "count_by_pair", caption, every_pair, show=False)
+
+# %% tags=["hide-input"]
 sets = {
     "all same-month pairs": pairs.same_month,
     "early: used to choose": early,
@@ -300,11 +321,23 @@ for name, chosen in sets.items():
     gaps = result.against("Fine-tuning", "mae_whole")
     summaries[name] = result.summary()[["mae", "mae_whole", "rmse", "bias"]].join(gaps)
 summary = pd.concat(summaries, names=["pairs"])
-page.table(summary, "count_summary", digits=3)
+
+# %%
+caption = (
+    "The errors in trips. The difference is the MAE of whole numbers minus that of Fine- tuning."
+)
+page.table(
+    summary,
+    "count_summary",
+    caption,
+    every_pair,
+    best=["mae", "mae_whole", "rmse", "bias"],
+    digits=3,
+)
 
 # %% [markdown]
-# `difference` is `mae_whole` minus that of Fine-tuning, the stronger rival, with its 95% interval. The
-# pairs across seasons are too few for a narrow one. The figure shows each pair.
+# We compare with Fine-tuning, because it is the stronger baseline. The
+# pairs across seasons are too few for a narrow interval. The figure shows each pair.
 
 # %%
 whole, rmse, bias = (everything.by_task(score) for score in ("mae_whole", "rmse", "bias"))
@@ -314,7 +347,7 @@ shown = {
     "RMSE,\nagainst Gen-ROTDA (%)": rmse.div(rmse["Gen-ROTDA"], axis=0) - 1,
     "bias (%)": bias,
 }
-figure, axes = plots.panels(3, 2.2 + 0.22 * len(order), sharey=True)
+figure, axes = plots.panels(3, 2 + 0.25 * len(order), sharey=True)
 for ax, (unit, shares) in zip(axes, shown.items(), strict=True):
     for method in "Fine-tuning", OURS:
         ax.plot(100 * shares[method][order], order, ls="", label=method, **plots.style(method))
@@ -325,7 +358,7 @@ plots.legend_below(figure, axes[0])
 alt = (
     "For each pair, the errors of CountTransfer and Fine-tuning against Gen-ROTDA, and their bias."
 )
-page.figure(figure, "12_by_pair", "Pair by pair", alt, f"{labels.city(pairs)}, every pair")
+page.figure(figure, "12_by_pair", "Pair by pair", alt, every_pair)
 
 # %%
 fractions = everything.by_task("mae")
@@ -335,7 +368,8 @@ wins, wins_in_fractions = (
 )
 own_bias = bias[OURS][pairs.same_month]
 say(f"""In whole numbers, `CountTransfer` has a clearly lower MAE than Fine-tuning in {wins} of the
-{len(whole)} pairs. In fractions it has in {wins_in_fractions}: the MAE favours a prediction that is below the mean,
+{len(whole)} pairs. In fractions, it is clearly lower in {wins_in_fractions}:
+the MAE favours a prediction that is below the mean,
 as the paper's is.
 
 Over the same-month pairs its bias
@@ -347,16 +381,20 @@ Last comes the main task, {labels.label(pairs)}, with all its seeds.""")
 
 # %%
 main = compare({pairs.main_name: pairs.main}, rivals, settings.seeds, **settings.workers)
-page.table(main.summary(), "few_labels", digits=3)
+
+# %%
+caption = "The errors with the paper's few rows. MAE and RMSE are in trips."
+page.table(main.summary(), "few_labels", caption, labels.label(pairs), best=SCORES, digits=3)
 
 # %% [markdown]
 # ## Abnormal rows
 #
 # The lags as labels have a price: the anchor now *learns* from the unlabelled rows, and so from their
 # faults. `CountTransfer` guards against that. It first fits an anchor to the rows that have a label.
-# Then it leaves out each unlabelled row that is off from it by more than a factor of 4.
+# Then it leaves out each unlabelled row that differs from that anchor by more than a factor of 4.
 #
-# We set that beside no guard, and beside the paper's trimming as the guard. The abnormal rows are those
+# We call this check the *guard*. We compare it with no guard, and with the paper's trimming as the
+# guard. The abnormal rows are those
 # of [notebook 07](07_robustness.ipynb).
 
 
@@ -370,7 +408,7 @@ class Trimmed(CountTransfer):
         return super().fit(X[kept], y[kept], sample_domain[kept])
 
 
-# %%
+# %% tags=["hide-input"]
 def rises(tasks: dict, guards: dict) -> pd.DataFrame:
     """How much each kind of abnormal row raises the MAE of whole numbers."""
     clean = compare(tasks, guards, settings.variant_seeds, **settings.workers)
@@ -398,11 +436,14 @@ guards = {
 chosen_on = rises(workshop, guards)
 on_all = rises(pairs.tasks, {OURS: CountTransfer()})
 robustness = pd.concat({"early": chosen_on, "all": on_all}, names=["pairs"])
-page.table(robustness, "count_robustness")
+
+# %%
+caption = "The MAE of whole numbers on clean rows, and its rise with 20% abnormal rows, in trips."
+page.table(robustness, "count_robustness", caption, labels.city(pairs))
 
 # %%
 worst = chosen_on.difference.groupby("method").max()
-say(f"""`difference` is the rise from the `clean` MAE of whole numbers. On the early pairs, with 20% abnormal rows
+say(f"""On the early pairs, with 20% abnormal rows
 of each guard's worst kind, the MAE rises by {worst[OURS]:.3f} with our guard, by
 {worst["the paper's trimming"]:.3f} with trimming, and by {worst["no guard"]:.3f} with none. On all pairs, ours lets it rise by
 {on_all.difference.max():.3f}. Trimming sees only
@@ -412,20 +453,16 @@ from. But a fault that stays within the factor of 4 passes it, and the labelled 
 # %% [markdown]
 # ## Exercise
 #
-# Does the lead survive with fewer labels? Run the main task with 50.
-#
-# <details><summary>Solution</summary>
-#
-# ```python
-# from dataclasses import replace
-#
-# scarce = {"50 labels": replace(pairs.main, n_labelled=50)}
-# print(compare(scarce, rivals, settings.variant_seeds, **settings.workers).summary())
-# ```
-#
-# `CountTransfer` should lose little, since the unlabelled rows reveal far more counts than the labels do.
-#
-# </details>
+# Is `CountTransfer` still the best with fewer labels? Run the main task with 50.
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+from dataclasses import replace
+
+scarce = {"50 labels": replace(pairs.main, n_labelled=50)}
+few = compare(scarce, rivals, settings.variant_seeds, **settings.workers).summary().mae_whole
+answer(f"""**{"Yes" if few[OURS] < few.drop(OURS).min() else "No"}.** With 50 labels, the MAE of whole numbers
+is {few[OURS]:.3f} for `CountTransfer`, {few["Fine-tuning"]:.3f} for Fine-tuning and {few["Gen-ROTDA"]:.3f} for Gen-ROTDA.
+The unlabelled rows reveal far more counts than the labels do, and only `CountTransfer` learns from those.""")
 
 # %% [markdown]
 # ## The answer
@@ -438,4 +475,8 @@ say(f"""Model the counts as a product of factors, and use every count that the r
 {"untouched" if later else "same-month"} pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
 **{saved.mae_whole["Fine-tuning"]:.1%}** and its RMSE by **{saved.rmse["Fine-tuning"]:.1%}**. Against Gen-ROTDA, it is
 {saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the pairs that we built it on,
-{lags / (loss + median + pooling + shape + lags):.0%} of its lead over Fine-tuning came from reading the lags as labels.""")
+{lags / (loss + median + pooling + shape + lags):.0%} of its gain over Fine-tuning came from reading the lags as labels.""")
+
+# %% [markdown]
+# **Next:** this was the last notebook. In [the homework](../homework/homework.ipynb), you write the
+# four steps yourself.

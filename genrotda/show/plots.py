@@ -37,13 +37,23 @@ def use_theme() -> None:
         "grid.color": "#e8e8e8",
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.titlesize": 10.5,
+        # Large enough for the back row of a class.
+        "font.size": 12,
+        "axes.titlesize": 13,
+        "axes.labelsize": 12,
+        "xtick.labelsize": 12,
+        "ytick.labelsize": 12,
+        "legend.fontsize": 12,
+        "lines.linewidth": 2,
+        "lines.markersize": 8,
         "axes.formatter.useoffset": False,
         "font.sans-serif": ["DejaVu Sans"],
         "legend.frameon": False,
+        "legend.columnspacing": 1.2,
+        "legend.handletextpad": 0.4,
         "pdf.fonttype": 42,
     }
-    sns.set_theme("notebook", "whitegrid", "colorblind", font_scale=0.85, rc=style)
+    sns.set_theme("notebook", "whitegrid", "colorblind", rc=style)
 
 
 def style(method: str) -> dict[str, Any]:
@@ -53,10 +63,10 @@ def style(method: str) -> dict[str, Any]:
 
 
 def panels(
-    columns: int = 1, height: float = 3.4, rows: int = 1, **shared: Any
+    columns: int = 1, height: float = 3.4, rows: int = 1, width: float = 9.5, **shared: Any
 ) -> tuple[Figure, Any]:
-    """A figure as wide as the page."""
-    return plt.subplots(rows, columns, figsize=(9.5, height), **shared)
+    """A figure that is, by default, as wide as the page. Sizes are in inches."""
+    return plt.subplots(rows, columns, figsize=(width, height), **shared)
 
 
 def dots(
@@ -70,20 +80,20 @@ def dots(
     for place, (name, value) in enumerate(values.items()):
         look = style(method or str(name))
         if isinstance(table, pd.DataFrame):
-            ax.hlines(place, table.low.iloc[place], table.high.iloc[place], look["color"], lw=2)
-        ax.plot(value, place, markersize=7, **look)
+            ax.hlines(place, table.low.iloc[place], table.high.iloc[place], look["color"], lw=3)
+        ax.plot(value, place, markersize=10, **look)
     if zero and isinstance(table, pd.DataFrame):
         ax.axvline(0, color="black", lw=0.8)
     ax.set_yticks(range(len(values)), [str(name) for name in values.index])
     ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
 
 
 def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:
     """Paired differences as a whole figure. The caller's matplotlib settings stay as they are."""
     with plt.rc_context({"text.parse_math": False}):  # a method's name is text, even with a $
         use_theme()
-        figure = Figure(figsize=(7.5, 1.4 + 0.32 * len(table)))
+        figure = Figure(figsize=(8.5, 1.6 + 0.36 * len(table)))
         ax = figure.subplots()
         unit = "trips²" if score == "mse" else "trips"
         dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\n← better | worse →")
@@ -94,13 +104,13 @@ def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figur
 def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
     """One line for each column of methods."""
     for method, values in table.items():
-        ax.plot(values.dropna(), label=method, markersize=5, lw=1.4, **style(str(method)))
+        ax.plot(values.dropna(), label=method, **style(str(method)))
     ax.set(xlabel=xlabel, ylabel=ylabel)
 
 
 def cloud(ax: Axes, rows: np.ndarray, colour: str, label: str, **look: Any) -> None:
     """The first two columns of `rows`, as points."""
-    look = {"s": 14, "lw": 0} | look
+    look = {"s": 30, "lw": 0} | look
     ax.scatter(rows[:, 0], rows[:, 1], color=colour, label=label, **look)
 
 
@@ -108,7 +118,7 @@ def arrows(ax: Axes, start: np.ndarray, end: np.ndarray) -> None:
     """An arrow from each 2-D row of `start` to the same row of `end`."""
     x, y = start.T
     dx, dy = (end - start).T
-    ax.quiver(x, y, dx, dy, angles="xy", scale_units="xy", scale=1, color="#cccccc", width=0.002)
+    ax.quiver(x, y, dx, dy, angles="xy", scale_units="xy", scale=1, color="#cccccc", width=0.003)
 
 
 def legend_below(figure: Figure, ax: Axes, columns: int = 4) -> None:
@@ -122,14 +132,15 @@ def station_map(ax: Axes, stations: pd.DataFrame) -> None:
         ax.text(0.5, 0.5, "No station has a position", ha="center", transform=ax.transAxes)
         ax.set_axis_off()
         return
-    area = 4 + placed.trips / placed.trips.max() * min(220, 25_000 / len(placed))
+    area = 10 + placed.trips / placed.trips.max() * min(320, 30_000 / len(placed))
     looks = {"both periods": (SOURCE, "o"), "new": (TARGET, "^"), "gone": (ALARM, "X")}
     for status, (colour, marker) in looks.items():
         rows = placed[placed.status == status]
         total = (stations.status == status).sum()
         label = f"{status} ({total:,}{f', {len(rows):,} drawn' if len(rows) < total else ''})"
         ax.scatter(rows.lng, rows.lat, area[rows.index], colour, marker=marker, alpha=0.7, lw=0)
-        ax.scatter([], [], 40, colour, marker=marker, label=label)
+        ax.scatter([], [], 80, colour, marker=marker, label=label)
     ax.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
     ax.set_aspect(1 / np.cos(np.radians(placed.lat.median())), adjustable="datalim")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    ax.locator_params(axis="x", nbins=4)
+    ax.figure.legend(loc="outside lower center", ncols=3)

@@ -1,6 +1,6 @@
-"""A toy's picture with sliders, as a Vega-Lite chart that holds every slider position's result.
+"""Pictures with sliders, as Vega-Lite charts that hold the result of every slider position.
 
-It needs no kernel, so it still works after the notebook is saved and opened again.
+They need no kernel, so they work on the site, and in a notebook that was saved and opened again.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda.show.page import TOY
-from genrotda.show.plots import MOVED, SOURCE, TARGET
+from genrotda.show.plots import MOVED, SOURCE, TARGET, style
 
 
 class Move(NamedTuple):
@@ -26,7 +26,7 @@ class Move(NamedTuple):
 def slider_chart(
     compute: Callable[..., Move], start: dict[str, float], **choices: list[float]
 ) -> dict[str, Any]:
-    """One slider for each keyword of `compute`, over its `choices` and its value in `start`."""
+    """A toy. Each keyword of `compute` gets a slider over its `choices` and its `start`."""
     choices = {name: sorted({*values, start[name]}) for name, values in choices.items()}
     frames = []
     for values in tqdm(list(product(*choices.values())), "Slider positions", leave=False):
@@ -39,23 +39,65 @@ def slider_chart(
         }
         frames.append(pd.DataFrame(position | columns))
     table = pd.concat(frames)
+    return _chart(table, start, TOY) | {"layer": _layers(table)}
 
-    # A slider counts its steps, as its values are uneven. The title shows the values.
-    chosen = {name: f"{values}[{name}_step - 1]" for name, values in choices.items()}
-    title = " + ',  ' + ".join(f"'{name} = ' + {value}" for name, value in chosen.items())
+
+def error_chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, Any]:
+    """A dot for the `mae` of each `method`. The columns that `start` names get the controls."""
+    methods = list(table.method.unique())
+    colours = {"domain": methods, "range": [style(method)["color"] for method in methods]}
+    room = 0.05 * (table.mae.max() - table.mae.min())
+    fixed = {"domain": [float(table.mae.min() - room), float(table.mae.max() + room)]}
+    return _chart(table.round(4), start, label) | {
+        "mark": {"type": "point", "filled": True, "size": 200, "opacity": 1, "tooltip": True},
+        "encoding": {
+            "x": {
+                "field": "mae",
+                "type": "quantitative",
+                "title": "MAE (trips)",
+                "scale": fixed,
+                "axis": {"tickCount": 5, "labelOverlap": True},
+            },
+            "y": {"field": "method", "sort": methods, "title": None, "axis": {"grid": True}},
+            "color": {"field": "method", "scale": colours, "legend": None},
+        },
+    }
+
+
+def _chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, Any]:
+    """The data and its controls: a slider for a column of numbers, and a menu for one of words."""
+    controls, chosen = [], {}
+    for name, first in start.items():
+        values = table[name].drop_duplicates().tolist()
+        if isinstance(first, str):
+            menu = {"input": "select", "options": values, "name": f"{name} "}
+            controls.append({"name": f"{name}_chosen", "value": first, "bind": menu})
+            chosen[name] = f"{name}_chosen"
+        else:
+            # A slider counts its steps, as its values are uneven. The title shows the values.
+            controls.append(_slider(name, values, first))
+            chosen[name] = f"{values}[{name}_step - 1]"
+
+    title_lines = ", ".join(f"'{name} = ' + {value}" for name, value in chosen.items())
     is_chosen = " && ".join(f"datum.{name} == {value}" for name, value in chosen.items())
+    numbers = dict.fromkeys(table.select_dtypes("number"), "number")
+    text = {"labelFontSize": 14, "titleFontSize": 14}
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
-        "title": {"text": {"expr": title}, "subtitle": TOY},
+        "title": {"text": {"expr": f"[{title_lines}]"}, "subtitle": label},
         "width": 620,
         "height": 320,
         "data": {
             "values": table.to_csv(index=False, lineterminator="\n"),
-            "format": {"type": "csv", "parse": dict.fromkeys(table, "number")},
+            "format": {"type": "csv", "parse": numbers},
         },
-        "params": [_slider(name, values, start[name]) for name, values in choices.items()],
+        "params": controls,
         "transform": [{"filter": is_chosen}],
-        "layer": _layers(table),
+        "config": {
+            "axis": text,
+            "legend": text | {"orient": "bottom"},
+            "title": {"fontSize": 15, "subtitleFontSize": 13},
+        },
     }
 
 
@@ -81,7 +123,7 @@ def _layers(table: pd.DataFrame) -> list[dict[str, Any]]:
     colours = {"domain": list(Move._fields), "range": [SOURCE, TARGET, MOVED]}
     shapes = {"domain": list(Move._fields), "range": ["circle", "square", "triangle"]}
     for cloud in Move._fields:
-        mark = {"type": "point", "filled": True, "size": 40, "opacity": 0.9}
+        mark = {"type": "point", "filled": True, "size": 70, "opacity": 0.9}
         look = {
             "color": {"datum": cloud, "scale": colours},
             "shape": {"datum": cloud, "scale": shapes},

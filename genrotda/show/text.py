@@ -27,6 +27,12 @@ def say(markdown: str) -> None:
     display(Output(markdown, {"text/markdown": markdown}))
 
 
+def answer(markdown: str) -> None:
+    """Show an exercise's computed answer, folded, so that the reader can try first."""
+    folded = f"<details><summary>Answer</summary>\n\n{markdown}\n\n</details>"
+    display(Output(markdown, {"text/markdown": folded}))
+
+
 def listed(names: Iterable[object], separator: str = ", ") -> str:
     return separator.join(map(str, names)) or "none"
 
