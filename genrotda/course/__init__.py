@@ -1,0 +1,1 @@
+"""The homework: the students' notebook, made from its solution, and the grading."""
