@@ -5,12 +5,13 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - filelock>=3.16
+  - furo>=2024.8
   - holidays>=0.60
   - joblib>=1.5
   - jupyterlab>=4.2
   - jupytext>=1.16
-  - latex2mathml>=3.77
   - matplotlib-base>=3.9
+  - myst-nb>=1.2
   - nbconvert-core>=7.16.5
   - numpy>=2.0
   - openpyxl>=3.1
@@ -25,9 +26,12 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.13
   - seaborn-base>=0.13
+  - sphinx>=8.1
   - tenacity>=9
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - pip
   - pip:
+      - sphinx-mathjax-offline>=0.0.2
+      - vl-convert-python>=1.8,<2
       - --editable .

@@ -6,8 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
 python=${PYTHON:-python3}
 supported='^3\.1[1-4] (Linux x86_64|Linux aarch64|Darwin arm64)$'
-needs="filelock holidays jupyterlab jupytext latex2mathml nbconvert openpyxl ot pandas papermill
-       pyarrow pydantic requests seaborn sklearn tenacity torch tqdm"
+needs="filelock furo holidays jupyterlab jupytext myst_nb nbconvert openpyxl ot pandas papermill
+       pyarrow pydantic requests seaborn sklearn sphinx-mathjax-offline tenacity torch tqdm vl_convert"
 [[ ${1:-} == test ]] && needs+=" distributed hatchling playwright pytest skada xdist"
 [[ ${1:-} == test || ${1:-} == docs ]] && needs+=" cogapp"
 
@@ -73,6 +73,6 @@ export PATH JUPYTER_PREFER_ENV_PATH=1 GENROTDA_ROOT=$root PYTHONPATH=$root${PYTH
 case ${1:-} in
     test) cd "$root" && exec "$python" -m pytest "${@:2}" ;;
     docs) cd "$root" && exec "$python" -m cogapp -r -P -U -n utf-8 -I docs -p "import results" "${@:2}" README.md docs/*.md ;;
-    check | forecast | backtest) exec "$python" -P -m genrotda "$@" ;;
+    check | report | homework | grade | forecast | backtest) exec "$python" -P -m genrotda "$@" ;;
     *) exec "$python" -P -m genrotda run "$@" ;;
 esac

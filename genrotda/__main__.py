@@ -11,6 +11,9 @@ _INTERRUPTED = "Interrupted. Earlier outputs are untouched."
 _COMMANDS = {
     "run": "run the notebooks",
     "check": "run them again, and compare the results",
+    "report": "build the site from the notebooks as they were last run",
+    "homework": "make the students' notebook from its solution",
+    "grade": "grade a folder of homework",
     "forecast": "forecast the next hours from your counts",
     "backtest": "score that forecast on past days",
 }
@@ -46,15 +49,17 @@ def _load(name: str) -> Callable[[list[str]], None]:
 
         return forecast_command if name == "forecast" else backtest_command
     try:
+        from genrotda.course.command import grade, homework
         from genrotda.run.check import check
-        from genrotda.run.command import run
+        from genrotda.run.command import report, run
     except ModuleNotFoundError as error:
         sys.exit(
             f"Error: running the notebooks needs {error.name}. Install genrotda again as you "
             'did before, but with its extra: pip install ".[notebooks]" in a clone, or '
             'pip install "genrotda[notebooks] @ git+<the clone URL>".'
         )
-    return run if name == "run" else check
+    commands = {"run": run, "check": check, "report": report, "homework": homework, "grade": grade}
+    return commands[name]
 
 
 def _on_stop(handler: Callable[..., None]) -> None:

@@ -24,10 +24,14 @@ def cache_root() -> Path:
     return Path(os.environ.get("GENROTDA_CACHE") or project_root() / ".cache").resolve()
 
 
-def notebook_sources() -> Path:
-    """The checkout's own notebooks or, outside a checkout, those that came with the package."""
+def material() -> Path:
+    """The folder with the notebooks, docs and homework: the checkout, or else the package."""
     if is_checkout(project_root()):
-        return project_root() / "notebooks"
+        return project_root()
     if (PACKAGE / "notebooks").is_dir():
-        return PACKAGE / "notebooks"
-    return PACKAGE.parent / "notebooks"  # installed with pip's --editable
+        return PACKAGE
+    return PACKAGE.parent  # installed with pip's --editable
+
+
+def notebook_sources() -> Path:
+    return material() / "notebooks"

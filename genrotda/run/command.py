@@ -1,4 +1,4 @@
-"""`genrotda run`: run the notebooks in order, then publish their outputs together."""
+"""`genrotda run` runs the notebooks and publishes their outputs; `report` builds the site alone."""
 
 import os
 import signal
@@ -8,12 +8,13 @@ import pandas as pd
 
 from genrotda.project import notebook_sources, project_root
 from genrotda.run.batch import run_in_order
-from genrotda.run.destination import choose_out
-from genrotda.run.options import parse
+from genrotda.run.destination import choose_out, usual_out
+from genrotda.run.manifest import MANIFEST, read_manifest
+from genrotda.run.options import parse, parse_report
 from genrotda.run.plan import Plan, make_plan
-from genrotda.run.publish import check_publishable, publish
+from genrotda.run.publish import check_publishable, publish, publish_report
 from genrotda.run.report import REPORT
-from genrotda.run.staging import staging_in
+from genrotda.run.staging import clear_abandoned, staging_in
 from genrotda.study.scores import SCORES
 
 
@@ -30,6 +31,17 @@ def run(arguments: list[str]) -> None:
     print(f"Report: {out / REPORT}")
     if plan.simulated:
         print("These results are simulated: no real trip went into them.")
+
+
+def report(arguments: list[str]) -> None:
+    options = parse_report(arguments)
+    out = (options.out or usual_out(project_root(), {}, simulated=False)).expanduser().resolve()
+    clear_abandoned(out)
+    if not read_manifest(out):
+        raise ValueError(f"{out} has no {MANIFEST}. Name the folder of a run with --out.")
+    with staging_in(out) as staging:
+        publish_report(staging, notebook_sources(), options.binder)
+    print(f"Report: {out / REPORT}")
 
 
 def run_into(out: Path, plan: Plan, from_scratch: bool = False) -> None:

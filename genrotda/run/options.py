@@ -1,4 +1,4 @@
-"""The command line of `genrotda run`."""
+"""The command lines of `genrotda run`, `check` and `report`."""
 
 import argparse
 import json
@@ -37,6 +37,23 @@ def parse(
     return _notebooks(sources, options.only), given
 
 
+def parse_report(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "genrotda report",
+        description="Build the site in report/ from the notebooks as they were last run. "
+        "It runs none of them, and needs neither data nor a network.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--out", metavar="DIR", type=Path, help="the output folder of another run")
+    parser.add_argument(
+        "--binder",
+        metavar="OWNER/NAME",
+        default="",
+        help="link to this GitHub repository on Binder",
+    )
+    return parser.parse_args(arguments)
+
+
 def _notebooks(sources: Path, only: str | None) -> list[Path]:
     known = sorted(sources.glob("[0-9][0-9]_*.py"))
     if only is None:
@@ -62,6 +79,9 @@ def _run_parser() -> argparse.ArgumentParser:
         "genrotda run",
         description="Run the notebooks in order, then publish their outputs together.\n"
         "./run_all.sh takes the same options, and has more commands:\n"
+        "  report    build the site from the committed notebooks, with no data\n"
+        "  grade     grade a folder of homework; see grade --help\n"
+        "  homework  make the students' notebook; see homework --help\n"
         "  check     run the committed study again, and compare its tables; see check --help\n"
         "  forecast  forecast the next hours from your counts; see forecast --help\n"
         "  backtest  score that forecast on past days; see backtest --help\n"

@@ -11,12 +11,12 @@ import jupytext
 
 from genrotda.run.manifest import MANIFEST, Record, outputs_of
 from genrotda.run.notebooks import read_executed, source_hash
-from genrotda.run.report import REPORT, is_our_report
+from genrotda.run.report import files_of_report
 from genrotda.study.provenance import file_hash
 
 # What each method of `Page` writes. Its second argument is the name.
 _WRITTEN_BY = {
-    "figure": ("figures/{}.png", "figures/{}.pdf"),
+    "figure": ("figures/{}.png", "figures/{}.pdf", "figures/phone/{}.png"),
     "table": ("figures/tables/{}.csv", "figures/tables/{}.tex"),
     "csv": ("figures/{}",),
 }
@@ -39,9 +39,7 @@ def expected_outputs(source: Path) -> set[str]:
 def check_replaceable(
     names: Iterable[str], out: Path, sources: Path, manifest: dict[str, Record]
 ) -> None:
-    made = {MANIFEST, *outputs_of(manifest)}
-    if is_our_report(out / REPORT):
-        made.add(REPORT)
+    made = {MANIFEST, *outputs_of(manifest), *files_of_report(out)}
     if out / "notebooks" == sources:  # JupyterLab makes a notebook's pair too
         made.update(f"notebooks/{source.stem}.ipynb" for source in sources.glob("*.py"))
 

@@ -1,81 +1,57 @@
-"""One HTML page that needs no network: the verdict, then every notebook."""
+"""The folder `report/`: the site of an output folder, and which files in it a run made."""
 
-import html
+import json
 import re
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
 
-import jinja2
-import pandas as pd
-from latex2mathml.converter import convert
-from nbconvert import HTMLExporter
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
-from pygments.formatters import HtmlFormatter
+from pydantic import TypeAdapter, ValidationError
 
 from genrotda.run.manifest import Record, differences, outputs_of
 from genrotda.run.notebooks import read_executed
+from genrotda.site.build import build_site
+from genrotda.site.run import Run
 
 REPORT = "report/index.html"
-_CLAIMS = "figures/tables/claims.csv"
+LISTING = "report/files.json"
 
 
-class _MathMLRenderer(IPythonRenderer):
-    """Browsers draw MathML themselves; MathJax would come from a CDN."""
+def write_report(manifest: dict[str, Record], new: Path, out: Path, binder: str = "") -> list[str]:
+    """Build it in `new`, from this run's files there and the earlier ones in `out`."""
+    outputs = outputs_of(manifest)
+    files = {name: at / name for at in (out, new) for name in outputs if (at / name).exists()}
+    notebooks = {
+        name: read_executed(files[f"notebooks/{name}.ipynb"])
+        for name in sorted(manifest)
+        if f"notebooks/{name}.ipynb" in files
+    }
+    site = new / "report"
+    build_site(Run(manifest, differences(manifest), notebooks, files), site, binder)
 
-    def block_math(self, body: str) -> str:
-        return f'<span class="equation">{convert(body, display="block")}</span>'
-
-    def inline_math(self, body: str) -> str:
-        return convert(body)
-
-
-def _markdown(source: str) -> str:
-    page = MarkdownWithMath(_MathMLRenderer(escape=False, exclude_anchor_links=True)).render(source)
-    return re.sub(r'href="(\d\d_\w+)\.ipynb"', r'href="#\1"', page)
-
-
-def _section(path: Path) -> dict[str, Any]:
-    notebook = read_executed(path)
-    for number, cell in enumerate(notebook.cells):
-        cell.id = f"{path.stem}-{number}"
-        for output in cell.get("outputs", []):
-            if png := output.get("data", {}).get("image/png"):  # nbconvert would drop the alt text
-                alt = html.escape(output.metadata.get("image/png", {}).get("alt", "Figure"))
-                output.data = {"text/html": f'<img alt="{alt}" src="data:image/png;base64,{png}">'}
-    exporter = HTMLExporter(
-        template_name="basic",
-        exclude_input_prompt=True,
-        exclude_output_prompt=True,
-        filters={"markdown2html": _markdown},
-    )
-    headings = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-    title = next(headings, path.stem).partition("\n")[0].lstrip("# ")
-    return {"name": path.stem, "title": title, "body": exporter.from_notebook_node(notebook)[0]}
+    pages = sorted(file.relative_to(site).as_posix() for file in site.rglob("*") if file.is_file())
+    (new / LISTING).write_text(json.dumps({"genrotda": pages}, indent=1) + "\n", "utf-8")
+    return [*(f"report/{page}" for page in pages), LISTING]
 
 
-def is_our_report(path: Path) -> bool:
-    """By its title, which every version has written."""
+def files_of_report(out: Path) -> set[str]:
+    """The files in `out` that belong to a report of ours. Users may keep others beside them."""
+    made = set()
+    if (out / LISTING).is_file():
+        try:
+            listing = TypeAdapter(dict[str, list[str]]).validate_json((out / LISTING).read_bytes())
+        except ValidationError:
+            listing = {}
+        if "genrotda" in listing:
+            inside = [page for page in listing["genrotda"] if ".." not in PurePath(page).parts]
+            made = {LISTING, *(f"report/{page}" for page in inside)} - {REPORT}
+    if _has_our_title(out / REPORT):
+        made.add(REPORT)
+    return made
+
+
+def _has_our_title(path: Path) -> bool:
+    """Every version has written this title."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return re.search(rb"<title>Gen-ROTDA, re-run( \(simulated\))?<", file.read(500)) is not None
-
-
-def write_report(manifest: dict[str, Record], new: Path, out: Path) -> None:
-    """Build the report in `new`, from this run's files there and the earlier ones in `out`."""
-    outputs = outputs_of(manifest)
-    files = {name: at / name for at in (out, new) for name in outputs if (at / name).exists()}
-    notebooks = [f"notebooks/{name}.ipynb" for name in sorted(manifest)]
-    template = jinja2.Environment(autoescape=True).from_string(
-        Path(__file__).with_name("report.html").read_text("utf-8")
-    )
-    page = template.render(
-        sections=[_section(files[name]) for name in notebooks if name in files],
-        claims=pd.read_csv(files[_CLAIMS]).to_dict("records") if _CLAIMS in files else [],
-        differences=differences(manifest),
-        simulated=any(record["simulated"] for record in manifest.values()),
-        quick=any(record["parameters"].get("quick") for record in manifest.values()),
-        highlighting=HtmlFormatter().get_style_defs(".highlight"),
-    )
-    (new / REPORT).parent.mkdir(exist_ok=True)
-    (new / REPORT).write_text(page, "utf-8")
+        start = file.read(3000)
+    return re.search(rb"<title>Gen-ROTDA, re-run( \(simulated\))?<", start) is not None

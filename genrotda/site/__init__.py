@@ -1,0 +1,1 @@
+"""The site: Sphinx pages made from the executed notebooks and the docs. It needs no network."""

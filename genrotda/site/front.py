@@ -1,0 +1,73 @@
+"""The first page: the verdict in plain words, computed from the run's tables, and the menu."""
+
+from pathlib import Path, PurePosixPath
+
+import jinja2
+import pandas as pd
+
+from genrotda.site.notebook import picture
+from genrotda.site.run import Run, run_note
+
+_PICTURE = "figures/06_verdict.png"
+_ALT = "How moving last year's data changes the error: with real demand, and with a faulty counter."
+# Each section of the menu takes the pages that start with these words, and that are still left.
+_MENU = {
+    "Learn the method": [f"notebooks/0{number}" for number in range(5)],
+    "Test it": ["notebooks/0"],
+    "Use it": ["notebooks/"],
+    "Teach it": ["homework/", "docs/teaching", "docs/glossary"],
+    "Manual": ["README", "docs/running", "docs/site", "docs/", "CHANGELOG"],
+}
+
+
+def front_page(run: Run, pages: list[str]) -> str:
+    def table(name: str) -> pd.DataFrame | None:
+        file = run.files.get(f"figures/tables/{name}.csv")
+        return pd.read_csv(file) if file else None
+
+    claims, verdict = table("claims"), table("verdict")
+    fullest = max(run.records.values(), key=lambda record: len(record["inputs"]))
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    template = environment.from_string(Path(__file__).with_name("front.md").read_text("utf-8"))
+    return template.render(
+        note=run_note(run.records.get("09_claims", fullest)),
+        differences=run.differences,
+        simulated=run.simulated,
+        claims=[] if claims is None else _verdicts_by_claim(claims),
+        situations=[] if verdict is None else verdict.to_dict("records"),
+        picture=picture(PurePosixPath(_PICTURE), _ALT, up="") if _PICTURE in run.files else "",
+        saving=_saving(table("count_summary")),
+        menu=_menu(pages),
+    )
+
+
+def _verdicts_by_claim(claims: pd.DataFrame) -> list[dict]:
+    """A claim that was judged in several cases holds in part if only some of them support it."""
+    rows = []
+    for number, cases in claims.groupby("claim"):
+        words = set(cases.verdict)
+        verdict = words.pop() if len(words) == 1 else "cannot tell"
+        if cases.verdict.nunique() > 1:
+            verdict = "contradicted in part" if "contradicted" in words else verdict
+            verdict = "supported in part" if "supported" in words else verdict
+        rows.append({"number": number, "verdict": verdict})
+    return rows
+
+
+def _saving(summary: pd.DataFrame | None) -> float | None:
+    """The share of Gen-ROTDA's error that CountTransfer saves."""
+    if summary is None:
+        return None
+    errors = summary.set_index(["pairs", "method"]).mae_whole["all same-month pairs"]
+    return 1 - errors["CountTransfer (ours)"] / errors["Gen-ROTDA"]
+
+
+def _menu(pages: list[str]) -> dict[str, list[str]]:
+    menu: dict[str, list[str]] = {}
+    left = list(pages)
+    for section, starts in _MENU.items():
+        for start in starts:
+            for page in [page for page in left if page.startswith(start)]:
+                menu.setdefault(section, []).append(page)
+                left.remove(page)
+    return menu
