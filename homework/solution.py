@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Homework: write Gen-ROTDA yourself
 #
-# You write the method's four steps, as eight short functions. Each has a *stub*: a function whose
+# You write the method's four steps, as nine short functions. Each has a *stub*: a function whose
 # body is missing. Replace `raise NotImplementedError` with your code, run that cell, and then run the
 # check below it. A check prints "Passed", or stops with a message that says what is wrong.
 #

@@ -138,7 +138,7 @@ page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station
 # use most of the rows, so the seed matters little, and they use only one.
 #
 # Counts are whole numbers, and a whole-number forecast has a lower MAE than a *fraction*, an
-# unrounded forecast such as 0.4. So every step gets both scores: `mae` for its fractions, and `mae_whole`
+# unrounded forecast such as 0.4. So every step gets both scores: one for its fractions, and one
 # for its median or, if it has none, its rounded prediction. Compare within a column only.
 
 

@@ -42,15 +42,15 @@ def front_page(run: Run, pages: list[str]) -> str:
 
 
 def _verdicts_by_claim(claims: pd.DataFrame) -> list[dict]:
-    """A claim that was judged in several cases holds in part if only some of them support it."""
+    """A claim may have been judged in several cases, such as with spikes and with noise."""
     rows = []
     for number, cases in claims.groupby("claim"):
-        words = set(cases.verdict)
-        verdict = words.pop() if len(words) == 1 else "cannot tell"
+        verdict = cases.verdict.iloc[0]
+        detail = ""
         if cases.verdict.nunique() > 1:
-            verdict = "contradicted in part" if "contradicted" in words else verdict
-            verdict = "supported in part" if "supported" in words else verdict
-        rows.append({"number": number, "verdict": verdict})
+            verdict = "supported in part" if (cases.verdict == "supported").any() else "mixed"
+            detail = "; ".join("with " + cases.case + ": " + cases.verdict)
+        rows.append({"number": number, "verdict": verdict, "detail": detail})
     return rows
 
 
