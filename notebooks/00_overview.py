@@ -104,13 +104,13 @@ figure, (above, below) = plots.panels(1, 4.6, rows=2, sharex=True, sharey=True)
 bars = {"bins": np.arange(-4, 21, 0.5), "density": True, "alpha": 0.7, "lw": 0}
 for ax in above, below:
     ax.hist(X.sensor_1[domain < 0], color=plots.TARGET, label="target", **bars)
-    ax.text(17, 0.1, "wrong\nreadings", ha="center")
+    ax.text(17, 0.1, "wrong readings", ha="center")
     ax.set(ylabel="density")
 above.hist(X.sensor_1[domain > 0], color=plots.SOURCE, label="source", **bars)
 below.hist(moved[:, 0], color=plots.MOVED, label="source, moved", **bars)
 above.set(title="Before")
 below.set(title="After steps 2 and 3", xlabel="reading of sensor 1")
-above.legend(loc="upper center"), below.legend(loc="upper center")
+above.legend(loc="upper right"), below.legend(loc="upper right")
 alt = "Histograms of one sensor in source and target, before and after the source is moved."
 page.figure(figure, "00_toy", "The source is moved towards the target", alt)
 

@@ -231,7 +231,7 @@ def growth(name: str) -> float:
 
 
 changes = " and ".join(f"**{growth(name):+.0%}** in {name}" for name in months.lesson_and_main)
-say(f"""Trips per day change by {changes}. Compare that with the jumps on the left: within the main
+say(f"""Trips per day change by {changes}. Compare that with the jumps in the first plot: within the main
 task's target month alone, days range from {trips_per_day(later).min():,} to
 {trips_per_day(later).max():,} trips.""")
 

@@ -59,15 +59,16 @@ page = Page(settings.out, label(months, task.name), months.simulated)
 # %%
 figure, (raw, logged) = plots.panels(2, 2.9)
 share = task.labelled.trips.value_counts(normalize=True)
-raw.vlines(share.index, 0, share, plots.TARGET, lw=5)
-logged.vlines(np.log1p(share.index), 0, share, plots.TARGET, lw=5)
+for ax, values in (raw, share.index), (logged, np.log1p(share.index)):
+    ax.vlines(values, 0, share, plots.TARGET, lw=3)
+    ax.plot(values, share, "o", color=plots.TARGET)
 raw.set(xlabel="y (trips)", ylabel="share of station-hours")
 logged.set(xlabel="z = log(1 + y)")
 alt = "The share of station-hours with each count, on the plain and on the log scale."
 page.figure(figure, "02_counts", "The target's counts on the labelled days", alt)
 
 # %% [markdown]
-# The left plot has a few very large counts. On the log scale, in the right plot, they are closer to
+# The first plot has a few very large counts. On the log scale, in the second plot, they are closer to
 # the rest, so a few busy hours cannot dominate the
 # squared error.
 #
@@ -167,7 +168,7 @@ def explained(rows: pd.DataFrame) -> float:
 
 
 # %%
-say(f"""On the left, compare the shape and the level of the two daily curves. On the right, a perfect
+say(f"""In the first plot, compare the shape and the level of the two daily curves. In the second, a perfect
 anchor would put every station on the line; this one had about {len(z) / len(means):.1f} labels for
 each station. In all it explains **{explained(new):.0%}** of the variance of z on days it never saw.""")
 

@@ -254,7 +254,7 @@ figure, ax = plots.panels(height=4.4)
 plots.arrows(ax, toy.source[:40], toy.moved[:40])
 plots.cloud(ax, toy.source, plots.SOURCE, "source")
 plots.cloud(ax, toy.target, plots.TARGET, "target")
-plots.cloud(ax, toy.moved, plots.MOVED, "G(source)", marker="^")
+plots.cloud(ax, toy.moved, plots.MOVED, "G(source)", marker="^", s=50)
 ax.set(xlabel="feature 1", ylabel="feature 2")
 plots.legend_below(figure, ax)
 alt = "A source cloud, a shifted target cloud, and the source after the generator, with arrows."

@@ -264,7 +264,7 @@ alt = "Arrows from source rows to their barycentres, with the whole and with the
 page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=TOY)
 
 # %%
-say(f"""On the left, the outliers pull on the source rows, which keep their labels. On the right, the
+say(f"""With the whole plan, the outliers pull on the source rows, which keep their labels. With the trimmed plan, the
 entries that cost more than τ = {threshold:.2f} are gone, and the outliers' share of the mass has gone
 from {plan[:, outlier].sum():.0%} to **{trimmed[:, outlier].sum():.0%}**. But trimming comes *after* the
 plan was made: the rows that were paired with the outliers get no better partner.

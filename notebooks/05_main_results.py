@@ -308,7 +308,7 @@ unit = "MAE minus Gen-ROTDA's (trips)\n← better | worse →"
 plots.dots(everything, differences, unit)
 plots.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
 everything.set_title("All methods")
-close_up.set_title("Close-up: those that use the source")
+close_up.set_title("Close-up")
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% intervals", alt)
 

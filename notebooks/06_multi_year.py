@@ -200,7 +200,7 @@ for names, kind, fill in (
     (pairs.same_month, "same month", None),
     (pairs.across_seasons, "across seasons", "white"),
 ):
-    look = plots.style("Gen-ROTDA") | {"linestyle": "", "markerfacecolor": fill}
+    look = {"color": plots.SOURCE, "marker": "D", "linestyle": "", "markerfacecolor": fill}
     left.plot(growth[names], -harm[names], label=kind, **look)
 left.axhspan(-one_pair, one_pair, color="#eeeeee", zorder=0, label="a tie")
 left.set(ylabel="gain in MAE (trips)\n← hurts | helps →", title="The gain from moving")
@@ -429,12 +429,12 @@ verdict = pd.DataFrame.from_dict(situations, orient="index").rename_axis("situat
 # %%
 caption = "The MAE of Gen-ROTDA minus that of Fine-tuning, which moves no rows, in trips."
 page.table(verdict, "verdict", caption, labels.city(pairs), show=False)
-figure, ax = plots.panels(height=2.9, width=6.5)
+figure, ax = plots.panels(height=2.6, width=6.5)
 two_lines = verdict.rename(index=lambda name: name.replace(" (", "\n("))
 unit = "change in error (trips)\n← helps | hurts →"
 plots.dots(ax, two_lines, unit, method="Gen-ROTDA")
 alt = "How moving last year's data changes the error: with real demand, and with a faulty counter."
-where = f"{labels.city(pairs)}; lines are 95% intervals; the faults are simulated"
+where = f"{labels.city(pairs)}, partly simulated; 95% intervals"
 page.figure(figure, "06_verdict", "Does moving last year's data help?", alt, where)
 
 # %%

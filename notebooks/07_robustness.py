@@ -274,6 +274,7 @@ figure, (left, right) = plots.panels(2, 3.4, sharey=True)
 plots.dots(left, shielding.mae, "MAE with spikes (trips)")
 right.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
 plots.dots(right, shielding, "its rise over clean rows (trips),\nwith 95% intervals")
+right.locator_params(axis="x", nbins=3)
 alt = "The MAE with spikes, and its rise, for three transports with and without the shield."
 page.figure(figure, "07_shielding", "Is it the transport, or the shield?", alt, where)
 
@@ -305,7 +306,7 @@ These lower the MAE by more than the tolerance of {tolerance(spiked.fits):.3f}:
 
 # %% [markdown]
 # A lower MAE here need not be more robustness. Our transports move the rows less, and on real pairs
-# that alone lowers the error, with or without spikes. The right panel is the fair measure of robustness.
+# that alone lowers the error, with or without spikes. The second plot is the fair measure of robustness.
 #
 # ## Which rows were distrusted?
 #

@@ -96,6 +96,7 @@ unit = "change in MAE (trips)\n← better | worse →"
 for ax, names, title in (left, parts, "Steps"), (right, terms, "The generator's loss terms"):
     ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
     plots.dots(ax, changes.loc[list(names)], unit)
+    ax.locator_params(axis="x", nbins=3)
     ax.set_title(title)
 alt = "The change in MAE when each step or loss term is removed, with 95% intervals."
 title = "Gen-ROTDA with a part taken away, with 95% intervals; grey is too small to matter"
@@ -177,7 +178,7 @@ alt = "MAE against kept mass, labels and source rows, for Gen-ROTDA and Fine-tun
 page.figure(figure, "08_data", "Three numbers; the dotted line is this run's value", alt, where)
 
 # %% [markdown]
-# Compare each line's slope with the space between the two lines. And read the left panel with care.
+# Compare each line's slope with the space between the two lines. And read the first plot with care.
 # The lower the kept mass, the more rows keep only near partners or stay in place, so the less the
 # transport does. A gain there is no gain from transport, unless the line drops below Fine-tuning's.
 #

@@ -119,7 +119,7 @@ evidence = pd.concat(
 
 # %%
 caption = "Every test of the seven claims, in trips. Claims 1 and 2 use the main task only."
-page.table(evidence, "claim_evidence", caption)
+page.table(evidence, "claim_evidence", caption, csv_only=["corrected_low", "corrected_high"])
 say(f"For claims 3 to 7: {labels.evidence(clean)}")
 
 # %% [markdown]
@@ -142,7 +142,10 @@ table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in 
 
 # %%
 caption = "The verdict on each claim, with its weakest test, in trips."
-page.table(table, "claims", caption, labels.city(pairs), show=False)
+where = f"Claims 1 and 2: {labels.label(pairs)}. The others: {page.label}"
+details = ["paper_says", "side", "bound", "tolerance", "corrected_low", "corrected_high", "task"]
+details += ["holds", "tie", "fails"]
+page.table(table, "claims", caption, where, csv_only=details, show=False)
 
 # %%
 alt = "For each claim, its weakest test's interval, its verdict, and the pairs in which it holds."
@@ -242,7 +245,14 @@ page.table(cells[["room"]], "specification_curve", caption, where, show=False)
 # %%
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
-page.figure(specification_curve(curve, cells), "09_readings", title, alt, where, wide=True)
+page.figure(
+    specification_curve(curve, cells, list(pairs.panel)),
+    "09_readings",
+    title,
+    alt,
+    where,
+    wide=True,
+)
 
 # %%
 slack = tolerance(runs["ours"][0].fits)

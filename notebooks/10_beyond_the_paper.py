@@ -219,14 +219,15 @@ page.table(both, "ladder", caption, best=both.columns.drop("kind"), digits=3)
 ladder = both[both.kind != "baseline"]
 
 # %%
-figure, axes = plots.panels(2, 5, sharex=True, sharey=True)
+far_behind = ["Always zero", "Same hour yesterday", "Same hour last week"]  # see the table
+figure, axes = plots.panels(2, 4.6, sharex=True, sharey=True)
 titles = {"mae": "Fractions", "mae_whole": "Whole numbers"}
 for ax, (score, title) in zip(axes, titles.items(), strict=True):
     for kind, colour in {"information": plots.SOURCE, "model": plots.TARGET}.items():
         places = np.flatnonzero(ladder.kind == kind)
         start, end = ladder[score].iloc[places - 1], ladder[score].iloc[places]
         ax.hlines(places, start, end, colour, lw=7, label=f"a change of {kind}")
-    plots.dots(ax, both[score], "MAE one hour ahead (trips)")
+    plots.dots(ax, both[score].drop(far_behind), "MAE one hour ahead (trips)")
     ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
     ax.set_title(title)
 plots.legend_below(figure, axes[0])
@@ -303,7 +304,7 @@ axes[0].set(ylabel="density")
 page.figure(figure, "10_calibration", "Calibration", "Histograms of the PIT, beside a flat line.")
 heights = np.histogram(pit, 10, (0, 1), density=True)[0]
 say(f"""A flat histogram is right. A U shape means that the forecast distributions are too narrow, and
-a slope means that they are too high or too low. On the left, the bars lie between
+a slope means that they are too high or too low. For all hours, the bars lie between
 {heights.min():.2f} and {heights.max():.2f}.""")
 
 # %% [markdown]

@@ -167,7 +167,7 @@ ax.vlines(place, days.low, days.high, colour, lw=9, alpha=0.25, label="90% inter
 ax.plot(place, days["mean"], ls="", markersize=11, label="forecast mean", **plots.style(OURS))
 ax.plot(place, days.last_week, "X", color=plots.GREY, label="a week before")
 ax.plot(place, days.trips, "o", color="black", label="observed")
-labelled = slice(None, None, 1 + len(days) // 8)
+labelled = slice(None, None, 1 + len(days) // 6)
 ax.set_xticks(place[labelled], days.index[labelled].strftime("%a\n%d %b"))
 ax.set(ylabel="trips per day, all stations", ylim=0)
 plots.legend_below(figure, ax)

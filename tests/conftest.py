@@ -1,15 +1,13 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import jupytext
-import nbformat
 import psutil
 import pytest
+from playwright.sync_api import sync_playwright
 
 from genrotda.data.simulate import simulate_demand
 from genrotda.study.tasks import make_task
@@ -21,10 +19,10 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests that read the notebooks' run go to one process, so that it happens once."""
+    """The tests that share a run or a site go to one process, so that it happens once."""
     for item in items:
-        if "simulated_run" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("simulated_run"))
+        for shared in {"simulated_run", "site"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(shared))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -63,6 +61,19 @@ def save(tmp_path):
     return write
 
 
+@pytest.fixture
+def browser():
+    names = "chromium", "chromium-browser", "google-chrome"
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        pytest.skip("no Chromium on PATH; CHROMIUM can name one")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path) as opened,
+    ):
+        yield opened
+
+
 def run_all(*arguments, root=ROOT, cwd=None):
     command = [root / "run_all.sh", *map(str, arguments)]
     environment = os.environ | {"PYTHON": sys.executable}
@@ -85,21 +96,14 @@ def is_alive(pid):
         return False
 
 
-def solutions_of(notebook):
-    solution = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.S)
-    return [code for cell in notebook.cells for code in solution.findall(cell.source)]
-
-
 @pytest.fixture(scope="session")
 def simulated_run(isolated, tmp_path_factory):
-    """Every notebook and then its exercises' solutions, with the bucket out of reach."""
+    """Every notebook, with the bucket out of reach."""
     root = tmp_path_factory.mktemp("project")
     shutil.copy(ROOT / "run_all.sh", root)
-    (root / "notebooks").mkdir()
-    for source in ROOT.glob("notebooks/*.py"):
-        notebook = jupytext.read(source)
-        notebook.cells += map(nbformat.v4.new_code_cell, solutions_of(notebook))
-        jupytext.write(notebook, root / "notebooks" / source.name)
+    shutil.copytree(
+        ROOT / "notebooks", root / "notebooks", ignore=shutil.ignore_patterns("*.ipynb")
+    )
     smaller = "-p years [2023,2025,2026] -p seeds 1 -p pair_seeds 1 -p stress_seeds 1"
     smaller += ' -p more_months ["2024-08","2025-08","2025-11"]'
     done = run_all("--quick", *smaller.split(), root=root)

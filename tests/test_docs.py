@@ -16,7 +16,7 @@ from conftest import ROOT, run_all
 
 from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand, write_simulated_month
-from genrotda.run.options import parse
+from genrotda.run.options import parse, parse_report
 from genrotda.study.readings import CLOSEST, mixture
 
 README = (ROOT / "README.md").read_text("utf-8")
@@ -129,8 +129,11 @@ def test_the_commands_run(readers_files, tmp_path):
     commands = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
     own_data = []
     for program, *options in filter(None, commands):
-        if program in ("pip", "dask") or options[:1] in (["test"], ["docs"]):
+        if program in ("pip", "dask", "cp") or options[0] in ("test", "docs", "grade", "homework"):
             continue  # these need a network or a cluster, or have their own tests
+        if options[:1] == ["report"]:
+            parse_report(options[1:])
+            continue
         if options[:1] == ["check"]:
             parse(options[1:], ROOT / "notebooks", "check")
             continue

@@ -1,9 +1,12 @@
 """All notebooks on the simulated city, and what they wrote."""
 
 import json
+import re
 import subprocess
 import symtable
 import sys
+from itertools import pairwise
+from pathlib import Path
 
 import jupytext
 import nbformat
@@ -11,7 +14,7 @@ import numpy as np
 import pandas as pd
 import papermill
 import pytest
-from conftest import ROOT, run_all, solutions_of
+from conftest import ROOT, run_all
 
 from genrotda import METHODS
 from genrotda.daily.command import backtest_command
@@ -49,10 +52,8 @@ def test_the_first_cell_shows_a_few_parameters_at_their_defaults(source):
 def test_other_cells_reach_parameters_only_through_the_settings(source):
     """A bare `seeds` could be newer than the results; a variable `month` would be a parameter."""
     notebook = jupytext.read(source)
-    cells = [
-        c.source for c in notebook.cells if c.cell_type == "code" and not c.metadata.get("tags")
-    ]
-    module = symtable.symtable("\n".join(cells + solutions_of(notebook)), source.name, "exec")
+    cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"][1:]
+    module = symtable.symtable("\n".join(cells), source.name, "exec")
     assert global_names(module) & set(Settings.model_fields) == set()
 
 
@@ -78,11 +79,15 @@ def test_a_simulated_run_says_so_everywhere(simulated_run):
     for path in out.glob("figures/tables/*.csv"):
         assert set(pd.read_csv(path).data) == {"simulated"}, path.name
         assert "simulated" in path.with_suffix(".tex").read_text()
+    for page in out / "report/index.html", *out.glob("report/notebooks/*.html"):
+        assert "These results are simulated" in page.read_text(), page.name
+        assert "a quick run" in page.read_text(), page.name
+    assert "Simulated data cannot say" in (out / "report/index.html").read_text()
     assert set(pd.read_csv(out / "figures/forecast/next_24_hours.csv").data) == {"simulated"}
     manifest = json.loads((out / "figures/manifest.json").read_text())
     assert list(manifest) == [source.stem for source in SOURCES]
     for name, record in manifest.items():
-        pictures = [out / path for path in record["outputs"] if path.endswith(".png")]
+        pictures = [out / path for path in record["outputs"] if Path(path).match("figures/*.png")]
         assert pictures, name
         assert expected_outputs(ROOT / "notebooks" / f"{name}.py") == set(record["outputs"])
         assert all(picture.with_suffix(".pdf").stat().st_size > 1000 for picture in pictures)
@@ -157,12 +162,23 @@ def test_every_table_of_errors_has_the_bias(simulated_run):
     assert [name for name in of_trips if tables[name].filter(like="bias").empty] == []
 
 
-def test_the_solutions_ran_and_printed_something(simulated_run):
-    for source in SOURCES[2:9]:
-        solutions = solutions_of(jupytext.read(source))
-        executed = nbformat.read(simulated_run[0] / "notebooks" / f"{source.stem}.ipynb", 4)
-        assert len(solutions) == 2
-        assert all(cell.outputs[-1].name == "stdout" for cell in executed.cells[-2:])
+def test_every_exercise_has_a_folded_solution_that_prints_a_number():
+    exercises = 0
+    for source in SOURCES:
+        cells = nbformat.read(source.with_suffix(".ipynb"), 4).cells
+        for cell, solution in pairwise(cells):
+            if re.search(r"^\*\*\d\.\*\*|^## Exercise$", cell.source, re.M):
+                exercises += 1
+                assert solution.metadata.jupyter.source_hidden
+                [printed] = solution.outputs
+                assert re.match(r"<details>.*\*\*.*\d", printed.data["text/markdown"], re.S)
+    assert exercises == 15
+
+
+def test_each_notebook_ends_with_a_link_to_the_next():
+    following = [f"{source.stem}.ipynb" for source in SOURCES[1:]] + ["../homework/homework.ipynb"]
+    for source, name in zip(SOURCES, following, strict=True):
+        assert f"]({name})" in jupytext.read(source).cells[-1].source
 
 
 def test_own_counts_without_positions(tmp_path):
@@ -179,7 +195,15 @@ def test_own_counts_without_positions(tmp_path):
     tomorrow = pd.read_csv(tmp_path / "figures/forecast/next_24_hours.csv", parse_dates=["hour"])
     assert set(tomorrow.station_id) == set("'" + demand.station_id)
     assert set(tomorrow.hour) == set(pd.date_range("2025-07-01", periods=24, freq="h"))
-    assert "rank among the sorted ids" in (tmp_path / "report/index.html").read_text()
+    assert (
+        "rank among the sorted ids"
+        in (tmp_path / "report/notebooks/11_your_own_data.html").read_text()
+    )
+
+    first_page = (tmp_path / "report/index.html").read_text()
+    assert "your own data: new.csv, old.csv" in first_page
+    assert "There is no verdict here" in first_page
+    assert not list(tmp_path.glob("report/**/next_24_hours.csv"))
 
     job = [*files[2::3], "--columns", columns, "--days", 3, "--totals", tmp_path / "days.csv"]
     backtest_command(list(map(str, job)))

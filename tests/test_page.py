@@ -1,10 +1,21 @@
+import re
+import shutil
+import subprocess
+
+import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
 from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
-from genrotda.show.page import Page
+from genrotda.show import plots
+from genrotda.show.claim_plots import specification_curve
+from genrotda.show.latex import as_latex
+from genrotda.show.page import TOY, Page
+from genrotda.show.pictures import render
+from genrotda.show.tables import as_html, readable
 from genrotda.show.text import as_text, say
 
 
@@ -29,7 +40,7 @@ def test_a_plain_script_prints_words(tmp_path, capsys):
         "An",
         "empty",
         "figure.",
-        "mae",
+        "MAE",
         "0.5000",
         "A",
         "sentence.",
@@ -39,3 +50,89 @@ def test_a_plain_script_prints_words(tmp_path, capsys):
 def test_simulated_results_never_reach_the_committed_figures():
     with pytest.raises(ValueError, match="committed"):
         Page(str(ROOT), simulated=True)
+
+
+def test_a_table_has_words_intervals_and_no_negative_zero():
+    table = pd.DataFrame(
+        {"difference": [-1e-5, 0.5], "low": [-0.25, np.nan], "high": [0.1, np.nan]},
+        pd.Index(["<b>", "b"], name="method"),
+    ).assign(mae=[1.0, 2.0], mae_seed_sd=[0.1, np.nan])
+    shown = readable(table, "A & B.", 2, [])
+    assert shown.cells.to_dict("list") == {
+        "Method": ["<b>", "b"],
+        "Difference [95% interval]": ["+0.00 [-0.25, +0.10]", "+0.50"],
+        "MAE": ["1.00 ± 0.10", "2.00"],
+    }
+    assert "<b>" not in as_html(shown)
+    assert r"\caption{A \& B.}\label{tab:t}" in as_latex(shown, "t")
+    assert r"+0.00 [$-$0.25, +0.10]" in as_latex(shown, "t")
+
+
+def test_the_best_value_is_found_within_each_task_and_by_each_scores_own_direction():
+    rows = [
+        ("one", "a", 1.0, 0.5, -0.3),
+        ("one", "b", 2.0, 0.6, 0.1),
+        ("one", "Counting noise", 0.1, 0.9, 0.0),
+        ("two", "a", 3.001, 0.2, -0.1),
+        ("two", "b", 3.002, 0.1, 0.2),
+    ]
+    table = pd.DataFrame(rows, columns=["task", "method", "mae", "r2", "bias"])
+    shown = readable(table.set_index(["task", "method"]), "", 2, ["mae", "r2", "bias"])
+    bold = {name: list(np.flatnonzero(shown.bold[name])) for name in ["mae", "r2", "bias"]}
+    assert bold == {"mae": [0, 3, 4], "r2": [1, 3], "bias": [1, 3]}
+    assert as_html(shown).count("<strong>") == as_latex(shown, "t").count(r"\textbf") == 7
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_committed_tables_compile(packages, tmp_path):
+    tables = [path.read_text("utf-8") for path in sorted(ROOT.glob("figures/tables/*.tex"))]
+    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    document = "\\clearpage\n".join([start, *tables, r"\end{document}"])
+    (tmp_path / "all.tex").write_text(document, "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert len(tables) > 40
+    assert "Float too large" not in done.stdout
+    if "graphicx" in packages:
+        assert not re.search(r"Overfull \\hbox \(\d\d+\.", done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("label", "simulated", "marked"),
+    [("City", False, False), ("City", True, True), (TOY, False, True)],
+)
+def test_a_pdf_has_no_title_but_keeps_the_mark_of_simulated_data(label, simulated, marked):
+    figure, _ = plots.panels()
+    titles, save = {}, figure.savefig
+
+    def note_the_title(file, format, **options):
+        titles[format] = figure.get_suptitle()
+        save(file, format=format, **options)
+
+    figure.savefig = note_the_title
+    render(figure, "Headline", label, simulated, wide=True)
+    assert titles["pdf"] == "SIMULATED data" * marked
+    assert titles["png"].startswith("Headline")
+    assert ("simulated" in titles["png"].lower()) == marked
+
+
+def test_on_a_phone_the_panels_stand_below_each_other_with_their_own_labels():
+    figure, (first, second) = plots.panels(2, sharey=True)
+    first.set_ylabel("trips")
+    render(figure, "Title", "City", simulated=False, wide=False)
+    assert second.get_position().y1 < first.get_position().y0
+    assert second.get_ylabel() == "trips"
+    assert second.get_yticklabels()
+
+
+def test_the_letters_of_the_specification_curve_name_their_columns():
+    curve = pd.DataFrame({"difference": 0.0, "low": -1.0, "high": 1.0}, ["ours"])
+    keys = [["ours"], range(1, 8), ["February", "March"]]
+    index = pd.MultiIndex.from_product(keys, names=["reading", "claim", "task"])
+    cells = pd.DataFrame({"room": [0.02, 0.03] * 7, "outcome": "holds"}, index)
+    figure = specification_curve(curve, cells, ["March", "February"])
+    plt.close(figure)
+    assert figure.get_supxlabel().split()[:2] == ["(a)", "March,"]
+    assert figure.axes[1].images[0].get_array().tolist() == [[0.03, 0.02]]

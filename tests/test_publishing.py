@@ -13,13 +13,14 @@ from conftest import ROOT
 
 from genrotda.data.simulate import write_simulated_month
 from genrotda.run import batch, staging
-from genrotda.run.command import run
+from genrotda.run.command import report, run
+from genrotda.site import build
 
 NOTEBOOK = '# %% [markdown]\n# # {0}\n\n# %%\npage.figure(None, "{0}_plot")\n'
 
 
 class Project:
-    """A checkout with two notebooks. The runner is real; a stand-in does the kernel's work."""
+    """A checkout with two notebooks. Stand-ins do the work of the kernel and of Sphinx."""
 
     def __init__(self, root):
         self.root, self.executed, self.also_writes = root, [], []
@@ -36,6 +37,14 @@ class Project:
     def files(self, folder=""):
         paths = (self.root / folder).rglob("*")
         return {path: path.read_bytes() for path in paths if path.is_file()}
+
+
+def sphinx(pages, site, simulated):
+    write(
+        site / "index.html", "<title>Gen-ROTDA, re-run</title>" + (pages / "index.md").read_text()
+    )
+    for page in pages.glob("notebooks/*"):
+        write(site / f"notebooks/{page.stem}.html", page.read_text())
 
 
 def write(path, text):
@@ -58,6 +67,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ | {"GENROTDA_ROOT": str(project.root)})
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(batch, "execute", project.execute)
+    monkeypatch.setattr(build, "_run_sphinx", sphinx)
     return project
 
 
@@ -66,6 +76,7 @@ def project(tmp_path, monkeypatch):
     [
         ("report/index.html", "<title>My report</title>"),
         ("report", "a file"),
+        ("report/files.json", '["mine"]'),
         ("figures/02_b_plot.png", "mine"),
         ("figures/02_b_plot.pdf/notes.txt", "mine"),
         ("figures/manifest.json", '{"name": "my app"}'),
@@ -169,12 +180,46 @@ def test_another_study_gets_its_own_folder_or_is_refused(project, arguments, dat
 
 
 def test_the_report_says_when_one_notebook_has_other_parameters(project):
-    report = project.root / "report/index.html"
+    page = project.root / "report/index.html"
     project.run()
-    assert "not all run alike" not in report.read_text()
+    assert "not all run alike" not in page.read_text()
     first_cell = '# %% tags=["parameters"]\nseeds = 3\n\n'
     write(project.root / "notebooks/02_b.py", first_cell + NOTEBOOK.format("02_b"))
     for only in "02", "01":
         project.run("--only", only)
-        assert "seeds: 01_a against 02_b" in report.read_text()
+        assert "seeds: 01_a against 02_b" in page.read_text()
     assert not list(project.root.glob("runs/custom*"))
+
+
+def test_the_report_alone_replaces_its_own_files_and_no_others(project):
+    with pytest.raises(ValueError, match="has no figures/manifest"):
+        report([])
+    project.run()
+    write(project.root / "report/notebooks/mine.html", "mine")
+    (project.root / "notebooks/02_b.ipynb").unlink()
+    outputs = project.files("figures")
+    report([])
+    assert {path.name for path in project.files("report/notebooks")} == {"01_a.html", "mine.html"}
+    assert (len(project.executed), project.files("figures")) == (2, outputs)
+
+    write(project.root / "report/notebooks/02_b.html", "mine too")
+    before = project.files()
+    with pytest.raises(ValueError, match=r"02_b\.html"):
+        project.run()
+    assert project.files() == before
+
+
+def test_a_report_of_one_page_from_an_earlier_version_is_replaced(project):
+    write(project.root / "report/index.html", "<!doctype html><title>Gen-ROTDA, re-run</title>")
+    project.run()
+    assert "There is no verdict here" in (project.root / "report/index.html").read_text()
+
+
+def test_the_reports_list_cannot_have_a_file_outside_its_folder_removed(project):
+    project.run()
+    write(project.root / "thesis.tex", "mine")
+    names = ["../thesis.tex", str(project.root / "thesis.tex")]
+    listing = json.loads((project.root / "report/files.json").read_text())
+    write(project.root / "report/files.json", json.dumps({"genrotda": listing["genrotda"] + names}))
+    report([])
+    assert (project.root / "thesis.tex").exists()

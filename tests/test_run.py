@@ -100,9 +100,10 @@ def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
     assert done.returncode == 0, done.stderr
     assert [path.name for path in (tmp_path / "work").iterdir()] == ["runs"]
     assert earlier.items() < json.loads((out / "figures/manifest.json").read_text()).items()
-    report = (out / "report/index.html").read_text()
-    assert "from the wheel" in report
-    assert "00 Gen-ROTDA in five minutes" in report
+    assert "from the wheel" in (out / "report/notebooks/01_data_prep.html").read_text()
+    assert "00 Gen-ROTDA in five minutes" in (out / "report/notebooks/00_overview.html").read_text()
+    assert (out / "report/docs/glossary.html").exists()
+    assert (out / "report/homework/homework.ipynb").exists()
 
 
 def test_only_a_full_real_run_writes_into_the_checkout():
@@ -131,7 +132,11 @@ def project(tmp_path):
 
 
 def outputs(root):
-    files = [*root.glob("figures/**/*.*"), *root.glob("notebooks/*.ipynb"), *root.glob("report/*")]
+    files = [
+        *root.glob("figures/**/*.*"),
+        *root.glob("notebooks/*.ipynb"),
+        *root.glob("report/**/*.*"),
+    ]
     return {file.relative_to(root): file.read_bytes() for file in files}
 
 

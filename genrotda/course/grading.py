@@ -1,8 +1,8 @@
 """Grade one submission: run its cells, and then the checks as the solution has them."""
 
+import logging
 import re
 import secrets
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,9 +11,9 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-_TOO_SLOW = {"ename": "TimeoutError", "evalue": "it took too long", "traceback": []}
+_SILENT = logging.Logger("grading", logging.CRITICAL)  # the remarks say what went wrong
 _USES_A_LIBRARY = re.compile(r"^\s*(from|import) +(ot\b|genrotda(?!\.study\.toys))", re.MULTILINE)
 
 
@@ -56,9 +56,20 @@ def _code_of(file: Path) -> list[str]:
 
 
 def _executed(code: list[str], seconds: int) -> list[NotebookNode]:
-    """In a new kernel and an empty folder. A cell that fails or hangs does not stop the others."""
-    notebook = new_notebook(cells=[new_code_cell(source) for source in code])
+    """A cell that fails, hangs or kills its kernel does not stop the others."""
+    cells = [new_code_cell(source) for source in code]
+    left = list(cells)
+    while (fatal := _run(left, seconds)) is not None:
+        left.pop(fatal).outputs = [new_output("error", ename="Error", evalue="the kernel died")]
+    return cells
+
+
+def _run(cells: list[NotebookNode], seconds: int) -> int | None:
+    """In a new kernel and an empty folder. Return the place of the cell that killed the kernel."""
+    started = []
     with TemporaryDirectory() as folder:
+        notebook = new_notebook()
+        notebook.cells = cells
         client = NotebookClient(
             notebook,
             kernel_name="python3",
@@ -66,20 +77,23 @@ def _executed(code: list[str], seconds: int) -> list[NotebookNode]:
             allow_errors=True,
             timeout=seconds,
             interrupt_on_timeout=True,
-            error_on_timeout=_TOO_SLOW,
+            error_on_timeout={"ename": "KeyboardInterrupt", "evalue": "", "traceback": []},
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+            on_cell_start=lambda cell, cell_index: started.append(cell_index),
+            log=_SILENT,
         )
-        client.log.disabled = True  # the remarks say what went wrong
-        with suppress(DeadKernelError):  # the checks that did not run get no points
+        try:
             client.execute()
-    return notebook.cells
+        except DeadKernelError:
+            return started[-1]
+    return None
 
 
 def _why(cell: NotebookNode) -> str:
     errors = [output for output in cell.outputs if output.output_type == "error"]
-    if not errors:
-        return "it took too long, or the kernel stopped"
+    if not errors or errors[0].ename == "KeyboardInterrupt":
+        return "it took too long"
     if errors[0].ename == "NotImplementedError":
         return "not written"
     return f"{errors[0].ename}: {errors[0].evalue}"[:150]

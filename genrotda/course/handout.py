@@ -7,6 +7,7 @@ from nbformat import NotebookNode
 
 # These are nbgrader's markers.
 _SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.MULTILINE | re.DOTALL)
+_STUB = r"\1raise NotImplementedError  # your code here"
 
 
 def without_solutions(solution: NotebookNode) -> NotebookNode:
@@ -14,10 +15,11 @@ def without_solutions(solution: NotebookNode) -> NotebookNode:
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}  # no pairing with its source
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
-        cell.source = _SOLUTION.sub(r"\1raise NotImplementedError  # your code here", cell.source)
-        if re.search("(BEGIN|END) SOLUTION", cell.source):
+        markers = len(re.findall("(BEGIN|END) SOLUTION", cell.source))
+        cell.source, stubs = _SOLUTION.subn(_STUB, cell.source)
+        if markers != 2 * stubs:
             raise ValueError(
                 "A solution must stand between ### BEGIN SOLUTION and ### END SOLUTION, "
-                f"but this cell has only one of them:\n{cell.source}"
+                f"but one in cell {number + 1} has only one of them."
             )
     return notebook

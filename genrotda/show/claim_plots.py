@@ -63,14 +63,14 @@ def verdict_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def specification_curve(curve: pd.DataFrame, cells: pd.DataFrame) -> Figure:
+def specification_curve(curve: pd.DataFrame, cells: pd.DataFrame, pairs: list[str]) -> Figure:
     """A row for each reading: its interval, then a block of pairs for each claim."""
     curve = curve.sort_values("difference")
     widths = [2.4] + [1] * len(_SHORT)
     height = 2.8 + 0.3 * len(curve)
     figure, (left, *blocks) = plots.panels(len(widths), height, sharey=True, width_ratios=widths)
     for ax, claim in zip(blocks, _SHORT, strict=True):
-        _block(ax, cells.xs(claim, level="claim").reset_index(), list(curve.index))
+        _block(ax, cells.xs(claim, level="claim").reset_index(), list(curve.index), pairs)
         ax.set_title(f"{claim}\n{_SHORT[claim]}", size=11)
     plots.dots(left, curve, "trips", method="Gen-ROTDA")
     left.locator_params(axis="x", nbins=2)
@@ -79,14 +79,13 @@ def specification_curve(curve: pd.DataFrame, cells: pd.DataFrame) -> Figure:
     key = figure.colorbar(blocks[0].images[0], ax=blocks, location="bottom", aspect=45, pad=0.02)
     key.set_label("← the claim fails (−) | it holds (+) →, by this many trips")
 
-    pairs = zip(ascii_letters, cells.index.unique("task"), strict=False)
-    names = [f"({letter}) {pair}".replace(" ", "\N{NO-BREAK SPACE}") for letter, pair in pairs]
+    letters = zip(ascii_letters, pairs, strict=False)
+    names = [f"({letter}) {pair}".replace(" ", "\N{NO-BREAK SPACE}") for letter, pair in letters]
     figure.supxlabel(textwrap.fill(",  ".join(names), 80), size=11)
     return figure
 
 
-def _block(ax: Axes, cells: pd.DataFrame, readings: list[str]) -> None:
-    pairs = list(cells.task.unique())
+def _block(ax: Axes, cells: pd.DataFrame, readings: list[str], pairs: list[str]) -> None:
     room = cells.pivot(index="reading", columns="task", values="room").loc[readings, pairs]
     ax.imshow(room, cmap="RdBu", vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR, aspect="auto")
     for cell in cells.itertuples():

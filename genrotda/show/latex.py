@@ -34,7 +34,7 @@ def _environment(table: Readable, caption: str, rows: list[str]) -> str:
     for (header, texts), is_number in zip(table.cells.items(), table.numeric, strict=True):
         side = "r" if is_number else "l"
         kinds += "p{5cm}" if texts.str.len().max() > _LONG_TEXT else side
-        header_lines = map(_escaped, textwrap.wrap(header, 15, break_long_words=False))
+        header_lines = map(_escaped, textwrap.wrap(header, 14, break_long_words=False))
         headers.append(rf"\shortstack[{side}]{{" + r"\\{}".join(header_lines) + "}")
     lines = [
         r"\begin{table}[htbp]",

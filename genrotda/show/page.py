@@ -73,17 +73,19 @@ class Page:
         label: str = "",
         digits: int = 4,
         best: Iterable[str] = (),
+        csv_only: Iterable[str] = (),
         show: bool = True,
     ) -> None:
         """Save the table as CSV and LaTeX, and show it, or only its caption.
 
         A named index becomes columns. In the columns that `best` names, the best value is bold.
+        Those that `csv_only` names would make the table too wide for a page.
         """
         label = label or self.label
         caption = f"{caption} {label}.".strip()
         if self.simulated:
             caption += " These results are simulated."
-        shown = readable(table, caption, digits, best)
+        shown = readable(table.drop(columns=list(csv_only)), caption, digits, best)
         self._save(f"tables/{name}.tex", as_latex(shown, name).encode())
         flat = table.reset_index(drop=not any(table.index.names))
         saved = self._save(f"tables/{name}.csv", as_csv(self._marked(flat)))

@@ -74,5 +74,6 @@ def _stack_panels(figure: Figure) -> None:
 
     for legend in figure.legends[:]:
         names = [text.get_text() for text in legend.get_texts()]
+        marks = [mark for mark in legend.legend_handles if mark is not None]
         legend.remove()
-        figure.legend(legend.legend_handles, names, loc="outside lower center", ncols=2)
+        figure.legend(marks, names, loc="outside lower center", ncols=2)

@@ -33,6 +33,8 @@ def use_theme() -> None:
     """Change matplotlib's defaults, for all later figures."""
     style = {
         "figure.constrained_layout.use": True,
+        "figure.constrained_layout.w_pad": 0.08,
+        "figure.constrained_layout.h_pad": 0.07,
         "figure.dpi": 100,
         "grid.color": "#e8e8e8",
         "axes.spines.top": False,
@@ -86,7 +88,7 @@ def dots(
         ax.axvline(0, color="black", lw=0.8)
     ax.set_yticks(range(len(values)), [str(name) for name in values.index])
     ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
 
 def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:

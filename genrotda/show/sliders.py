@@ -96,7 +96,7 @@ def _chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, 
         "config": {
             "axis": text,
             "legend": text | {"orient": "bottom"},
-            "title": {"fontSize": 15, "subtitleFontSize": 13},
+            "title": {"frame": "bounds", "fontSize": 15, "subtitleFontSize": 13},
         },
     }
 

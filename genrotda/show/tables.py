@@ -25,7 +25,6 @@ HEADERS = {
     "profile_mean": "Profile mean",
     "mean_gap_sd": "Mean gap",
     "largest_gap_sd": "Largest gap",
-    "paper_says": "The paper says",
     "room": "Holds by",
     "station_id": "Station",
     "side": "Must be",
@@ -49,7 +48,12 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     # As in the CSV, so that both round alike.
     table = table.round(dict.fromkeys(table.select_dtypes("float"), 6))
 
-    cells = pd.DataFrame({name: _as_text(table[name], digits, name in keys) for name in table})
+    signed = _SIGNED | ({"low", "high"} if "difference" in table else set())
+    cells = pd.DataFrame(
+        {name: _as_text(table[name], digits, name in keys, name in signed) for name in table}
+    )
+    if "task" in cells and all(task in caption for task in cells.task):
+        del cells["task"]  # the caption names it already
     cells = _with_intervals(cells)
     bold = pd.DataFrame(False, cells.index, cells.columns)
     for name in best:
@@ -57,15 +61,15 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     if bold.any(axis=None):
         caption += " Bold is the best value; a small lead may be chance."
 
-    numeric = [name not in table or is_numeric_dtype(table[name]) for name in cells]
+    numeric = [is_numeric_dtype(table[name]) for name in cells]
     headers = [_header(name, table) for name in cells]
     return Readable(cells.set_axis(headers, axis=1), bold, numeric, caption)
 
 
-def _as_text(values: pd.Series, digits: int, is_key: bool) -> pd.Series:
+def _as_text(values: pd.Series, digits: int, is_key: bool, signed: bool) -> pd.Series:
     form = "{}"
     if is_float_dtype(values):
-        sign = "+" if values.name in _SIGNED else ""
+        sign = "+" if signed else ""
         form = "{:g}" if is_key else f"{{:{sign}z.{digits}f}}"  # z: no -0.000
     return values.astype(object).map(form.format).where(values.notna(), "")
 
@@ -73,16 +77,9 @@ def _as_text(values: pd.Series, digits: int, is_key: bool) -> pd.Series:
 def _with_intervals(cells: pd.DataFrame) -> pd.DataFrame:
     """Each interval, and each standard deviation, joins the value that it belongs to."""
     cells = cells.copy()
-
-    def interval(low: pd.Series, high: pd.Series) -> pd.Series:
-        return ("[" + low + ", " + high + "]").where(low != "", "")
-
     if {"difference", "low", "high"} <= set(cells):
-        cells["difference"] += " " + interval(cells.pop("low"), cells.pop("high"))
-    if "corrected_low" in cells:
-        cells["corrected interval"] = interval(
-            cells.pop("corrected_low"), cells.pop("corrected_high")
-        )
+        low, high = cells.pop("low"), cells.pop("high")
+        cells["difference"] += (" [" + low + ", " + high + "]").where(low != "", "")
     for name in cells.filter(regex="_seed_sd$"):
         spread = cells.pop(name)
         cells[name.removesuffix("_seed_sd")] += (" ± " + spread).where(spread != "", "")

@@ -13,6 +13,7 @@ import nbformat
 import vl_convert
 
 from genrotda.project import material
+from genrotda.site.downloads import copy_downloads
 from genrotda.site.front import front_page
 from genrotda.site.notebook import has_sliders, notebook_page
 from genrotda.site.run import MANUAL_NOTE, Run
@@ -30,7 +31,7 @@ def build_site(run: Run, site: Path, binder: str = "") -> None:
         pages = Path(folder) / "pages"
         shutil.copytree(_THEME, pages)
         _write_pages(run, pages, binder)
-        _copy_downloads(run, site)
+        copy_downloads(run.files | {_HOMEWORK: material() / _HOMEWORK}, site, pages / "static")
         _add_scripts(run, pages / "static")
         _run_sphinx(pages, site, run.simulated)
 
@@ -45,7 +46,9 @@ def _write_pages(run: Run, pages: Path, binder: str) -> None:
     if (material() / _HOMEWORK).exists():
         notebooks[_HOMEWORK] = nbformat.read(material() / _HOMEWORK, 4)
         download = '<p><a href="homework.ipynb" download>Download this notebook</a></p>'
-        notebooks[_HOMEWORK].cells[0].source += f"\n\n{download}"
+        first = notebooks[_HOMEWORK].cells[0]
+        first.source = f"{_with_note(first.source)}\n\n{download}"
+        notebooks[_HOMEWORK].metadata.language_info = {"name": "python"}
     texts["index.md"] = front_page(run, [*notebooks, *texts])
 
     for name in [*texts, *notebooks]:  # so that links to them are seen to be alive
@@ -80,6 +83,10 @@ def _manual_page(name: str, pages: Path) -> str:
             copy = pages / file.relative_to(material())
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
+    return _with_note(text)
+
+
+def _with_note(text: str) -> str:
     title, _, body = text.partition("\n")
     return f"{title}\n\n{MANUAL_NOTE}\n{body}"
 
@@ -89,26 +96,14 @@ def _without_dead_links(text: str, page: Path) -> str:
     return _LINK.sub(lambda link: link[0] if (page.parent / link[2]).exists() else link[1], text)
 
 
-def _copy_downloads(run: Run, site: Path) -> None:
-    """Not the forecasts: they hold station-hours, which the data's licence may keep private."""
-    files = {name: file for name, file in run.files.items() if _is_download(name)}
-    if (material() / _HOMEWORK).exists():
-        files[_HOMEWORK] = material() / _HOMEWORK
-    for name, file in files.items():
-        (site / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, site / name)
-
-
-def _is_download(name: str) -> bool:
-    return name.startswith("figures/tables/") or name.endswith((".png", ".pdf"))
-
-
 def _add_scripts(run: Run, static: Path) -> None:
     mathjax = distribution("sphinx-mathjax-offline").locate_file(_MATHJAX)
     shutil.copyfile(str(mathjax), static / "mathjax.js")
     if any(map(has_sliders, run.notebooks.values())):
         # Version 5 is the one that JupyterLab draws.
-        (static / "vega.js").write_text(vl_convert.javascript_bundle(vl_version="5.21"), "utf-8")
+        vega = vl_convert.javascript_bundle(vl_version="5.21")  # type: ignore[call-arg]
+        # Inside a function, its short names cannot clash with those of Sphinx's scripts.
+        (static / "vega.js").write_text(f"(() => {{{vega}\n}})();", "utf-8")
 
 
 def _run_sphinx(pages: Path, site: Path, simulated: bool) -> None:

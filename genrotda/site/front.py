@@ -34,6 +34,8 @@ def front_page(run: Run, pages: list[str]) -> str:
         differences=run.differences,
         simulated=run.simulated,
         claims=[] if claims is None else _verdicts_by_claim(claims),
+        main_claim=claims.iloc[0].to_dict() if claims is not None and "holds" in claims else None,
+        lacks_the_papers_task=not {"2025-03", "2026-03"} <= set(fullest.get("months", [])),
         situations=[] if verdict is None else verdict.to_dict("records"),
         picture=picture(PurePosixPath(_PICTURE), _ALT, up="") if _PICTURE in run.files else "",
         saving=_saving(table("count_summary")),

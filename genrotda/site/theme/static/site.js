@@ -3,14 +3,34 @@ addEventListener("DOMContentLoaded", () => {
   const boxes = document.querySelectorAll(".sliders");
   if (boxes.length === 0) return;
 
-  const vega = document.createElement("script");
-  vega.src = document.documentElement.dataset.content_root + "_static/vega.js";
-  vega.onload = () => {
+  load("vega.js", () => {
     for (const box of boxes) {
       const chart = JSON.parse(box.dataset.chart);
       const fitted = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" } };
       vegaEmbed(box, fitted, { actions: false, renderer: "svg" });
     }
-  };
-  document.head.append(vega);
+  });
 });
+
+// On a page that is opened as a file, a browser would show a download instead of saving it.
+// So there, each file comes from a copy in downloads.js.
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[download]");
+  if (!link || link.protocol !== "file:") return;
+  event.preventDefault();
+
+  load("downloads.js", () => {
+    const name = decodeURIComponent(link.pathname.split("/").pop());
+    const copy = document.createElement("a");
+    copy.href = "data:application/octet-stream;base64," + window.downloads[name];
+    copy.download = name;
+    copy.click();
+  });
+});
+
+function load(name, then) {
+  const script = document.createElement("script");
+  script.src = document.documentElement.dataset.content_root + "_static/" + name;
+  script.onload = then;
+  document.head.append(script);
+}

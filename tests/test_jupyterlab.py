@@ -1,4 +1,4 @@
-"""The report and JupyterLab, as a reader meets them in Chromium."""
+"""JupyterLab, as a reader meets it in Chromium."""
 
 import os
 import secrets
@@ -13,44 +13,12 @@ import nbformat
 import pytest
 import requests
 from conftest import ROOT
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 
 @pytest.fixture
-def tab():
-    names = "chromium", "chromium-browser", "google-chrome"
-    browser_path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-    if not browser_path:
-        pytest.skip("no Chromium on PATH; CHROMIUM can name one")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=browser_path)
-        yield browser.new_page(viewport={"width": 1300, "height": 1000})
-        browser.close()
-
-
-def test_the_report_is_whole_without_a_network(tab, simulated_run):
-    asked = []
-    tab.context.set_offline(True)
-    tab.on("request", lambda request: asked.append(request.url))
-    tab.goto((simulated_run[0] / "report/index.html").as_uri())
-    assert all(url.startswith(("file:", "data:")) for url in asked)
-    first = tab.locator("section").first
-    expect(first).to_contain_text("These results are simulated")
-    expect(first).to_contain_text("This was a quick run")
-    expect(first.locator("tr")).to_have_count(13)
-    pictures = tab.eval_on_selector_all(
-        "img", "all => all.map(i => [i.naturalWidth, i.alt.length])"
-    )
-    assert len(pictures) == len(list(simulated_run[0].glob("figures/*.png")))
-    assert all(width > 500 and alt > 20 for width, alt in pictures)
-    assert tab.locator("math mfrac").first.bounding_box()["height"] > 20
-    prose = "".join(tab.locator(".text_cell_render p").all_inner_texts())
-    assert "$" not in prose
-    assert "\\" not in prose
-    links = tab.eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))")
-    assert all(tab.locator(f"[id='{link[1:]}']").count() == 1 for link in set(links))
-    tab.locator("nav").get_by_text("07 Abnormal rows").click()
-    expect(tab.get_by_role("heading", name="07 Abnormal rows")).to_be_in_viewport()
+def tab(browser):
+    return browser.new_page(viewport={"width": 1300, "height": 1000})
 
 
 @pytest.fixture

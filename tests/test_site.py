@@ -1,0 +1,201 @@
+"""The site of the committed notebooks, as a reader meets it in Chromium, with no network."""
+
+import json
+import re
+import shutil
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from conftest import ROOT, run_all
+from playwright.sync_api import expect
+
+from genrotda.site.front import front_page
+from genrotda.site.notebook import notebook_page
+from genrotda.site.run import Run, run_note
+
+SCREENS = {"laptop": {"width": 1366, "height": 768}, "phone": {"width": 390, "height": 844}}
+MANIFEST = json.loads((ROOT / "figures/manifest.json").read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site")
+    for folder in "figures", "notebooks":
+        shutil.copytree(ROOT / folder, out / folder)
+    done = run_all("report", "--out", out, "--binder", "owner/name")
+    assert (done.returncode, done.stderr) == (0, "")  # Sphinx warns of a broken link
+    return out / "report"
+
+
+@pytest.fixture(params=SCREENS)
+def tab(request, browser):
+    page = browser.new_context(viewport=SCREENS[request.param], offline=True).new_page()
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error.message))
+    page.on("requestfailed", lambda request: problems.append(f"{request.failure} {request.url}"))
+    yield page
+    assert [text for text in problems if "ERR_ABORTED file:" not in text] == []  # by the next page
+
+
+def soup(path):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser")
+
+
+def test_the_first_screen_has_the_verdict_its_limits_and_a_picture(site, tab):
+    tab.goto((site / "index.html").as_uri())
+    for words in "What it proposes", "Does it hold?", "When to use it", "otherwise", "Limits.":
+        expect(tab.locator(".verdict strong", has_text=words)).to_be_in_viewport()
+    expect(tab.locator(".verdict img")).to_be_in_viewport(ratio=1)
+    mae = pd.read_csv(site / "figures/tables/all_pairs.csv", index_col="method").mae
+    moved, not_moved = f"{mae['Gen-ROTDA']:.3f} trips", f"against {mae['Fine-tuning']:.3f}"
+    expect(tab.locator(".verdict")).to_contain_text(re.compile(f"{moved}.*{not_moved}"))
+
+
+@pytest.mark.parametrize("name", ["03_generator", "04_robust_ot", "07_robustness"])
+def test_each_slider_changes_the_picture(site, tab, name):
+    tab.goto((site / f"notebooks/{name}.html").as_uri())
+    sliders = tab.locator(".sliders input[type=range]")
+    expect(sliders.first).to_be_visible()
+
+    def dots():
+        marks = tab.locator(".sliders .role-mark.mark-symbol path")
+        return marks.evaluate_all("all => all.map(mark => mark.getAttribute('transform'))")
+
+    for slider in sliders.all():
+        before = dots()
+        slider.press("End" if slider.input_value() == "1" else "Home")
+        tab.evaluate("new Promise(requestAnimationFrame)")
+        assert len(dots()) == len(before) > 0
+        assert dots() != before
+    picture = tab.locator(".sliders svg").first.bounding_box()
+    assert 300 < picture["width"] <= tab.viewport_size["width"] - picture["x"]
+
+
+def test_a_download_arrives_and_holds_the_pages_numbers(site, tab):
+    tab.goto((site / "notebooks/05_main_results.html").as_uri())
+    table = tab.locator(".output", has=tab.locator(".result-table")).first
+
+    def downloaded(place, form):
+        with tab.expect_download() as download:
+            place.get_by_role("link", name=form).first.click()
+        return download.value.path()
+
+    saved = pd.read_csv(downloaded(table, "CSV"))
+    shown = [row.locator("td").all_inner_texts() for row in table.locator("tbody tr").all()]
+    assert [row[:2] for row in shown] == [
+        [row.method, f"{row.mae:.4f} ± {row.mae_seed_sd:.4f}"] for row in saved.itertuples()
+    ]
+    assert f"{saved.mae.min():.4f}" in table.locator("td:nth-child(2) strong").inner_text()
+    assert f"{saved.mae[0]:.4f}" in downloaded(table, "LaTeX").read_text("utf-8")
+    pdf = (site / "figures/05_scores.pdf").read_bytes()
+    assert downloaded(tab.locator(".result-figure"), "PDF").read_bytes() == pdf
+
+
+def test_every_page_fits_the_screen_and_has_its_pictures_and_equations(site, tab):
+    is_phone = tab.viewport_size == SCREENS["phone"]
+    for page in [*site.glob("notebooks/*.html"), *site.glob("[dh]*/*.html"), site / "README.html"]:
+        tab.goto(page.as_uri())
+        expect(tab.locator("article .math:not(:has(svg))")).to_have_count(0)
+        expect(tab.locator("[data-mml-node=merror]")).to_have_count(0)
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.name
+        pictures = tab.locator(".result-figure img").evaluate_all(
+            "all => all.map(image => image.width / image.naturalWidth)"
+        )
+        # The text is 12 points, at 160 dots an inch.
+        assert all(12 / 72 * 160 * scale > (10 if is_phone else 12) for scale in pictures), page
+
+
+def test_the_menu_the_search_and_the_next_link_lead_to_pages(site, tab):
+    tab.goto((site / "index.html").as_uri())
+    if tab.viewport_size == SCREENS["phone"]:
+        tab.locator(".mobile-header .nav-overlay-icon").click()
+    tab.locator(".sidebar-tree").get_by_text("03 The generator").click()
+    tab.locator("a.next-page").click()
+    expect(tab.locator("h1")).to_contain_text("04 Robust optimal transport")
+    expect(tab.get_by_text("def sinkhorn")).to_be_visible()
+    expect(tab.get_by_text("read_parameters(globals())")).to_be_hidden()
+    expect(tab.locator("pre:visible", has_text=re.compile(r"say\(|plots\."))).to_have_count(0)
+    tab.goto((site / "search.html").as_uri() + "?q=underflow")
+    expect(tab.locator("#search-results")).to_contain_text("04 Robust optimal transport")
+
+
+def test_every_link_leads_somewhere_and_every_output_is_offered(site):
+    linked = set()
+    for page in site.rglob("*.html"):
+        html = soup(page)
+        for tag in html.select("a[href], link[href], [src], [srcset]"):
+            address = urlsplit(tag.get("href") or tag.get("src") or tag["srcset"])
+            assert tag.name == "a" or not address.netloc, (page.name, address)
+            if address.path and not address.scheme:
+                linked.add((page.parent / unquote(address.path)).resolve())
+        if page.name not in ("search.html", "genindex.html"):
+            assert html.select(".run-note"), page.name
+    assert [path for path in linked if not path.exists()] == []
+    assert set(site.glob("figures/**/*.*")) <= linked
+    assert len(list(site.glob("figures/*.pdf"))) == len(list(ROOT.glob("figures/*.pdf")))
+    binder = "mybinder.org/v2/gh/owner/name/HEAD?urlpath=lab/tree/notebooks/01_data_prep.ipynb"
+    assert binder in (site / "notebooks/01_data_prep.html").read_text("utf-8")
+
+
+def test_every_shown_number_is_in_that_row_of_the_csv(site):
+    tables = 0
+    for page in site.glob("notebooks/*.html"):
+        for table in soup(page).select(".result-table"):
+            tables += 1
+            saved = pd.read_csv(page.parent / table.find_next("a", string="CSV")["href"])
+            numbers = saved.select_dtypes("number").to_numpy(float)
+            for row, values in zip(table.select("tbody tr"), numbers, strict=True):
+                shown = " ".join(cell.text for cell in row.select("td[style*=right]"))
+                for number in re.findall(r"[-+]?[\d.]+", shown):
+                    digits = len(number.partition(".")[2])
+                    assert (abs(values - float(number)) <= 0.5001 * 10**-digits).any(), shown
+    assert tables > 30
+
+
+def committed_run(**other_files):
+    files = {name: ROOT / name for record in MANIFEST.values() for name in record["outputs"]}
+    name = "05_main_results"
+    notebooks = {name: nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4)}
+    return Run(MANIFEST, {}, notebooks, files | other_files)
+
+
+def test_a_table_that_differs_from_its_file_is_not_offered():
+    def page(run):
+        return nbformat.writes(notebook_page("05_main_results", run))
+
+    same = page(committed_run())
+    assert 'tables/main_results.csv\\" download' in same
+    assert "was changed after that run" not in same
+    other = {"figures/tables/main_results.csv": ROOT / "figures/tables/split.csv"}
+    changed = page(committed_run(**other))
+    assert 'tables/main_results.csv\\" download' not in changed
+    assert "was changed after that run" in changed
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome", "words"),
+    [
+        ("supported", "helps", ["hold? Yes.", "lowers the error", "7 in full", "in 2 of the 2"]),
+        ("contradicted", "hurts", ["hold? No.", "raises the error", "0 in full", "in 0 of the 2"]),
+        ("cannot tell", "not clear", ["hold? We cannot tell.", "no clear difference"]),
+    ],
+)
+def test_the_first_page_follows_the_tables(verdict, outcome, words, tmp_path):
+    files = {}
+    for name, change in {"claims": {"verdict": verdict}, "verdict": {"outcome": outcome}}.items():
+        table = f"figures/tables/{name}.csv"
+        files[table] = tmp_path / f"{name}.csv"
+        pd.read_csv(ROOT / table).assign(**change).to_csv(files[table], index=False)
+    text = " ".join(front_page(committed_run(**files), []).split())
+    assert [phrase for phrase in words if phrase not in text] == []
+
+
+def test_the_note_names_the_run_and_a_files_name_stays_text():
+    record = MANIFEST["11_your_own_data"]
+    assert "Jersey City, 26 months from 2021-03" in run_note(record | {"months": ["2021-03"] * 26})
+    own = record | {"own data": True, "inputs": [{"name": "<img>\n\n# a.csv"}]}
+    own["parameters"] = record["parameters"] | {"seeds": 3}
+    assert "your own data: &lt;img&gt; # a.csv. Parameters: seeds = 3." in run_note(own)
