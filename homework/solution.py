@@ -137,21 +137,29 @@ def generator_loss(
 
 
 # %% check="generator" points=3
-halve, add_up = (lambda T: T / 2), (lambda T: T.sum(dim=1))  # in the place of the networks
+# Simple functions stand in for the networks: h multiplies by a factor, and f adds up each row.
 old, new = torch.tensor([[2.0, 0.0], [0.0, 4.0]]), torch.tensor([[3.0, 0.0], [0.0, 6.0]])
-assert torch.allclose(generate(halve, old), new), "G(T) is T plus h(T)."
+few = torch.tensor([[1.0, 1.0], [2.0, 0.0], [0.0, 5.0]])
+assert torch.allclose(generate(lambda T: T / 2, old), new), "G(T) is T plus h(T)."
 
 
-def loss_with(r_s: list, T_t: Tensor, r_l: list) -> float:
-    return generator_loss(halve, add_up, old, torch.tensor(r_s), T_t, new, torch.tensor(r_l)).item()
+def loss_with(
+    r_s: tuple = (3.0, 6.0), T_t: Tensor = new, r_l: tuple = (2.0, 2.0, 5.0), factor: float = 0.5
+) -> Tensor:
+    h, f = (lambda T: factor * T), (lambda T: T.sum(dim=1))
+    return generator_loss(h, f, old, torch.tensor(r_s), T_t, few, torch.tensor(r_l))
 
 
-assert abs(loss_with([3.0, 6.0], new, [3.0, 6.0]) - 0.125) < 1e-4, (
-    "Here only the identity term is not 0. Are the MMD and the label term computed on G(T_s)?"
+assert abs(loss_with() - 0.125) < 1e-4, (
+    "Here only the identity term is not 0. Does each term get the right rows?"
 )
-assert abs(loss_with([1.0, 6.0], new, [3.0, 6.0]) - 0.325) < 1e-4, "The label term is wrong."
-assert abs(loss_with([3.0, 6.0], new, [3.0, 2.0]) - 0.925) < 1e-4, "The supervised term is wrong."
-assert abs(loss_with([3.0, 6.0], new + 50, [3.0, 6.0]) - 1.125) < 1e-4, "The MMD term is wrong."
+assert abs(loss_with(r_s=(1.0, 6.0)) - 0.325) < 1e-4, "The label term is wrong."
+assert abs(loss_with(r_l=(2.0, 2.0, 2.0)) - 0.425) < 1e-4, "The supervised term is wrong."
+assert abs(loss_with(T_t=new + 50) - 1.125) < 1e-4, "The MMD term is wrong."
+weight = torch.tensor(0.4, requires_grad=True)
+loss_with(factor=weight).backward()
+slope = (loss_with(factor=0.401) - loss_with(factor=0.399)) / 0.002
+assert abs(weight.grad - slope) < 0.01, "Keep every term a tensor: .item() loses its derivative."
 print("Passed")
 
 # %% [markdown]
@@ -190,11 +198,15 @@ for strength in 0.1, 0.5:
     assert np.allclose(factors * factors[0, 0], np.outer(factors[:, 0], factors[0])), (
         "P must be u times exp(-cost / reg) times v."
     )
+assert not np.allclose(sinkhorn(costs, 0.1, rounds=1).sum(axis=1), 1 / 5), "Stop after `rounds`."
 print("Passed")
 
 # %% [markdown]
 # Now trim the plan. Find the smallest threshold $\tau$ such that the entries with $C_{ij} \le \tau$ hold at
 # least `keep_mass` of the mass. Keep those entries as they are, and set the others to 0.
+#
+# The last check has 258,000 entries, so trying every threshold is too slow. Sort the entries by cost once
+# (`np.argsort`), and add up their mass in that order (`np.cumsum`).
 
 
 # %%
@@ -246,11 +258,12 @@ def barycentres(plan: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.
 
 
 # %% check="barycentres" points=2
-P = np.array([[0.1, 0.3], [0.0, 0.05], [0.0, 0.0], [1e-12, 0.0]])
+P = np.array([[0.1, 0.3], [0.0, 5e-7], [0.0, 0.0], [1e-7, 0.0]])
 starts = np.array([[0.0, 0.0], [1.0, 1.0], [2.0, 5.0], [3.0, 3.0]])
 ends = np.array([[4.0, 0.0], [8.0, 4.0]])
 arrived = barycentres(P, starts, ends)
-assert np.allclose(arrived[:2], [[7, 3], [8, 4]]), "Divide by the mass that the row has left."
+assert np.allclose(arrived[0], [7, 3]), "Divide by the mass that the row has left."
+assert np.allclose(arrived[1], [8, 4]), "A row with a mass of at least 1e-6 / n moves."
 assert np.allclose(arrived[2:], [[2, 5], [3, 3]]), "A row with no mass left stays where it is."
 assert starts[0, 0] == 0, "Do not change the source that you were given."
 print("Passed")
@@ -290,8 +303,9 @@ def to_trips(a: np.ndarray, r: np.ndarray) -> np.ndarray:
 
 # %% check="predictor" points=2
 X_old, X_new = np.array([[0.0], [0.0], [1.0]]), np.array([[0.0], [1.0]])
-line = fit_predictor(LinearRegression(), X_old, np.zeros(3), X_new, np.array([9.0, 7.0]), 2.5)
-assert np.allclose(line.predict(X_new), [5, 5]), "Fit on both sets of rows, with the right weights."
+for weight, expected in (2.5, [5, 5]), (1.0, [3, 3.5]):
+    line = fit_predictor(LinearRegression(), X_old, np.zeros(3), X_new, np.array([9, 7]), weight)
+    assert np.allclose(line.predict(X_new), expected), "Fit on all rows, with the right weights."
 trips = to_trips(np.array([np.log(2), -1.0]), np.array([np.log(3), 0.5]))
 assert np.isclose(trips[0], 5), "Add a and r, and then undo log(1 + y)."
 assert trips[1] == 0, "A prediction is never below 0."

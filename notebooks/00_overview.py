@@ -20,15 +20,17 @@
 # known. How can last year's data still help?**
 #
 # That is the question of Yiming Ma, *Robust OT-Guided Generative Residual Domain Adaptation for
-# Bike-Sharing Demand Prediction under Temporal Domain Shift* (arXiv:2605.23115, 2026). This
-# notebook shows the paper's answer on a *toy*: a small simulated data set.
-# You need to know regression; optimal transport (OT) is
-# explained on the way.
+# Bike-Sharing Demand Prediction under Temporal Domain Shift* (arXiv:2605.23115, 2026). This notebook
+# shows the paper's answer on a *toy*: a small simulated data set. You need to know regression;
+# optimal transport (OT) is explained on the way.
 #
 # We worked from the paper's abstract and a summary, not from its full text or code. So throughout,
 # **Paper** marks what those state, and **Our choice** marks how we filled a gap.
 #
 # *Reads* nothing, and needs no network. *Writes* the figures `00_*`.
+#
+# Each notebook starts with a table of its parameters. You can skip these two for now: notebook 04
+# explains them.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -55,9 +57,8 @@ page = Page(settings.out)
 # ## The four steps
 #
 # Last year is the *source*, and this year is the *target*. Each row is one station in one hour, and
-# $y$ is its number of departures: the row's *label*.
-# The idea is to **make last year's rows look like this year's, and
-# then learn from them**.
+# $y$ is its number of departures: the row's *label*. The idea is to **make last year's rows look like
+# this year's, and then learn from them**.
 
 # %%
 steps = {
@@ -83,14 +84,18 @@ page.figure(figure, "00_steps", "Gen-ROTDA", alt, "From last year's rows to this
 # $$\hat{y} = \exp\left(a(A) + \hat{r}\right) - 1$$
 #
 # The models work on $z = \log(1 + y)$. $A$ holds a row's place and time, $a(A)$ is the anchor's
-# prediction of $z$, and $\hat{r}$ predicts the *residual* $z - a(A)$. In step 3, a pair
-# of one source row and one target row is *expensive* if its two
-# rows' features are far apart.
+# prediction of $z$, and $\hat{r}$ predicts the *residual* $z - a(A)$. In step 3, a pair of one source
+# row and one target row is *expensive* if its two rows' features are far apart.
 #
 # ## The method on a toy
 #
 # In this made-up city, two sensors tell how busy an hour will be. Then both *drift*: in the
 # target year their values are too high. Also, some of the target's readings are completely wrong.
+
+# %% [markdown]
+# `X` holds the features, and `y` the labels, with NaN where a label is unknown. `domain` is positive
+# for a source row, and negative for a target row. `settings` holds the parameters from the top of
+# this notebook.
 
 # %%
 X, y, domain, test = drifting_sensor(outlier_share=0.15)

@@ -18,12 +18,14 @@
 #
 # **What exactly do we predict, and how does it change from one year to the next?**
 #
-# An *operator*, the company that runs the bikes, publishes one row
-# for each trip. The paper predicts departures per station and hour (a *station-hour*).
-# A wrong count here would make every later result wrong, so we first check what happens to every row.
+# An *operator*, the company that runs the bikes, publishes one row for each trip. The paper predicts
+# departures per station and hour (a *station-hour*). A wrong count here would make every later result
+# wrong, so we first check what happens to every row.
 #
 # *Reads* the trip files. *Writes* the figures `01_*` and the tables `example_*`, `row_account`,
 # `unobserved`, `periods` and `split`.
+#
+# In the code, `months` holds the demand table of each month, and the module `shift` describes them.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -65,7 +67,8 @@ page = Page(settings.out, label(months), months.simulated)
 # We follow a few rows all the way: from trips, to counts, to features. We are not allowed to
 # republish real trips, so **the rows in this section are simulated**. They have the real files' layout.
 #
-# **Trips.** Each row is one ride.
+# **Trips.** Each row is one ride. In the code, `trips` is this table, `counts` is what `read_demand`
+# makes of it, and `morning` is the six hours that we look at.
 
 # %% tags=["hide-input"]
 with TemporaryDirectory() as folder:
@@ -123,9 +126,9 @@ page.table(shown.assign(data="simulated"), "example_features", caption, TOY, dig
 #
 # The paper uses Citi Bike's trips of each March from 2021 to 2026. A *task* is a pair of them: a
 # source and a later target. Our *main task* is the latest pair of adjacent years in the data or, if
-# there is none, the latest pair two years apart. Its *shift*, the change in the data from
-# source to target, may be too small to see. So notebooks 02
-# to 05 build the method on the *lesson task*: the pair whose demand changed most.
+# there is none, the latest pair two years apart. Its *shift*, the change in the data from source to
+# target, may be too small to see. So notebooks 02 to 05 build the method on the *lesson task*: the
+# pair whose demand changed most.
 
 # %%
 missing = "; ".join(f"{when} ({as_text(why)})" for when, why in months.missing.items())
@@ -164,9 +167,8 @@ say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'n
 # or the station was not there. A zero in its place would teach the models that nobody
 # wanted a bike.
 #
-# > **Our choice.** A silence is a gap if so many trips were expected in it that chance cannot
-# > explain it. It
-# > then gets no row. A quiet night keeps its zeros, because few trips were expected anyway.
+# > **Our choice.** A silence is a gap if so many trips were expected in it that chance cannot explain
+# > it. It then gets no row. A quiet night keeps its zeros, because few trips were expected anyway.
 
 # %%
 caption = "Station-hours that were not observed, by the reason."
@@ -249,7 +251,7 @@ task's target month alone, days range from {trips_per_day(later).min():,} to
 # distribution function (CDF): the share of the rows that lie at or below each value.
 
 
-# %%
+# %% tags=["hide-input"]
 def cdf(values: pd.Series, points: np.ndarray) -> list[float]:
     return [(values <= point).mean() for point in points]
 
@@ -291,11 +293,10 @@ measure it for every feature: the farther from zero, the larger the shift. {wide
 #
 # > **Paper.** The target has a few labelled rows, and more unlabelled ones.
 #
-# > **Our choice.** The target month is split by time, so that no test row is used in training.
-# > Its first
-# > day only supplies lags. The experiments keep the stations with at least `min_trips` trips before
-# > the test days. A *seed* is a number that fixes all random choices. Each seed draws new training
-# > samples; the test rows are always all used.
+# > **Our choice.** The target month is split by time, so that no test row is used in training. Its
+# > first day only supplies lags. The experiments keep the stations with at least `min_trips` (by
+# > default 10) trips before the test days. A *seed* is a number that fixes all random choices. Each
+# > seed draws new training samples; the test rows are always all used.
 
 # %%
 task = months.main

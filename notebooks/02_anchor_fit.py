@@ -23,6 +23,9 @@
 # [notebook 01](01_data_prep.ipynb), and compare it with our Python package, `genrotda`.
 #
 # *Reads* the trip files. *Writes* the figures `02_*` and the table `anchor`.
+#
+# In the code, `task` is the lesson task. It has the rows `source`, `labelled`, `unlabelled` and `test`,
+# and the names of the `stable` features. `task.draw(seed)` draws a sample of those rows.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -69,8 +72,7 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 
 # %% [markdown]
 # The first plot has a few very large counts. On the log scale, in the second plot, they are closer to
-# the rest, so a few busy hours cannot dominate the
-# squared error.
+# the rest, so a few busy hours cannot dominate the squared error.
 #
 # ## The anchor
 #
@@ -80,9 +82,8 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 # $$z = a(A) + r$$
 #
 # The hope is that the anchor learns what is special to this year, such as its mean demand, and that
-# the residual follows the same rule in every year:
-# *if the last hours were busier than usual, this one will
-# be too*.
+# the residual follows the same rule in every year: *if the last hours were busier than usual, this
+# one will be too*.
 
 
 # %%
@@ -211,9 +212,9 @@ the same. Each out-of-bag value rests on about {(~in_bag).sum(axis=0).mean():.0f
 # ## Check against the package
 #
 # `fit_anchor` returns the same two things: the anchor, and each labelled row's *held-out* value: a
-# prediction from a model that did not see that row.
-# For a regressor without out-of-bag values, it fits five times, and leaves out a different fifth of the
-# rows each time (*cross-fitting*). We drew our seeds as scikit-learn does, so even the trees should agree.
+# prediction from a model that did not see that row. For a regressor without out-of-bag values, it
+# fits five times, and leaves out a different fifth of the rows each time (*cross-fitting*). We drew
+# our seeds as scikit-learn does, so even the trees should agree.
 
 # %%
 package_anchor, package_values = fit_anchor(default_anchor(), A, z, seed=0)
@@ -277,7 +278,7 @@ for count in 1, 10, 100:
     values = np.mean([tree.predict(stable(new)) for tree in forest[:count]], axis=0)
     by_trees[count] = explained(with_residual(new, values))
 answer(f"""One tree explains **{by_trees[1]:.0%}**, ten explain **{by_trees[10]:.0%}**, and all 100 explain
-{by_trees[100]:.0%}. The trees' errors are partly independent, so they cancel in the mean.""")
+{by_trees[100]:.0%}. A share below 0 is worse than a constant. The trees' errors are partly independent, so they cancel in the mean.""")
 
 # %% [markdown]
 # **2.** Swap the forest for a straight line, `Ridge()`. How much does that anchor explain, and why?

@@ -23,6 +23,10 @@
 # check it against the package. You need not know torch (PyTorch), a library for neural networks.
 #
 # *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
+#
+# In the code, `task` is the lesson task, as in notebook 02, and `package` is the package's own
+# generator. A `Move` holds three sets of rows: `source`, `target` and `moved`. `without_wild_values`
+# leaves out extreme values.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -198,8 +202,7 @@ def four_losses(
 #
 # Each *step* computes the loss, finds how it changes with every weight (`backward`), and moves all
 # weights a little in the direction that lowers the loss. The algorithm *Adam*, an *optimiser*, makes
-# that change. Its size, the *learning rate*,
-# falls to zero over the 150 steps.
+# that change. Its size, the *learning rate*, falls to zero over the 150 steps.
 
 # %%
 USUAL = {"mmd": 1.0, "identity": 0.1, "label": 0.1, "supervised": 0.1}
@@ -287,9 +290,8 @@ page.figure(figure, "03_losses", "The four losses, before their multipliers", al
 # ## On the real features
 #
 # We *standardise* $T$: we subtract the source's mean, and divide by the source's standard deviation.
-# An extreme value, such as a count of 999, is not used to compute these two.
-# The anchor and the residuals
-# are those of [notebook 02](02_anchor_fit.ipynb).
+# An extreme value, such as a count of 999, is not used to compute these two. The anchor and the
+# residuals are those of [notebook 02](02_anchor_fit.ipynb).
 
 # %%
 sample = task.draw(seed=0)
@@ -391,8 +393,8 @@ page.figure(figure, "03_mmd", "The gap between the years", alt, label=place(mont
 
 # %% [markdown]
 # In each panel, the bottom dot is the MMD² from chance alone. The distance from the top dot to the
-# middle one is what the generator removed.
-# A task whose top dot is already near the bottom one has little to adapt.
+# middle one is what the generator removed. A task whose top dot is already near the bottom one has
+# little to adapt.
 #
 # ## Exercises
 #

@@ -68,10 +68,9 @@ page = Page(settings.out, label(months, months.lesson.name), months.simulated)
 # $$C_{ij} = \frac{\| x_i - t_j \|^2}{2 \sum_k \mathrm{Var}(x_{\cdot k})}$$
 #
 # > **Our choice.** The squared distance is divided by twice the summed variance of the source's
-# > columns $k$. Two source rows picked at random then cost 1 on average, and no target *outlier*
-# > (a row far from the others) can change that unit.
-# > Nor can an extreme value in the source, such as a count of 999: it is left out of
-# > the variance.
+# > columns $k$. Two source rows picked at random then cost 1 on average, and no target *outlier* (a
+# > row far from the others) can change that unit. Nor can an extreme value in the source, such as a
+# > count of 999: it is left out of the variance.
 #
 # Our toy has a source cloud, and a shifted target cloud in which 15% of the rows are far outliers.
 
@@ -153,10 +152,9 @@ print(f"With the outliers, and reg=0.01, the plan's total mass is {broken.sum()}
 
 # %% [markdown]
 # (`nan` means "not a number".) There are two remedies. First, each row and column carries a fixed
-# mass, so subtracting a constant from its costs lowers every plan's total equally, and the best plan stays
-# the best. So we subtract each row's smallest cost, and then each column's.
-# Second, POT can run the loop on logarithms, which is slow
-# but cannot underflow. Either way, **check the marginals**.
+# mass, so subtracting a constant from its costs lowers every plan's total equally, and the best plan
+# stays the best. So we subtract each row's smallest cost, and then each column's. Second, POT can run
+# the loop on logarithms, which is slow but cannot underflow. Either way, **check the marginals**.
 
 
 # %%
@@ -195,9 +193,8 @@ page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
 # %% [markdown]
 # Rows and columns are sorted from the upper left of the scatter plot to its lower right, so the
 # outliers are the last columns: the dark band of the cost. The smaller `reg` is, the closer the
-# coupling stays to the diagonal, where similar rows are paired.
-# But look at its last columns. **Every hole
-# must be filled**, so some heaps are sent to the outliers, whatever it costs.
+# coupling stays to the diagonal, where similar rows are paired. But look at its last columns. **Every
+# hole must be filled**, so some heaps are sent to the outliers, whatever it costs.
 #
 # ## Barycentres
 #
@@ -289,7 +286,7 @@ sliders = slider_chart(
     first,
     keep_mass=[0.6, 0.7, 0.8, 0.9, 1.0],
     reg=[0.05, 0.3, 3.0],
-    outlier_share=[0.0, 0.15, 0.3],
+    outlier_share=[0.0, 0.15, 0.25, 0.3],
 )
 
 # %%
@@ -303,16 +300,14 @@ page.figure(figure, "04_sliders", "Trimmed transport", alt, label=TOY, chart=sli
 # %% [markdown]
 # If the outliers' share is above $1 - \rho$, some of their pairs remain after trimming. A source row
 # with only such pairs moves all the way to the outliers, even if those pairs hold very little mass. A
-# row that is also paired with *clean* (normal) rows stops in between.
-# Lower `keep_mass` to remove those pairs. Raise `reg`, and each row
-# averages over more of the target, so the moved cloud shrinks.
+# row that is also paired with *clean* (normal) rows stops in between. Lower `keep_mass` to remove
+# those pairs. Raise `reg`, and each row averages over more of the target, so the moved cloud shrinks.
 #
 # ## On the real features
 #
 # The same four functions now run on the five standardised lag features, for the lesson task and for
-# the main task. We skip the generator, as the paper's method ROTDA (robust OT domain adaptation) does.
-# Our plain loop is slow, so we take
-# at most 1,000 rows on each side.
+# the main task. We skip the generator, as the paper's method ROTDA (robust OT domain adaptation)
+# does. Our plain loop is slow, so we take at most 1,000 rows on each side.
 
 # %%
 real = {}
@@ -373,14 +368,13 @@ caption = (
 page.table(agreement, "transport_agreement", caption, place(months), digits=6)
 
 # %% [markdown]
-# The largest gap can be far above the mean: the two solvers stop
-# at slightly different plans, and an entry right at $\tau$ may then be kept by one and dropped by
-# the other.
+# The largest gap can be far above the mean: the two solvers stop at slightly different plans, and an
+# entry right at $\tau$ may then be kept by one and dropped by the other.
 #
 # ## Exercises
 #
 # **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 6 on a line, and targets at 0.5, 1.5,
-# 2.5, 3.5 and 30. With a sharp plan and `keep_mass=0.75`, where does each source go?
+# 2.5, 3.5 and 30. With a very small `reg` and `keep_mass=0.75`, where does each source go?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
 starts = np.array([[0.0], [1], [2], [3], [6]])

@@ -231,10 +231,10 @@ caption = (
 page.table(table.assign(task=label(months)), "main_results", caption, best=SCORES)
 
 # %% [markdown]
-# MAE and RMSE are in trips per station-hour, and lower is better; RMSE, the root mean squared
-# error, gives large errors more weight.
-# *MAE, whole numbers* is the MAE after rounding each prediction. R² is the share of the counts' variance
-# that is explained. The *bias* is the predicted total over the true total, minus 1: −0.3 means 30% too few.
+# MAE and RMSE are in trips per station-hour, and lower is better; RMSE, the root mean squared error,
+# gives large errors more weight. *MAE, whole numbers* is the MAE after rounding each prediction. R²
+# is the share of the counts' variance that is explained. The *bias* is the predicted total over the
+# true total, minus 1: −0.3 means 30% too few.
 
 # %%
 figure, axes = plots.panels(3, 4, sharey=True)
@@ -382,7 +382,7 @@ answer(f"""Of the {winners.sum()} seeds, the winner is {wins}. So the ranking of
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
 change = result.interval(result.daily("Fine-tuning") - result.daily("Target-only"))
-answer(f"""**{"Yes" if change.high < -slack else "Not clearly"}.** Adding last year's rows changes the MAE by
+answer(f"""**{"Yes" if change.high < -tolerance(result.fits) else "Not clearly"}.** Adding last year's rows changes the MAE by
 {change.difference:+z.3f}, with the interval [{change.low:+z.3f}, {change.high:+z.3f}]. Moving those rows, as Gen-ROTDA
 does, changes it by a further {gap_interval.difference:+z.3f}.""")
 

@@ -23,7 +23,11 @@
 # pairs. Then we test a cause for what we see, and turn it into a rule for your own data.
 #
 # *Reads* the trip files. *Writes* the figures `06_*` and the tables `multi_year`, `tasks`,
-# `all_pairs`, `multi_year_scores`, `multi_year_differences`, `planted_in_real_rows`, `rule` and `verdict`.
+# `all_pairs`, `multi_year_scores`, `multi_year_differences`, `planted_in_real_rows`, `rule` and
+# `verdict`.
+#
+# In the code, `pairs` holds every pair of months, `every_task` their rows, and `methods` the nine
+# methods.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -66,9 +70,9 @@ every_pair = f"{labels.city(pairs)}, every pair"
 # > **Paper.** The errors are averaged over all transfers of one and of two years, from March to
 # > March. A *transfer* is a pair of months. Six years give nine such pairs.
 #
-# The experiment's set-up, or *protocol*, is that of
-# [notebook 05](05_main_results.ipynb), with fewer seeds: another pair tells
-# us more than another seed. The table has each method's MAE, and its mean bias.
+# The experiment's set-up, or *protocol*, is that of [notebook 05](05_main_results.ipynb), with fewer
+# seeds: another pair tells us more than another seed. The table has each method's MAE, and its mean
+# bias.
 
 # %%
 marches = compare(
@@ -88,12 +92,11 @@ say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest avera
 #
 # > **Our choice.** We add the same transfers in other months. A few more pairs go *across seasons*:
 # > source and target are in different seasons, so the shift is larger. Those are outside the paper's
-# > setting, so we do not use them to judge its claims.
-# > We call the others *same-month* pairs.
+# > setting, so we do not use them to judge its claims. We call the others *same-month* pairs.
 #
-# *Growth* compares the target's days before the test with the source month: 0.25 means a quarter
-# more trips per station-hour. *Feature shift* is the largest move of a feature's mean, in the
-# source's standard deviations.
+# *Growth* compares the target's days before the test with the source month: 0.25 means a quarter more
+# trips per station-hour. (The total in notebook 01 also grows with the number of stations.) *Feature
+# shift* is the largest move of a feature's mean, in the source's standard deviations.
 
 # %% tags=["hide-input"]
 every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
@@ -175,16 +178,21 @@ caption = "Each method's average MAE minus that of Gen-ROTDA, in trips. Below ze
 page.table(differences.join(average.bias), "multi_year_differences", caption, show=False)
 figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
+tie = tolerance(result.fits)
+ax.axvspan(-tie, tie, color="#eeeeee", zorder=0)
 plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
 alt = "Average MAE minus that of Gen-ROTDA for six methods, with 95% intervals."
-page.figure(figure, "06_average", "Against Gen-ROTDA on average, with 95% intervals", alt)
+page.figure(
+    figure, "06_average", "Against Gen-ROTDA on average, with 95% intervals; grey is a tie", alt
+)
 
 # %%
 better, worse = sides(differences, tolerance(result.fits))
 say(f"""{labels.evidence(result)} Each interval is widened for the number of methods (Bonferroni's
 correction), so the chance that any of them misses its true value is 5%.
 Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
-{listed(better)}. Clearly worse: {listed(worse)}.""")
+{listed(better)}. Clearly worse: {listed(worse)}. An interval that touches the grey band is not clear. The figure
+leaves out Anchor-only and Target-only, which do not learn from the source.""")
 
 # %% [markdown]
 # ## Does moving help more when the shift is larger?
@@ -388,17 +396,23 @@ while lags and labels come from the same counts. So its advice to move is tested
 # %% jupyter={"source_hidden": true} tags=["solution"]
 by_mae = lowest(average.mae, tolerance(result.fits))
 by_rmse = lowest(average.rmse, tolerance(result.fits, "rmse"))
-answer(f"""The best by the MAE is **{by_mae}**, and the best by the RMSE is **{by_rmse}**. The two can differ:
+answer(f"""**{"Yes" if by_mae == by_rmse else "No"}.** The lowest MAE is {average.mae.min():.3f} ({by_mae}), and the lowest
+RMSE is {average.rmse.min():.3f} ({by_rmse}). In general the two can differ:
 the RMSE rewards a good mean, and the MAE a good median. For small counts, the median is often zero.""")
 
 # %% [markdown]
 # **2.** Treat the pairs as independent. How wide is the interval for Gen-ROTDA minus Fine-tuning then?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-by_groups = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
-answer(f"""It is **± {1.96 * same_month.sem():.4f}**, against ± {by_groups.high - by_groups.difference:.4f} by groups.
-The first counts the weather of a shared month more than once. It also takes the standard deviation as
-known, where Student's t allows for having only a few groups.""")
+by_pair = result.by_task()
+as_independent = 1.96 * (by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]).sem()
+grouped = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
+by_groups = grouped.high - grouped.difference
+lesson = "Here the groups give the wider one, so treating pairs as independent claims too much."
+if not by_groups > 1.2 * as_independent:
+    lesson = "Here the groups give no clearly wider one, so sharing a month matters little for this difference."
+answer(f"""It is **± {as_independent:.4f}**, against ± {by_groups:.4f} by groups. {lesson} The first is too
+narrow when pairs that share a month have similar results, and you cannot know that without looking at the groups.""")
 
 # %% [markdown]
 # ## The answer
@@ -431,8 +445,11 @@ caption = "The MAE of Gen-ROTDA minus that of Fine-tuning, which moves no rows, 
 page.table(verdict, "verdict", caption, labels.city(pairs), show=False)
 figure, ax = plots.panels(height=2.6, width=6.5)
 two_lines = verdict.rename(index=lambda name: name.replace(" (", "\n("))
-unit = "change in error (trips)\n← helps | hurts →"
+unit = "change in error (trips)"
 plots.dots(ax, two_lines, unit, method="Gen-ROTDA")
+ax.text(0, -0.6, "← helps ", ha="right", va="bottom")
+ax.text(0, -0.6, " hurts →", ha="left", va="bottom")
+ax.set_xlim(right=max(ax.get_xlim()[1], -0.4 * ax.get_xlim()[0]))
 alt = "How moving last year's data changes the error: with real demand, and with a faulty counter."
 where = f"{labels.city(pairs)}, partly simulated; 95% intervals"
 page.figure(figure, "06_verdict", "Does moving last year's data help?", alt, where)

@@ -23,6 +23,8 @@
 #
 # *Reads* the trip files. *Writes* the figures `07_*` and the tables `robustness`,
 # `robustness_rise`, `shielding`, `distrusted_rows` and `planted_shift`.
+#
+# In the code, `task` is the main task, and `pairs` holds every pair of months.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -62,10 +64,10 @@ task = pairs.main
 # > **Paper.** Up to 20% of the unlabelled target rows are abnormal.
 #
 # > **Our choice.** We *spoil* rows, that is, make them abnormal, in three ways. *Spikes* add one to a
-# > row's counts, and multiply the result by a factor from 5 to 20. *Noise*
-# > adds random, normally distributed errors of five standard deviations.
-# > *Outages*, like a broken counter, set all of its counts to zero.
-# > Labelled and test rows stay clean. By default we go on to 40%, to see where each method breaks.
+# > row's counts, and multiply the result by a factor from 5 to 20. *Noise* adds random, normally
+# > distributed errors of five standard deviations. *Outages*, like a broken counter, set all of its
+# > counts to zero. Labelled and test rows stay clean. By default we go on to 40%, to see where each
+# > method breaks.
 
 # %%
 figure, axes = plots.panels(3, 3.6, sharex=True, sharey=True)
@@ -121,14 +123,13 @@ alt = "The same toy under trimmed, partial and unbalanced transport, with distru
 page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while planning", alt, TOY)
 
 # %% [markdown]
-# All three distrust the far cluster. They differ in what happens to the *source*. Trimming's plan
-# had paired the outliers with the source rows nearest to them, and spread the other source rows over
-# the whole clean target. Dropping pairs afterwards corrects neither problem.
-# On real data, the rows nearest to spikes
-# are the busy hours, which matter most. The other two reserve no rows for the outliers, but have
-# faults of their own. Partial transport leaves the rows farthest from the target in place.
-# Unbalanced transport drops no pair outright, so a row with very little mass can still land on an
-# outlier.
+# All three distrust the far cluster. They differ in what happens to the *source*. Trimming's plan had
+# paired the outliers with the source rows nearest to them, and spread the other source rows over the
+# whole clean target. Dropping pairs afterwards corrects neither problem. On real data, the rows
+# nearest to spikes are the busy hours, which matter most. The other two reserve no rows for the
+# outliers, but have faults of their own. Partial transport leaves the rows farthest from the target
+# in place. Unbalanced transport drops no pair outright, so a row with very little mass can still land
+# on an outlier.
 #
 # The generator's MMD term sees the bad rows too. So our two variants also protect it, by a *shield*.
 # They first couple the unmoved source with the target, which gives each target row a trust. In the MMD
@@ -179,7 +180,7 @@ droppable = 1 - settings.keep_mass
 say(f"""A robust method is a flat line. The transport sees the clean labelled rows as well, so 20% of
 the unlabelled rows are {0.2 * pool:.0%} of its target. The {droppable:.0%} of the mass that may
 be dropped is used up at **{droppable / pool:.0%}** abnormal rows; beyond that, some bad rows
-must be matched.""")
+must be matched. Trimming can fail earlier, because it drops the most expensive pairs of clean rows too.""")
 
 # %% [markdown]
 # ## Try it
@@ -301,7 +302,7 @@ say(f"""With spikes, the MAE changes by this much, with the 95% interval:
 
 {each}
 
-These lower the MAE by more than the tolerance of {tolerance(spiked.fits):.3f}:
+A gain is clear if its whole interval is beyond the tolerance of {tolerance(spiked.fits):.3f}. Clear gains:
 {listed(helps, "; ")}.""")
 
 # %% [markdown]
@@ -310,10 +311,9 @@ These lower the MAE by more than the tolerance of {tolerance(spiked.fits):.3f}:
 #
 # ## Which rows were distrusted?
 #
-# After a fit, `model.target_trust_` has one value for each target row. We go back to the main
-# task, with 20% abnormal rows. *Precision* is the share of
-# the distrusted unlabelled rows that we had spoiled, and *recall* is the share of the spoiled rows
-# that were distrusted.
+# After a fit, `model.target_trust_` has one value for each target row. We go back to the main task,
+# with 20% abnormal rows. *Precision* is the share of the distrusted unlabelled rows that we had
+# spoiled, and *recall* is the share of the spoiled rows that were distrusted.
 
 # %%
 robust = ["Gen-ROTDA", *OUR_METHODS]
@@ -365,9 +365,11 @@ page.table(
 #
 # ## Exercises
 #
-# **1.** On the toy clouds, list the distrusted target rows. Are all the outliers among them?
+# **1.** Take the toy `source, target, outlier = shifted_clouds(0.18)`. With `target_trust`, list the
+# target rows that partial transport distrusts. Are all the outliers among them?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
+source, target, outlier = shifted_clouds(0.18)
 trust = target_trust(source, target, keep_mass=0.8, method="partial")
 distrusted = trust < 0.5
 answer(f"""The rows {listed(np.flatnonzero(distrusted))}. **{(distrusted & outlier).sum()} of the

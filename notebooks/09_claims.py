@@ -61,7 +61,7 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # ## The rules, before the results
 #
 # Each claim becomes one or more *tests*. Here, a test is a paired difference that must lie on one side
-# of a limit. The *verdict* is our conclusion about the claim.
+# of a limit, its *bound*. The *verdict* is our conclusion about the claim.
 # `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
 #
 # | Claim | The paper says | Tests | Judged on |
@@ -82,10 +82,9 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # | **cannot tell** | Otherwise |
 #
 # The table of single tests has one more verdict. *A tie or better* means that the interval does not
-# reach `margin` on the wrong side, but may go beyond `margin` on the paper's side.
-# An interval must pass each of these limits by more than the *tolerance*: the most that another
-# processor may move a result. Notebooks
-# [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
+# reach `margin` on the wrong side, but may go beyond `margin` on the paper's side. An interval must
+# pass each of these limits by more than the *tolerance*: the most that another processor may move a
+# result. Notebooks [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
 # ## The measurements
 #

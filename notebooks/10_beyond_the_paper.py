@@ -18,10 +18,10 @@
 #
 # **An operator has every past count, not a few hundred labels. What should they use?**
 #
-# Nothing here is the paper's. We go from Gen-ROTDA to `DemandForecaster` one change at a time,
-# always on the same test rows. The forecaster was developed on months up to June 2025. During that work,
-# we scored no day from 15 to 31 March 2025.
-# [Forecasting](../docs/forecasting.md) has its results on later months.
+# Nothing here is the paper's. We go from Gen-ROTDA to `DemandForecaster` one change at a time, always
+# on the same test rows. The forecaster was developed on months up to June 2025. During that work, we
+# scored no day from 15 to 31 March 2025. [Forecasting](../docs/forecasting.md) has its results on
+# later months.
 #
 # *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,
 # `forecaster_by_lead`, `forecaster_transport` and `value_of_last_year`.
@@ -159,12 +159,11 @@ rungs = {
 }
 
 # %% [markdown]
-# Next, we model the counts themselves rather than their logarithm. This is *Poisson boosting*: boosting
-# with a loss made for counts. It has no anchor, and all rows have the same weight. It predicts the mean
-# count, and a Poisson distribution with that mean gives the median.
-# Then the same
-# boosting model gets the forecaster's city, shares and signals as more columns, and last the forecaster
-# takes its place.
+# Next, we model the counts themselves rather than their logarithm. This is *Poisson boosting*:
+# boosting with a loss made for counts. It has no anchor, and all rows have the same weight. It
+# predicts the mean count, and a Poisson distribution with that mean gives the median. Then the same
+# boosting model gets the forecaster's city, shares and signals as more columns, and last the
+# forecaster takes its place.
 
 
 # %%
@@ -199,9 +198,9 @@ rungs["Forecaster (ours)", "model"] = scored(same_rows["mean"], same_rows["media
 
 # %% [markdown]
 # For comparison, we add *baselines*: Fine-tuning on the paper's few rows, and simple forecasts that
-# need no model. Last comes the
-# *counting noise*: the error that would remain if the forecaster's means were the exact rates of
-# Poisson counts. It estimates the lowest possible error, but is not a proven limit.
+# need no model. Last comes the *counting noise*: the error that would remain if the forecaster's
+# means were the exact rates of Poisson counts. It estimates the lowest possible error, but is not a
+# proven limit.
 
 # %% tags=["hide-input"]
 baselines = {"Fine-tuning": pipeline_scores(task, "Fine-tuning", settings.seeds)}
@@ -246,8 +245,8 @@ in fractions.""")
 # %% [markdown]
 # ## Every task, and a day ahead
 #
-# The MAE of whole numbers scores the median. The other errors score the mean. The table also has the share of
-# counts inside the 90% interval: at all stations, and at the busiest tenth of them.
+# The MAE of whole numbers scores the median. The other errors score the mean. The table also has the
+# share of counts inside the 90% interval: at all stations, and at the busiest tenth of them.
 
 
 # %% tags=["hide-input"]
@@ -278,11 +277,12 @@ caption = (
 page.table(table, "forecaster", caption, place(months), digits=3)
 
 # %% [markdown]
-# The *coverage*, the share inside the interval, is above 90% because counts are whole numbers: an interval such as 0 to 1
-# cannot be narrowed to hold exactly 90%. A forecast is *calibrated* if its probabilities match what
-# happens. A more exact check of that is the *probability integral transform* (PIT). For each count,
-# take the forecast's probability of a smaller count, plus a random part of the probability of that
-# count itself. If the distributions are right, these values are spread evenly from 0 to 1.
+# The *coverage*, the share inside the interval, is above 90% because counts are whole numbers: an
+# interval such as 0 to 1 cannot be narrowed to hold exactly 90%. A forecast is *calibrated* if its
+# probabilities match what happens. A more exact check of that is the *probability integral transform*
+# (PIT). For each count, take the forecast's probability of a smaller count, plus a random part of the
+# probability of that count itself. If the distributions are right, these values are spread evenly
+# from 0 to 1.
 
 # %%
 counts = forecaster.model_.distribution(test["mean"].to_numpy())

@@ -16,7 +16,8 @@
 # %% [markdown]
 # # 11 Your own data
 #
-# **What will tomorrow look like on your system, how far can you trust that, and do the paper's methods help?**
+# **What will tomorrow look like on your system, how far can you trust that, and do the paper's
+# methods help?**
 #
 # Set `after` to a file or folder of trips, or of counts per hour. The forecast and its *backtest*, a test
 # on past days, need only that, with eight days or more. From a terminal:
@@ -125,11 +126,10 @@ say(shift.gaps_note(periods))
 # %% [markdown]
 # ## How good is the daily forecast?
 #
-# A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight before
-# it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then, and
-# forecast 24 hours. We compare it with the simplest baseline:
-# the count of the same hour a week before.
-# The command `genrotda backtest` does the same without a notebook.
+# A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight
+# before it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then,
+# and forecast 24 hours. We compare it with the simplest baseline: the count of the same hour a week
+# before. The command `genrotda backtest` does the same without a notebook.
 
 # %%
 demand = pd.concat(periods.values(), ignore_index=True)
@@ -149,9 +149,10 @@ page.table(rolled.scores, "own_forecast_scores", caption, best=best, digits=3)
 
 # %% [markdown]
 # The first three scores are for single stations and hours. The MAE is the mean absolute error of the
-# median, the RMSE is the root mean squared error of the mean, and the bias is the error of the sum of all means.
-# The *error of daily totals* is how far the city's total was wrong on an average day: 0.1 is 10%. The two
-# shares count the station-hours, and the daily totals, that fell inside the 90% interval.
+# median, the RMSE is the root mean squared error of the mean, and the bias is the error of the sum of
+# all means. The *error of daily totals* is how far the city's total was wrong on an average day: 0.1
+# is 10%. The two shares count the station-hours, and the daily totals, that fell inside the 90%
+# interval.
 
 # %%
 # When the clocks go forward, 24 hours reach one hour into the next day. We leave that hour out.
@@ -274,12 +275,11 @@ if past is not None:
 # %% [markdown]
 # ## All methods, one hour ahead
 #
-# The paper's task is the next hour, so these errors are lower than a day ahead.
-# Everything is scored from day `test_from` of the later period on, at the stations
-# with at least `min_trips` trips before then. The paper's nine methods get samples, as in [notebook
-# 05](05_main_results.ipynb), and so does our `CountTransfer` of [notebook 12](12_a_better_method.ipynb).
-# The forecaster and the baselines get every earlier count, as in
-# [notebook 10](10_beyond_the_paper.ipynb).
+# The paper's task is the next hour, so these errors are lower than a day ahead. Everything is scored
+# from day `test_from` of the later period on, at the stations with at least `min_trips` trips before
+# then. The paper's nine methods get samples, as in [notebook 05](05_main_results.ipynb), and so does
+# our `CountTransfer` of [notebook 12](12_a_better_method.ipynb). The forecaster and the baselines get
+# every earlier count, as in [notebook 10](10_beyond_the_paper.ipynb).
 
 # %%
 if past is not None:
@@ -337,12 +337,10 @@ if past is not None:
     page.figure(figure, "11_backtest", "One hour ahead, against Gen-ROTDA, with 95% intervals", alt)
 
 # %% [markdown]
-# A difference is clear if its interval does not cross the vertical line.
-# In *MAE, whole numbers* and in the figure, every
-# method gives whole numbers: our two give their median, and the others a rounded value.
-# The other columns
-# score fractions. Where nearly all counts are zero, "Always zero" is hard to beat on the MAE, and the
-# RMSE says more.
+# A difference is clear if its interval does not cross the vertical line. In *MAE, whole numbers* and
+# in the figure, every method gives whole numbers: our two give their median, and the others a rounded
+# value. The other columns score fractions. Where nearly all counts are zero, "Always zero" is hard to
+# beat on the MAE, and the RMSE says more.
 #
 # ## The answer
 

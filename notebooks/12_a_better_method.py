@@ -66,10 +66,9 @@ every_pair = f"{labels.city(pairs)}, every pair"
 # ## Keep some pairs for the test
 #
 # Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. We
-# chose everything in `CountTransfer` on months up to 2024: the early pairs here, six more across seasons, and
-# New York's March. The pairs with a later target stayed
-# *untouched* (not looked at) until it was final. We do the same here:
-# first build on the early pairs, then test.
+# chose everything in `CountTransfer` on months up to 2024: the early pairs here, six more across
+# seasons, and New York's March. The pairs with a later target stayed *untouched* (not looked at)
+# until it was final. We do the same here: first build on the early pairs, then test.
 
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
@@ -141,16 +140,16 @@ class PoissonMedian(PoissonSteps):
 # until its group has about $k$ trips. While they are fitted, each date has a factor too, for its weather.
 #
 # The residual is then a *Poisson regression* on four *signals*: its logarithm is a linear function of
-# them, fitted with the Poisson loss. Each signal is the logarithm of counted over usual trips: in
-# the last day, the last 3 hours, the last hour, and this hour yesterday. The median comes from a negative binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
+# them, fitted with the Poisson loss. Each signal is the logarithm of counted over usual trips: in the
+# last day, the last 3 hours, the last hour, and this hour yesterday. The median comes from a negative
+# binomial, as in [notebook 10](10_beyond_the_paper.ipynb).
 #
 # ## Pool both years in the anchor
 #
-# To *pool* two data sets is to fit one model on both.
-# The paper's anchor sees only the target's labels: a few for each station. Yet a station that was
-# busy at 8:00 last year will be so again, so `CountTransfer` shares each station's factors between the
-# years. To measure that by itself, we first run it with other names for last year's stations. Then only
-# the city's hours are shared.
+# To *pool* two data sets is to fit one model on both. The paper's anchor sees only the target's
+# labels: a few for each station. Yet a station that was busy at 8:00 last year will be so again, so
+# `CountTransfer` shares each station's factors between the years. To measure that by itself, we first
+# run it with other names for last year's stations. Then only the city's hours are shared.
 
 
 # %%
@@ -166,10 +165,10 @@ class Unpooled(CountTransfer):
 # A row's `lag_1` is the label of the hour before. So every row reveals four more counts, and a day's
 # total. That holds for the "unlabelled" rows too.
 #
-# > **This step uses labels that the paper assumes we do not have.** The paper says that labels
-# > are few. But the features that *we chose* for its protocol are lags, so every method gets rows that are
-# > full of labels. Using them is fair here. But if your features are not earlier labels, this gain is not
-# > there for you. So we measure it by itself.
+# > **This step uses labels that the paper assumes we do not have.** The paper says that labels are
+# > few. But the features that *we chose* for its protocol are lags, so every method gets rows that
+# > are full of labels. Using them is fair here. But if your features are not earlier labels, this
+# > gain is not there for you. So we measure it by itself.
 
 # %%
 steps = {
@@ -216,9 +215,8 @@ MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals 
 # ## Can transport still help?
 #
 # [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels do not move with the
-# features. Three other forms of transport avoid that.
-# Each takes the `old` rows and the `new` ones, and gives the old ones back with
-# other features, another `label` or another `weight`.
+# features. Three other forms of transport avoid that. Each takes the `old` rows and the `new` ones,
+# and gives the old ones back with other features, another `label` or another `weight`.
 
 
 # %%
@@ -248,10 +246,9 @@ def weigh_rows(old: pd.DataFrame, new: pd.DataFrame, features: list[str]) -> pd.
 
 
 # %% [markdown]
-# In `CountTransfer`, the features are the signals and the label is `trips` over `offset`: the
-# anchor, scaled to the demand of the last day.
-# A subclass can change the source's rows, where `target` is 0, just
-# before the residual is fitted.
+# In `CountTransfer`, the features are the signals and the label is `trips` over `offset`: the anchor,
+# scaled to the demand of the last day. A subclass can change the source's rows, where `target` is 0,
+# just before the residual is fitted.
 
 
 # %%
@@ -394,8 +391,7 @@ page.table(main.summary(), "few_labels", caption, labels.label(pairs), best=SCOR
 # Then it leaves out each unlabelled row that differs from that anchor by more than a factor of 4.
 #
 # We call this check the *guard*. We compare it with no guard, and with the paper's trimming as the
-# guard. The abnormal rows are those
-# of [notebook 07](07_robustness.ipynb).
+# guard. The abnormal rows are those of [notebook 07](07_robustness.ipynb).
 
 
 # %%

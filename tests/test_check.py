@@ -94,13 +94,13 @@ def test_the_command(tmp_path):
 
     add("2026-03")  # a month that the committed run did not have stays out
     status, printed = check("--data", data)
-    assert (status, printed.count("agrees "), "All 4 tables agree" in printed) == (0, 4, True)
+    assert (status, printed.count("agrees "), "All 7 tables agree" in printed) == (0, 7, True)
     assert ".staging-" in (root / "runs/check/notebooks/01_data_prep.ipynb").read_text()
 
     split = root / "figures/tables/split.csv"
     split.write_text(split.read_text().replace("321", "322"))
     status, printed = check("--data", data)
-    assert (status, printed.count("agrees "), "DIFFERS  split" in printed) == (1, 3, True)
+    assert (status, printed.count("agrees "), "DIFFERS  split" in printed) == (1, 6, True)
     assert "322" in split.read_text()
     assert (root / "figures/manifest.json").read_bytes() == manifest
 

@@ -113,7 +113,11 @@ def test_the_python_runs(page, readers_files):
         for code in blocks(page, "python"):
             exec(code.replace("seeds=10", "seeds=1"), script)
     if page.name == "forecasting.md":
-        rainy = script["weather"].query("rain_chance == 0.8").hour.dt.hour
+        rainy = (
+            pd.read_csv("weather.csv", parse_dates=["hour"])
+            .query("rain_chance == 0.8")
+            .hour.dt.hour
+        )
         assert list(rainy.unique()) == [11, 12]  # before and after the clocks change
         [cron] = [line for line in page.read_text("utf-8").splitlines() if "* * *" in line]
         forecast_command(cron.partition("genrotda forecast")[2].partition(">")[0].split())
@@ -129,7 +133,8 @@ def test_the_commands_run(readers_files, tmp_path):
     commands = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
     own_data = []
     for program, *options in filter(None, commands):
-        if program in ("pip", "dask", "cp") or options[0] in ("test", "docs", "grade", "homework"):
+        command = next(iter(options), "")
+        if program in ("pip", "dask", "cp") or command in ("test", "docs", "grade", "homework"):
             continue  # these need a network or a cluster, or have their own tests
         if options[:1] == ["report"]:
             parse_report(options[1:])

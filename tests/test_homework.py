@@ -46,6 +46,11 @@ def test_a_lost_marker_gives_away_no_solution(save, tmp_path, marker, which):
         ("generator", "f(moved) - r_s", "f(T_s) - r_s"),
         ("generator", "mmd(moved, T_t)", "mmd(moved, T_l)"),
         ("generator", "identity + label + supervised", "identity + label"),
+        ("generator", "mmd(moved, T_t)", "mmd(moved, T_t).item()"),
+        ("generator", "= (f(T_l) -", "= (f(generate(h, T_l)) -"),
+        ("sinkhorn", "in range(rounds)", "in range(1000)"),
+        ("barycentres", "mass >= 1e-6 / len(source)", "mass >= 1e-6"),
+        ("predictor", "len(r_l), target_weight", "len(r_l), 2.5"),
         ("sinkhorn", "K = np.exp(-cost / reg)", "K = np.exp(-cost)"),
         ("sinkhorn", "v = (1 / m) /", "v = (1 / n) /"),
         ("trimming", "np.searchsorted(held, keep_mass)", "int(keep_mass * plan.size)"),
@@ -97,6 +102,7 @@ def test_a_folder_is_graded_whatever_is_in_it(tmp_path):
     }
     assert "imports POT" in grades.remarks["'=stubs.ipynb"]
     assert "mmd: not written" in grades.remarks["'=stubs.ipynb"]
+    assert 'fit_anchor(A: np.ndarray, " failed: Syntax' in grades.remarks["late/dies.ipynb"]
     assert "cannot be read" in grades.remarks["cut.ipynb"]
     assert pd.isna(grades.remarks["solved.ipynb"])
     with pytest.raises(ValueError, match="exists already"):

@@ -201,7 +201,7 @@ def test_own_counts_without_positions(tmp_path):
     )
 
     first_page = (tmp_path / "report/index.html").read_text()
-    assert "your own data: new.csv, old.csv" in first_page
+    assert "your own data: old.csv, new.csv" in first_page
     assert "There is no verdict here" in first_page
     assert not list(tmp_path.glob("report/**/next_24_hours.csv"))
 

@@ -111,7 +111,7 @@ def test_only_a_full_real_run_writes_into_the_checkout():
     assert usual_out(ROOT, {"seeds": 10, "n_jobs": 1, "data": "trips"}, simulated=False) == ROOT
     others = [usual_out(ROOT, given, False) for given in ({"system": "nyc"}, {"seeds": 3})]
     assert [out.parent for out in set(others)] == [ROOT / "runs"] * 2
-    for given, simulated in ({"quick": True}, False), ({}, True), ({"before": "a.csv"}, False):
+    for given, simulated in ({"quick": True}, False), ({}, True), ({"after": "a.csv"}, False):
         assert usual_out(ROOT, given, simulated).parent == ROOT / "runs"
         with pytest.raises(ValueError, match="never overwrites"):
             usual_out(ROOT, given | {"out": str(ROOT)}, simulated)

@@ -70,6 +70,8 @@ def test_each_slider_changes_the_picture(site, tab, name):
         tab.evaluate("new Promise(requestAnimationFrame)")
         assert len(dots()) == len(before) > 0
         assert dots() != before
+        value = slider.evaluate("slider => slider.labels[0].innerText").strip()
+        expect(tab.locator(".sliders .role-title-text")).to_contain_text(value)
     picture = tab.locator(".sliders svg").first.bounding_box()
     assert 300 < picture["width"] <= tab.viewport_size["width"] - picture["x"]
 
@@ -136,6 +138,7 @@ def test_every_link_leads_somewhere_and_every_output_is_offered(site):
     assert [path for path in linked if not path.exists()] == []
     assert set(site.glob("figures/**/*.*")) <= linked
     assert len(list(site.glob("figures/*.pdf"))) == len(list(ROOT.glob("figures/*.pdf")))
+    assert not list(site.rglob("solution*"))
     binder = "mybinder.org/v2/gh/owner/name/HEAD?urlpath=lab/tree/notebooks/01_data_prep.ipynb"
     assert binder in (site / "notebooks/01_data_prep.html").read_text("utf-8")
 

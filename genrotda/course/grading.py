@@ -3,6 +3,7 @@
 import logging
 import re
 import secrets
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,10 +36,15 @@ def grade_one(file: Path, solution: NotebookNode, seconds: int) -> dict[str, Any
     word = secrets.token_hex()
     given = [cell.source for cell in solution.cells if "given" in cell.metadata.get("tags", [])]
     endings = [f"{check.source}\nprint('{word}')" for check in checks]
-    cells = _executed([*code, *given, *endings], seconds)[-len(checks) :]
+    cells = _executed([*code, *given, *endings], seconds)
 
     points, remarks = {}, []
-    for check, cell in zip(checks, cells, strict=True):
+    for cell in cells[: len(code)]:
+        if _errors(cell):
+            start = " ".join(cell.source.split())[:30]
+            remarks.append(f'The cell "{start}" failed: {_why(cell)}')
+            break  # the later ones often fail because of this one
+    for check, cell in zip(checks, cells[-len(checks) :], strict=True):
         passed = any(word in output.get("text", "") for output in cell.outputs)
         points[check.metadata.check] = check.metadata.points if passed else 0
         if not passed:
@@ -50,7 +56,8 @@ def grade_one(file: Path, solution: NotebookNode, seconds: int) -> dict[str, Any
 
 def _code_of(file: Path) -> list[str]:
     """The student's code, without their copy of the checks."""
-    notebook = nbformat.reads(file.read_text("utf-8-sig"), 4)
+    with warnings.catch_warnings(action="ignore"):  # about cell ids, which do not matter here
+        notebook = nbformat.reads(file.read_text("utf-8-sig"), 4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     return [cell.source for cell in cells if "check" not in cell.metadata]
 
@@ -90,8 +97,12 @@ def _run(cells: list[NotebookNode], seconds: int) -> int | None:
     return None
 
 
+def _errors(cell: NotebookNode) -> list[NotebookNode]:
+    return [output for output in cell.outputs if output.output_type == "error"]
+
+
 def _why(cell: NotebookNode) -> str:
-    errors = [output for output in cell.outputs if output.output_type == "error"]
+    errors = _errors(cell)
     if not errors or errors[0].ename == "KeyboardInterrupt":
         return "it took too long"
     if errors[0].ename == "NotImplementedError":

@@ -66,7 +66,7 @@ def error_chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[
 
 def _chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, Any]:
     """The data and its controls: a slider for a column of numbers, and a menu for one of words."""
-    controls, chosen = [], {}
+    controls, chosen, steps = [], {}, {}
     for name, first in start.items():
         values = table[name].drop_duplicates().tolist()
         if isinstance(first, str):
@@ -76,6 +76,7 @@ def _chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, 
         else:
             # A slider counts its steps, as its values are uneven. The title shows the values.
             controls.append(_slider(name, values, first))
+            steps[name] = values
             chosen[name] = f"{values}[{name}_step - 1]"
 
     title_lines = ", ".join(f"'{name} = ' + {value}" for name, value in chosen.items())
@@ -92,6 +93,7 @@ def _chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[str, 
             "format": {"type": "csv", "parse": numbers},
         },
         "params": controls,
+        "usermeta": steps,  # the site shows each value beside its slider
         "transform": [{"filter": is_chosen}],
         "config": {
             "axis": text,

@@ -36,6 +36,7 @@ def front_page(run: Run, pages: list[str]) -> str:
         claims=[] if claims is None else _verdicts_by_claim(claims),
         main_claim=claims.iloc[0].to_dict() if claims is not None and "holds" in claims else None,
         lacks_the_papers_task=not {"2025-03", "2026-03"} <= set(fullest.get("months", [])),
+        trimming_leads=_trimming_leads(table("claim_evidence")),
         situations=[] if verdict is None else verdict.to_dict("records"),
         picture=picture(PurePosixPath(_PICTURE), _ALT, up="") if _PICTURE in run.files else "",
         saving=_saving(table("count_summary")),
@@ -54,6 +55,15 @@ def _verdicts_by_claim(claims: pd.DataFrame) -> list[dict]:
             detail = "; ".join("with " + cases.case + ": " + cases.verdict)
         rows.append({"number": number, "verdict": verdict, "detail": detail})
     return rows
+
+
+def _trimming_leads(evidence: pd.DataFrame | None) -> bool:
+    """Claim 7 has two halves. Is the first supported, and the second not?"""
+    if evidence is None:
+        return False
+    tests = evidence[evidence.claim == 7]
+    is_first = tests.measured.str.contains("trimming")
+    return (tests.verdict == "supported").equals(is_first)
 
 
 def _saving(summary: pd.DataFrame | None) -> float | None:

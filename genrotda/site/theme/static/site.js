@@ -7,10 +7,21 @@ addEventListener("DOMContentLoaded", () => {
     for (const box of boxes) {
       const chart = JSON.parse(box.dataset.chart);
       const fitted = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" } };
-      vegaEmbed(box, fitted, { actions: false, renderer: "svg" });
+      vegaEmbed(box, fitted, { actions: false, renderer: "svg" }).then(() => showValues(box, chart));
     }
   });
 });
+
+// A slider counts its steps. Show the value of the step instead of its number.
+function showValues(box, chart) {
+  for (const [name, values] of Object.entries(chart.usermeta ?? {})) {
+    const slider = box.querySelector(`input[name="${name}_step"]`);
+    const show = () => (slider.previousSibling.textContent = `${name} = ${values[slider.value - 1]}`);
+    slider.nextSibling.hidden = true;
+    slider.addEventListener("input", show);
+    show();
+  }
+}
 
 // On a page that is opened as a file, a browser would show a download instead of saving it.
 // So there, each file comes from a copy in downloads.js.
