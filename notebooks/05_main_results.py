@@ -304,7 +304,7 @@ page.table(differences.join(table.bias), "main_differences", caption)
 
 # %%
 figure, (everything, close_up) = plots.panels(2, 4)
-unit = "MAE minus Gen-ROTDA's (trips)\n← better | worse →"
+unit = "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better"
 plots.dots(everything, differences, unit)
 plots.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
 everything.set_title("All methods")

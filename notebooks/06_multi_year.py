@@ -180,7 +180,7 @@ figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
 tie = tolerance(result.fits)
 ax.axvspan(-tie, tie, color="#eeeeee", zorder=0)
-plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\n← better | worse →")
+plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better")
 alt = "Average MAE minus that of Gen-ROTDA for six methods, with 95% intervals."
 page.figure(
     figure, "06_average", "Against Gen-ROTDA on average, with 95% intervals; grey is a tie", alt
@@ -211,7 +211,7 @@ for names, kind, fill in (
     look = {"color": plots.SOURCE, "marker": "D", "linestyle": "", "markerfacecolor": fill}
     left.plot(growth[names], -harm[names], label=kind, **look)
 left.axhspan(-one_pair, one_pair, color="#eeeeee", zorder=0, label="a tie")
-left.set(ylabel="gain in MAE (trips)\n← hurts | helps →", title="The gain from moving")
+left.set(ylabel="gain in MAE (trips)\nabove 0, moving helps", title="The gain from moving")
 for method in "Fine-tuning", "Gen-ROTDA":
     right.plot(
         growth, bias[method][growth.index], linestyle="", label=method, **plots.style(method)
@@ -293,7 +293,7 @@ page.table(effects, "planted_in_real_rows", caption, where, show=False)
 # %%
 figure, axes = plots.panels(2, 3.3, sharex=True, sharey=True)
 for ax, method in zip(axes, ["Sinkhorn OTDA", "Gen-ROTDA"], strict=True):
-    unit = "MAE minus Fine-tuning's (trips)\n← moving helps | moving hurts →"
+    unit = "MAE minus Fine-tuning's (trips)\nbelow 0, moving helps"
     plots.dots(ax, effects.xs(method, level="method"), unit, method=method)
     ax.set_title(method)
 alt = "The effect of moving on the MAE under five planted shifts, with 95% intervals."
@@ -447,6 +447,7 @@ figure, ax = plots.panels(height=2.6, width=6.5)
 two_lines = verdict.rename(index=lambda name: name.replace(" (", "\n("))
 unit = "change in error (trips)"
 plots.dots(ax, two_lines, unit, method="Gen-ROTDA")
+ax.locator_params(axis="x", nbins=4)
 ax.text(0, -0.6, "← helps ", ha="right", va="bottom")
 ax.text(0, -0.6, " hurts →", ha="left", va="bottom")
 ax.set_xlim(right=max(ax.get_xlim()[1], -0.4 * ax.get_xlim()[0]))

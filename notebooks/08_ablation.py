@@ -92,7 +92,7 @@ page.table(changes, "ablation", caption)
 
 # %%
 figure, (left, right) = plots.panels(2, 3.8, sharex=True)
-unit = "change in MAE (trips)\n← better | worse →"
+unit = "change in MAE (trips)\nbelow 0 is better"
 for ax, names, title in (left, parts, "Steps"), (right, terms, "The generator's loss terms"):
     ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
     plots.dots(ax, changes.loc[list(names)], unit)

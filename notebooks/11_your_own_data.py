@@ -331,7 +331,7 @@ if past is not None:
 # %%
 if past is not None:
     figure, ax = plots.panels(height=4.8)
-    unit = "MAE of whole numbers,\nminus Gen-ROTDA's (trips)\n← better | worse →"
+    unit = "MAE of whole numbers,\nminus Gen-ROTDA's (trips)\nbelow 0 is better"
     plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
     alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
     page.figure(figure, "11_backtest", "One hour ahead, against Gen-ROTDA, with 95% intervals", alt)

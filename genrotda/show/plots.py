@@ -98,7 +98,7 @@ def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figur
         figure = Figure(figsize=(8.5, 1.6 + 0.36 * len(table)))
         ax = figure.subplots()
         unit = "trips²" if score == "mse" else "trips"
-        dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\n← better | worse →")
+        dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\nbelow 0 is better")
         ax.set_title(f"Each method against {reference}, with 95% intervals")
     return figure
 
