@@ -27,6 +27,7 @@ def front_page(run: Run, pages: list[str]) -> str:
 
     claims, verdict = table("claims"), table("verdict")
     fullest = max(run.records.values(), key=lambda record: len(record["inputs"]))
+    months = set(fullest.get("months", []))  # early versions did not record them
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = environment.from_string(Path(__file__).with_name("front.md").read_text("utf-8"))
     return template.render(
@@ -35,7 +36,7 @@ def front_page(run: Run, pages: list[str]) -> str:
         simulated=run.simulated,
         claims=[] if claims is None else _verdicts_by_claim(claims),
         main_claim=claims.iloc[0].to_dict() if claims is not None and "holds" in claims else None,
-        lacks_the_papers_task=not {"2025-03", "2026-03"} <= set(fullest.get("months", [])),
+        lacks_the_papers_task=bool(months) and not {"2025-03", "2026-03"} <= months,
         trimming_leads=_trimming_leads(table("claim_evidence")),
         situations=[] if verdict is None else verdict.to_dict("records"),
         picture=picture(PurePosixPath(_PICTURE), _ALT, up="") if _PICTURE in run.files else "",
