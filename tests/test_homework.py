@@ -87,6 +87,7 @@ def test_a_folder_is_graded_whatever_is_in_it(tmp_path):
     nbformat.write(stubs, folder / "=stubs.ipynb")
     dies = SOURCE.read_text("utf-8").replace("    n, m = cost.shape", "    import os; os._exit(1)")
     dies = dies.replace("z = np.log1p(y)", "z = y +")
+    dies = dies.replace("return torch.exp(-torch.cdist", "return torch.exp(+torch.cdist")  # given
     nbformat.write(jupytext.reads(dies, "py:percent"), folder / "late/dies.ipynb")
     (folder / "cut.ipynb").write_text('{"cells": [')
     (folder / "printed.pdf").write_text("%PDF")

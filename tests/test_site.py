@@ -52,6 +52,10 @@ def test_the_first_screen_has_the_verdict_its_limits_and_a_picture(site, tab):
     mae = pd.read_csv(site / "figures/tables/all_pairs.csv", index_col="method").mae
     moved, not_moved = f"{mae['Gen-ROTDA']:.3f} trips", f"against {mae['Fine-tuning']:.3f}"
     expect(tab.locator(".verdict")).to_contain_text(re.compile(f"{moved}.*{not_moved}"))
+    whole = pd.read_csv(site / "figures/tables/count_summary.csv").mae_whole
+    gen_rotda, _, count_transfer = whole[:3]  # over all pairs
+    saved = f"error is {(gen_rotda - count_transfer) / gen_rotda:.0%} lower"
+    expect(tab.locator(".verdict")).to_contain_text(saved)
 
 
 @pytest.mark.parametrize("name", ["03_generator", "04_robust_ot", "07_robustness"])
