@@ -115,7 +115,8 @@ above.hist(X.sensor_1[domain > 0], color=plots.SOURCE, label="source", **bars)
 below.hist(moved[:, 0], color=plots.MOVED, label="source, moved", **bars)
 above.set(title="Before")
 below.set(title="After steps 2 and 3", xlabel="reading of sensor 1")
-above.legend(loc="upper right"), below.legend(loc="upper right")
+above.legend(loc="upper right")
+below.legend(loc="upper right")
 alt = "Histograms of one sensor in source and target, before and after the source is moved."
 page.figure(figure, "00_toy", "The source is moved towards the target", alt)
 

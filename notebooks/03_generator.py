@@ -367,17 +367,17 @@ def new_draw(rows: pd.DataFrame, model: GenROTDA, seed: int) -> Tensor:
     return tensor(model.scaler_.transform(drawn[TRANSFER].to_numpy()))
 
 
-mmds = {}
+by_task = {}
 for name, pair in months.lesson_and_main.items():
     model = models[name]
     old = new_draw(pair.source, model, seed=1)
     new = new_draw(pd.concat([pair.labelled, pair.unlabelled]), model, seed=2)
-    mmds[name] = {
+    by_task[name] = {
         "source to target": mmd(old, new).item(),
         "G(source) to target": mmd(model.generator_(old), new).item(),
         "source to source (chance)": mmd(old, new_draw(pair.source, model, seed=3)).item(),
     }
-gaps = pd.DataFrame(mmds).rename_axis("MMD² between")
+gaps = pd.DataFrame(by_task).rename_axis("MMD² between")
 
 # %%
 caption = "The squared MMD between the years, on rows drawn anew."

@@ -382,7 +382,8 @@ ends = np.array([[0.5], [1.5], [2.5], [3.5], [30]])
 line_cost = cost_of(starts, ends)
 line_plan, _ = trim(couple(line_cost, reg=0.01), line_cost, keep_mass=0.75)
 arrived = barycentres(line_plan, starts, ends)
-assert np.allclose(arrived, robust_transport(starts, ends, 0.75, 0.01), atol=0.05)
+for rows in arrived, robust_transport(starts, ends, 0.75, 0.01):
+    assert np.allclose(rows.ravel(), [0.5, 1.5, 2.5, 3.5, 6], atol=0.05)
 answer(f"""To **{listed(arrived.ravel().round(1))}**. On a line the cheapest plan keeps the order, so the first
 four move by 0.5. Their costs are equal, so all four pairs are kept. The pair of 6 and 30 is dropped. The
 last source then has no mass left, and stays.""")
@@ -393,6 +394,7 @@ last source then has no mass left, and stays.""")
 # %% jupyter={"source_hidden": true} tags=["solution"]
 blurred = barycentres(couple(cost, reg=1e6), source, target)
 centre = target.mean(axis=0)
+assert np.allclose(blurred, centre, atol=0.01)
 answer(f"""To the target's mean, **({listed(centre.round(2))})**: no row is farther from it than
 {np.abs(blurred - centre).max():.4f}. Cost no longer counts, so every heap is spread evenly over all the holes.""")
 

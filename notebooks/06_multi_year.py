@@ -187,7 +187,7 @@ page.figure(
 )
 
 # %%
-better, worse = sides(differences, tolerance(result.fits))
+better, worse = sides(differences, tie)
 say(f"""{labels.evidence(result)} Each interval is widened for the number of methods (Bonferroni's
 correction), so the chance that any of them misses its true value is 5%.
 Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
@@ -408,8 +408,9 @@ by_pair = result.by_task()
 as_independent = 1.96 * (by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]).sem()
 grouped = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
 by_groups = grouped.high - grouped.difference
-lesson = "Here the groups give the wider one, so treating pairs as independent claims too much."
-if not by_groups > 1.2 * as_independent:
+if by_groups > 1.2 * as_independent:
+    lesson = "Here the groups give the wider one, so treating pairs as independent claims too much."
+else:
     lesson = "Here the groups give no clearly wider one, so sharing a month matters little for this difference."
 answer(f"""It is **± {as_independent:.4f}**, against ± {by_groups:.4f} by groups. {lesson} The first is too
 narrow when pairs that share a month have similar results, and you cannot know that without looking at the groups.""")
@@ -421,12 +422,17 @@ narrow when pairs that share a month have similar results, and you cannot know t
 # %% tags=["hide-input"]
 def situation(result: Comparison, gap: Interval | pd.Series) -> dict:
     slack = tolerance(result.fits)
+    outcome = "not clear"
+    if gap.high < -slack:
+        outcome = "helps"
+    if gap.low > slack:
+        outcome = "hurts"
     errors = result.summary().mae
     return {
         "difference": gap.difference,
         "low": gap.low,
         "high": gap.high,
-        "outcome": "helps" if gap.high < -slack else "hurts" if gap.low > slack else "not clear",
+        "outcome": outcome,
         "MAE, moved": errors["Gen-ROTDA"],
         "MAE, not moved": errors["Fine-tuning"],
     }

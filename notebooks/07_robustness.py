@@ -192,7 +192,7 @@ must be matched. Trimming can fail earlier, because it drops the most expensive 
 first = {"kind": "spikes", "share": 0.2}
 sliders = error_chart(mae.reset_index(), first, page.label)
 figure, ax = plots.panels(height=3.4)
-plots.dots(ax, mae["spikes"][0.2], "MAE (trips)")
+plots.dots(ax, mae.loc["spikes"].loc[0.2], "MAE (trips)")
 alt = "The MAE of seven methods as dots, with 20% spikes in the unlabelled rows."
 page.figure(figure, "07_sliders", "The MAE with 20% spikes", alt, chart=sliders)
 
@@ -266,7 +266,7 @@ spiked = compare(with_spikes, variants, settings.variant_seeds, **settings.worke
 shielding = rises_of(calm, spiked).assign(mae=spiked.summary().mae)
 
 # %%
-where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+where = labels.panel(pairs)
 caption = "The rise in MAE that 20% spikes cause, and the MAE with them, in trips."
 page.table(shielding, "shielding", caption, where, show=False)
 
@@ -372,6 +372,7 @@ page.table(
 source, target, outlier = shifted_clouds(0.18)
 trust = target_trust(source, target, keep_mass=0.8, method="partial")
 distrusted = trust < 0.5
+assert distrusted[outlier].all()
 answer(f"""The rows {listed(np.flatnonzero(distrusted))}. **{(distrusted & outlier).sum()} of the
 {outlier.sum()} outliers** are among them. The other {(distrusted & ~outlier).sum()} are clean rows at the cloud's
 far edge, which make up the rest of the dropped mass.""")

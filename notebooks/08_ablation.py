@@ -151,7 +151,7 @@ sweeps = pd.concat(
 )
 
 # %%
-where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+where = labels.panel(pairs)
 caption = "The MAE in trips, and the bias, with one setting changed."
 page.table(sweeps, "sweeps", caption, where, best=["mae"], show=False)
 curves = {

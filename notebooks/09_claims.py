@@ -224,7 +224,7 @@ if settings.quick:
 runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
 
 # %% tags=["hide-input"]
-where = f"{labels.city(pairs)}, a panel of {len(pairs.panel)} pairs"
+where = labels.panel(pairs)
 rows = {}
 for name, (result, _) in runs.items():
     gap = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))

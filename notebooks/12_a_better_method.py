@@ -321,7 +321,7 @@ summary = pd.concat(summaries, names=["pairs"])
 
 # %%
 caption = (
-    "The errors in trips. The difference is the MAE of whole numbers minus that of Fine- tuning."
+    "The errors in trips. The difference is the MAE of whole numbers minus that of Fine-tuning."
 )
 page.table(
     summary,

@@ -32,6 +32,7 @@ from genrotda.study.settings import Settings
         ("--only 055", "No notebook 055"),
         ("-p test_from 7", "earlier day"),
         ("--data no-such-folder", "does not exist"),
+        ("-p before .", "before needs after too"),
     ],
 )
 def test_bad_arguments_stop_before_anything_runs(arguments, message):

@@ -147,6 +147,19 @@ def test_every_link_leads_somewhere_and_every_output_is_offered(site):
     assert binder in (site / "notebooks/01_data_prep.html").read_text("utf-8")
 
 
+def test_every_picture_is_shown_with_its_description_and_no_formula_is_left_as_text(site):
+    pages = [soup(page) for page in site.glob("notebooks/*.html")]
+    pictures = [image for page in pages for image in page.select(".result-figure img")]
+    assert len(pictures) == len(list(ROOT.glob("figures/*.png")))
+    assert all(len(image["alt"]) > 20 for image in pictures)
+    for page in pages:
+        for formula in page.select(".math"):
+            formula.decompose()
+        prose = "".join(paragraph.text for paragraph in page.select("article p"))
+        assert "$" not in prose
+        assert "\\" not in prose
+
+
 def test_every_shown_number_is_in_that_row_of_the_csv(site):
     tables = 0
     for page in site.glob("notebooks/*.html"):

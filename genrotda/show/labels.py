@@ -22,6 +22,11 @@ def all_pairs(pairs: Pairs) -> str:
     return f"{city(pairs)}, {count} pair{'s' * (count > 1)} of months"
 
 
+def panel(pairs: Pairs) -> str:
+    """Such as "Jersey City, a panel of 6 pairs"."""
+    return f"{city(pairs)}, a panel of {len(pairs.panel)} pairs"
+
+
 def label(months: Months, task_name: str = "") -> str:
     """Such as "Jersey City, March 2024 → 2025". Without a name, the main task."""
     source, target = months.pairs[task_name or months.main_name]
