@@ -11,9 +11,13 @@ def as_csv(table: pd.DataFrame) -> bytes:
     """No text in it can be taken for a spreadsheet formula."""
     texts = table.select_dtypes(include=["object", "string"])
     safe = table.assign(**texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True))
-    rounded = safe.round(dict.fromkeys(table.select_dtypes("float"), 6))
-    text = rounded.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d %H:%M:%S")
+    text = rounded(safe).to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d %H:%M:%S")
     return text.encode()
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """To the digits that a CSV keeps."""
+    return table.round(dict.fromkeys(table.select_dtypes("float"), 6))
 
 
 def write_whole(tables: dict[Path, pd.DataFrame]) -> None:

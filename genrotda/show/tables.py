@@ -10,7 +10,9 @@ from typing import NamedTuple
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
-HEADERS = {
+from genrotda.output import rounded
+
+_HEADERS = {
     "mae": "MAE",
     "mae_whole": "MAE, whole numbers",
     "rmse": "RMSE",
@@ -45,8 +47,7 @@ class Readable(NamedTuple):
 def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]) -> Readable:
     keys = [str(name) for name in table.index.names if name]
     table = table.reset_index(drop=not keys).rename(columns=str)
-    # As in the CSV, so that both round alike.
-    table = table.round(dict.fromkeys(table.select_dtypes("float"), 6))
+    table = rounded(table)  # as in the CSV, so that both round alike
 
     signed = _SIGNED | ({"low", "high"} if "difference" in table else set())
     cells = pd.DataFrame(
@@ -104,8 +105,8 @@ def _is_best(table: pd.DataFrame, name: str, keys: list[str], digits: int) -> pd
 def _header(name: str, table: pd.DataFrame) -> str:
     if name == "difference" and "low" in table:
         return "Difference [95% interval]"
-    if name in HEADERS:
-        return HEADERS[name]
+    if name in _HEADERS:
+        return _HEADERS[name]
     is_a_feature = "_" in name  # such as lag_1, as the text calls it
     return name if is_a_feature else name[:1].upper() + name[1:]
 

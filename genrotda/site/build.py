@@ -16,7 +16,7 @@ from genrotda.project import material
 from genrotda.site.downloads import copy_downloads
 from genrotda.site.front import front_page
 from genrotda.site.notebook import has_sliders, notebook_page
-from genrotda.site.run import MANUAL_NOTE, Run
+from genrotda.site.run import MANUAL_NOTE, Run, below_the_title
 
 _THEME = Path(__file__).with_name("theme")
 _MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg.js"  # this one file holds its fonts too
@@ -44,11 +44,7 @@ def _write_pages(run: Run, pages: Path, binder: str) -> None:
     texts = {name: _manual_page(name, pages) for name in _manual()}
     notebooks = {f"notebooks/{name}.ipynb": notebook_page(name, run) for name in run.notebooks}
     if (material() / _HOMEWORK).exists():
-        notebooks[_HOMEWORK] = nbformat.read(material() / _HOMEWORK, 4)
-        download = '<p><a href="homework.ipynb" download>Download this notebook</a></p>'
-        first = notebooks[_HOMEWORK].cells[0]
-        first.source = f"{_with_note(first.source)}\n\n{download}"
-        notebooks[_HOMEWORK].metadata.language_info = {"name": "python"}
+        notebooks[_HOMEWORK] = _homework_page()
     texts["index.md"] = front_page(run, [*notebooks, *texts])
 
     for name in [*texts, *notebooks]:  # so that links to them are seen to be alive
@@ -57,6 +53,7 @@ def _write_pages(run: Run, pages: Path, binder: str) -> None:
     for name, text in texts.items():
         (pages / name).write_text(_without_dead_links(text, pages / name), "utf-8")
     for name, notebook in notebooks.items():
+        notebook.metadata.setdefault("language_info", {"name": "python"})
         notebook.cells[0].source += binder_link(name)
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
@@ -83,12 +80,15 @@ def _manual_page(name: str, pages: Path) -> str:
             copy = pages / file.relative_to(material())
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
-    return _with_note(text)
+    return below_the_title(text, MANUAL_NOTE)
 
 
-def _with_note(text: str) -> str:
-    title, _, body = text.partition("\n")
-    return f"{title}\n\n{MANUAL_NOTE}\n{body}"
+def _homework_page() -> nbformat.NotebookNode:
+    notebook = nbformat.read(material() / _HOMEWORK, 4)
+    first = notebook.cells[0]
+    first.source = below_the_title(first.source, MANUAL_NOTE)
+    first.source += '\n\n<p><a href="homework.ipynb" download>Download this notebook</a></p>'
+    return notebook
 
 
 def _without_dead_links(text: str, page: Path) -> str:

@@ -11,7 +11,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
 from genrotda.show.page import VEGA_LITE
-from genrotda.site.run import Run, run_note, warning
+from genrotda.site.run import Run, below_the_title, run_note, warning
 from genrotda.study.provenance import file_hash
 
 # Set-up, plots, captions and sentence templates. The tag hide-input folds any other cell.
@@ -26,23 +26,24 @@ _RUN_BY_HAND = (
 def notebook_page(name: str, run: Run) -> NotebookNode:
     notebook = deepcopy(run.notebooks[name])
     notes = [run_note(run.records[name])]
+    has_changed = False
     for cell in notebook.cells:
         if cell.cell_type == "code":
             _fold(cell)
         for output in cell.get("outputs", []):
             file = _file_of(output, run)
             if "genrotda" in output.get("metadata", {}) and not file:
-                notes[1:] = [warning(_RUN_BY_HAND)]
+                has_changed = True
             if "image/png" in output.get("data", {}):
                 output.data = {"text/html": _figure(output, file)}
             elif file:
                 output.data["text/html"] += _downloads(file, {"CSV": ".csv", "LaTeX": ".tex"})
 
+    if has_changed:
+        notes.append(warning(_RUN_BY_HAND))
     if not (notebook.cells and _is_title(notebook.cells[0])):
         notebook.cells.insert(0, new_markdown_cell(f"# `{name}`", id="title"))
-    title, _, rest = notebook.cells[0].source.partition("\n")
-    notebook.cells[0].source = "\n\n".join([title, *notes, rest])
-    notebook.metadata.setdefault("language_info", {"name": "python"})
+    notebook.cells[0].source = below_the_title(notebook.cells[0].source, *notes)
     return notebook
 
 

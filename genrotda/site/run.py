@@ -30,7 +30,7 @@ class Run:
 
 
 def run_note(record: dict[str, Any]) -> str:
-    """Such as "This page shows a full run on real data: Jersey City, 26 months, ..."."""
+    """Such as "This page shows a full run on Citi Bike's trips in Jersey City, ..."."""
     parameters = record["parameters"]
     quick = parameters.get("quick")
     size = "a quick run, with few seeds and small samples," if quick else "a full run"
@@ -49,6 +49,11 @@ def run_note(record: dict[str, Any]) -> str:
 
 def warning(text: str) -> str:
     return f'<p class="run-note alarm">{_one_line(text)}</p>'
+
+
+def below_the_title(page: str, *notes: str) -> str:
+    title, _, body = page.partition("\n")
+    return "\n\n".join([title, *notes, body])
 
 
 def _one_line(text: str) -> str:
