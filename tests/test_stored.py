@@ -1,4 +1,4 @@
-"""What version 0.1.0 stored still opens. Its estimators were fitted on simulated data."""
+"""What earlier versions stored still opens. Their estimators were fitted on simulated data."""
 
 import pickle
 from importlib.metadata import version
@@ -15,11 +15,20 @@ from genrotda.method import estimator
 PICKLE = ROOT / "tests/stored/0.1.0.pickle"
 
 
-@pytest.fixture
-def stored():
+def opened(path):
     if version("scikit-learn") != "1.9.1":
         pytest.skip("scikit-learn only opens the pickles of its own version")
-    return pickle.loads(PICKLE.read_bytes())
+    return pickle.loads(path.read_bytes())
+
+
+@pytest.fixture
+def stored():
+    return opened(PICKLE)
+
+
+@pytest.fixture
+def stored_by_0_7():
+    return opened(PICKLE.with_name("0.7.0.pickle"))
 
 
 def test_the_estimator_predicts_what_it_did(stored):
@@ -53,3 +62,29 @@ def test_the_forecaster_keeps_its_counts_and_forecasts_the_same_hours(stored, mo
     monkeypatch.setattr(DemandForecaster, "__setstate__", lambda self, x: vars(self).update(x))
     as_stored = pickle.loads(PICKLE.read_bytes())["forecaster"]
     pd.testing.assert_frame_equal(forecaster.history_, as_stored.history_)
+
+
+def test_the_estimators_of_0_7_predict_what_they_did(stored_by_0_7):
+    for stored in stored_by_0_7, pickle.loads(pickle.dumps(stored_by_0_7)):
+        predicted = stored["genrotda"].predict(stored["X_new"])
+        np.testing.assert_allclose(predicted, stored["predicted"], rtol=1e-12)
+        counts, rows = stored["counts"], stored["rows"]
+        np.testing.assert_allclose(counts.predict(rows), stored["mean"], rtol=1e-12)
+        np.testing.assert_array_equal(counts.predict_median(rows), stored["median"])
+
+
+def test_the_generator_of_0_7_still_moves_rows(stored_by_0_7):
+    generator = stored_by_0_7["genrotda"].generator_
+    hidden_weight, hidden_bias, output_weight, output_bias = (
+        weights.detach().numpy() for weights in generator.parameters()
+    )
+    T = np.random.default_rng(0).normal(size=(50, 2))
+    expected = T + np.tanh(T @ hidden_weight.T + hidden_bias) @ output_weight.T + output_bias
+    np.testing.assert_allclose(generator.move(T), expected, atol=1e-5)
+
+
+def test_the_forecaster_of_0_7_keeps_its_holidays_and_weather(stored_by_0_7):
+    forecaster, demand = stored_by_0_7["forecaster"], stored_by_0_7["demand"]
+    assert forecaster.holidays == "US"
+    now = forecaster.forecast(demand, stored_by_0_7["weather"])
+    pd.testing.assert_frame_equal(now, stored_by_0_7["forecast"], rtol=1e-6)
