@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from genrotda.counts.anchor import fit_anchor
@@ -16,6 +17,7 @@ from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.counts.residual import SIGNALS, cross_fitted, fit_line, with_signals
 from genrotda.counts.revealed import as_counts
 from genrotda.counts.trust import is_possible, surprise
+from genrotda.method.inputs import labels_of, rows_to_score
 from genrotda.method.parameters import checked
 
 
@@ -46,6 +48,7 @@ class CountTransfer(RegressorMixin, BaseEstimator):
 
     # With scikit-learn's metadata routing on, ask for `sample_domain` without being told to.
     __metadata_request__fit: ClassVar = {"sample_domain": True}
+    __metadata_request__score: ClassVar = {"sample_domain": True}
 
     def __init__(self, *, lags_as_labels: bool = True, surprise_limit: float | None = 4.0) -> None:
         self.lags_as_labels = lags_as_labels
@@ -104,6 +107,23 @@ class CountTransfer(RegressorMixin, BaseEstimator):
     def predict_median(self, X: pd.DataFrame) -> np.ndarray:
         """The whole number with the lowest expected absolute error."""
         return negative_binomial(self.predict(X), self.spread_).median()
+
+    def score(
+        self,
+        X: pd.DataFrame,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+    ) -> float:
+        """R² on the rows that have a label; with `sample_domain`, on the target's only."""
+        check_columns(X)
+        trips = labels_of(y, len(X))
+        scored = rows_to_score(trips, sample_domain)
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight)[scored]
+        # An unlabelled row may hold impossible lags, which `predict` would refuse.
+        return r2_score(trips[scored], self.predict(X[scored]), sample_weight=sample_weight)
 
     def _mean(self, rows: pd.DataFrame) -> np.ndarray:
         return rows.offset.to_numpy() * self.residual_.predict(rows[SIGNALS])

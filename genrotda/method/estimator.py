@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
@@ -15,11 +14,11 @@ from genrotda.method import parameters
 from genrotda.method.anchor import fit_anchor
 from genrotda.method.fast.coupling import couple
 from genrotda.method.generator import LossWeights, fit_generator
-from genrotda.method.inputs import Roles, domains_of, features_of, labels_of, roles_of
+from genrotda.method.inputs import Roles, features_of, labels_of, roles_of, rows_to_score
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg, Transport
 from genrotda.method.predictor import fit_predictor, predictor_inputs
+from genrotda.method.rounding import Scaler, log_labels
 from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.scaling import without_wild_values
 from genrotda.method.seeding import seed_of
 from genrotda.method.shielding import trusted_rows
 from genrotda.method.stored import upgraded
@@ -81,7 +80,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     anchor_, generator_, predictor_
         The fitted steps. The last two are None if their step is off.
     scaler_ : StandardScaler
-        Standardises T on the source.
+        Standardises T on the source, and rounds it, so that all processors give the same fit.
     moved_ : array of shape (source rows, transfer features)
         The source's standardised T after steps 2 and 3.
     target_trust_ : array of shape (target rows,)
@@ -144,15 +143,15 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled)."""
         A, T, y, rows = self._check_fit(X, y, sample_domain)
         seed = seed_of(self.random_state)
-        self.scaler_ = StandardScaler().fit(without_wild_values(T[rows.source]))
+        self.scaler_ = Scaler().fit(T[rows.source])
         T = self.scaler_.transform(T)
-        z = np.log1p(y)
+        z_s, z_l = log_labels(y[rows.source]), log_labels(y[rows.labelled])
 
         # 1. Anchor and residual
-        self.anchor_, a_l = self._fit_anchor(A[rows.labelled], z[rows.labelled], seed)
+        self.anchor_, a_l = self._fit_anchor(A[rows.labelled], z_l, seed)
         a_s = self.anchor_.predict(A[rows.source])
-        source = Labelled(T[rows.source], A[rows.source], a_s, z[rows.source] - a_s)
-        labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z[rows.labelled] - a_l)
+        source = Labelled(T[rows.source], A[rows.source], a_s, z_s - a_s)
+        labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z_l - a_l)
         target = T[rows.aligned]
         self.moved_ = source.transfer
 
@@ -160,13 +159,13 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.generator_ = None
         if self.generator:
             self.generator_ = self._fit_generator(source, labelled, target, seed)
-            self.moved_ = self.generator_.move(self.moved_)
+            self.moved_ = self.scaler_.round(self.generator_.move(self.moved_))
 
         # 3. Robust transport
         self.target_trust_ = np.ones(rows.target.sum())
         if self.transport:
             coupling = couple(self.moved_, target, self.keep_mass, self.reg, self.transport)
-            self.moved_ = coupling.move(self.moved_).rows
+            self.moved_ = self.scaler_.round(coupling.move(self.moved_).rows)
             self.target_trust_ = coupling.trust(T[rows.target])
 
         # 4. Residual predictor
@@ -198,11 +197,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         """R² on the rows that have a label; with `sample_domain`, on the target's only."""
         predicted = self.predict(X)
         labels = labels_of(y, len(predicted))
-        scored = ~np.isnan(labels)
-        if sample_domain is not None:
-            scored &= domains_of(sample_domain, len(labels)) < 0
-        if not scored.any():
-            raise ValueError("No labelled target row to score. Use cv=target_folds(y, domain).")
+        scored = rows_to_score(labels, sample_domain)
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight)[scored]
         return r2_score(labels[scored], predicted[scored], sample_weight=sample_weight)

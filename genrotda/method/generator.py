@@ -37,8 +37,8 @@ class LossWeights(NamedTuple):
 
 def small_network(inputs: int, outputs: int, rng: torch.Generator) -> nn.Sequential:
     """One hidden layer. The output starts at zero, so G starts by changing nothing."""
-    hidden = nn.Linear(inputs, HIDDEN)
-    output = nn.Linear(HIDDEN, outputs)
+    hidden = nn.Linear(inputs, HIDDEN, dtype=torch.float64)
+    output = nn.Linear(HIDDEN, outputs, dtype=torch.float64)
     nn.init.normal_(hidden.weight, std=inputs**-0.5, generator=rng)
     nn.init.normal_(hidden.bias, std=0.5, generator=rng)
     nn.init.zeros_(output.weight)
@@ -60,7 +60,7 @@ class Generator(nn.Module):
     @torch.no_grad()
     def move(self, transfer: np.ndarray) -> np.ndarray:
         """G(T) for a NumPy array."""
-        return transfer + self.h(torch.tensor(transfer, dtype=torch.float32)).numpy()
+        return self(torch.tensor(transfer, dtype=torch.float64)).numpy()
 
 
 def kernel(u: Tensor, v: Tensor) -> Tensor:
@@ -78,7 +78,7 @@ def mmd(u: Tensor, v: Tensor) -> Tensor:
 def draw_batch(rng: torch.Generator, *arrays: np.ndarray) -> list[Tensor]:
     """The same random rows of each array."""
     picked = torch.randint(len(arrays[0]), (BATCH,), generator=rng).numpy()
-    return [torch.tensor(array[picked], dtype=torch.float32) for array in arrays]
+    return [torch.tensor(array[picked], dtype=torch.float64) for array in arrays]
 
 
 @repeatable_torch()

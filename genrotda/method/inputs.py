@@ -118,3 +118,13 @@ def roles_of(
     if not aligned.any():
         raise ValueError("align_to='unlabelled' needs target rows whose y is NaN.")
     return Roles(source, target, labelled=target & known, aligned=aligned)
+
+
+def rows_to_score(labels: np.ndarray, sample_domain: ArrayLike | None) -> np.ndarray:
+    """The rows that have a label; with `sample_domain`, only those of the target."""
+    scored = ~np.isnan(labels)
+    if sample_domain is not None:
+        scored &= domains_of(sample_domain, len(labels)) < 0
+    if not scored.any():
+        raise ValueError("No labelled target row to score. Use cv=target_folds(y, domain).")
+    return scored

@@ -9,15 +9,15 @@ The predictor p minimises a weighted squared error, and the prediction undoes th
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
 
+from genrotda.method.fast.bins import BinnedBoosting
 from genrotda.method.rows import Labelled
 from genrotda.method.seeding import seeded
 from genrotda.method.weighting import fit_with_weights
 
 
-def default_predictor() -> HistGradientBoostingRegressor:
-    return HistGradientBoostingRegressor(
+def default_predictor() -> BinnedBoosting:
+    return BinnedBoosting(
         max_iter=60, max_leaf_nodes=12, min_samples_leaf=30, max_bins=63, early_stopping=False
     )
 

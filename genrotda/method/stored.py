@@ -12,12 +12,15 @@ _LATER_SETTINGS = {"memory": None, "predictor_sees": "all", "align_to": "target"
 
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """Add the later settings. Version 0.1 also held the generator's layers as a list of arrays."""
+    """Add the later settings, and bring the generator to its present form."""
     state = _LATER_SETTINGS | state
     old = state.get("generator_")
-    if old is None or "weights" not in vars(old):
+    if old is None:
         return state
+    if "weights" not in vars(old):
+        return state | {"generator_": old.double()}  # up to version 0.7 it was in float32
 
+    # Version 0.1 held the layers as a list of arrays.
     hidden_weight, hidden_bias, output_weight, output_bias = map(torch.tensor, old.weights)
     with repeatable_torch():
         generator = Generator(len(output_bias), torch.Generator())

@@ -19,10 +19,11 @@ def add_features(demand: pd.DataFrame, lags: Sequence[str] = TRANSFER) -> pd.Dat
     cell = counts.index.get_indexer(demand.hour), counts.columns.get_indexer(demand.station_id)
     hour, weekday = demand.hour.dt.hour / 24, demand.hour.dt.day_of_week / 7
     rows = demand.assign(
-        hour_sin=np.sin(2 * np.pi * hour),
-        hour_cos=np.cos(2 * np.pi * hour),
-        weekday_sin=np.sin(2 * np.pi * weekday),
-        weekday_cos=np.cos(2 * np.pi * weekday),
+        # Rounded, since the last digits of a sine differ between processors.
+        hour_sin=np.sin(2 * np.pi * hour).round(6),
+        hour_cos=np.cos(2 * np.pi * hour).round(6),
+        weekday_sin=np.sin(2 * np.pi * weekday).round(6),
+        weekday_cos=np.cos(2 * np.pi * weekday).round(6),
         weekend=(demand.hour.dt.day_of_week >= 5).astype(float),
         **{name: np.log1p(_look_back(counts, name).to_numpy()[cell]) for name in lags},
     )

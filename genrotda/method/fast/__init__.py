@@ -1,6 +1,6 @@
-"""Step 3 for real data: the result of `method/transport.py`, faster and for any number of rows.
+"""Speed tricks. Most give the result of `method/transport.py`, faster and for any number of rows.
 
-The paper needs none of this. The tests hold it equal to the textbook form.
+The paper needs none of this. The tests hold each equal to its plain form.
 
 | Module | Problem | What it does |
 |---|---|---|
@@ -10,4 +10,5 @@ The paper needs none of this. The tests hold it equal to the textbook form.
 | `blocks` | A city's plan does not fit in memory | Works it out a few rows at a time |
 | `coupling` | | Joins these, and adds our partial and unbalanced forms |
 | `public` | | `robust_transport` and `target_trust` |
+| `bins` | In step 4, scikit-learn bins weighted rows slowly | Bins the columns beforehand |
 """

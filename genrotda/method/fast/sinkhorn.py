@@ -8,8 +8,8 @@ The plain loop rescales the kernel exp(-C / reg), which rounds to zero for a far
 returns a broken plan with only a warning, and its solver on logarithms is very slow. This loop
 differs from the plain one in three ways, none of which changes the solution:
 
-- The kernel holds the potentials found so far. Its entries that matter then stay near 1, and
-  float32 is exact enough. It is built again when the potentials have moved far.
+- The kernel holds the potentials found so far. Its entries that matter then stay near 1.
+  It is built again when the potentials have moved far.
 - Each update goes somewhat too far (over-relaxation), which saves most of the iterations.
 - If the potentials have far to go, it solves a more blurred problem first, and then sharpens it.
 """
@@ -20,10 +20,10 @@ from typing import NamedTuple
 import numpy as np
 
 TOLERANCE = 1e-3  # the share of the mass that may be misplaced, on either marginal
-_SMALL = 100_000  # up to this many entries, float64 and a tighter aim cost next to nothing
+_SMALL = 100_000  # up to this many entries, a tighter aim costs next to nothing
 _MAX_WORK = 2e10  # entries times iterations in the last stage, so that a failure comes quickly
 
-# Limits on exponents. They keep all products within float32's normal range, where it is fast.
+# Limits on exponents. They keep all products far from overflow and from underflow.
 _KERNEL_LIMIT = 40
 _SCALING_FLOOR = -25
 _REBUILD_ABOVE = 12
@@ -112,7 +112,7 @@ def _iterate(
 
     def scaled(masses: np.ndarray, change: np.ndarray) -> np.ndarray:
         exponents = np.clip(change / reg, _SCALING_FLOOR, _KERNEL_LIMIT)
-        return (masses * np.exp(exponents)).astype(kernel.dtype)
+        return masses * np.exp(exponents)
 
     for _ in range(iterations):
         if max((f - f_held).max(), (g - g_held).max()) > _REBUILD_ABOVE * reg:
@@ -126,7 +126,7 @@ def _iterate(
             shift = penalty / 2 * np.log(ratio)
             f, f_held, g, g_held = f + shift, f_held + shift, g - shift, g_held - shift
 
-        row_pull = (kernel @ scaled(b, g - g_held)).astype(float)
+        row_pull = kernel @ scaled(b, g - g_held)
         row_error = _misplaced(scaled(a, f - f_held) * row_pull, problem.marginal(a, f))
         if row_error < aim / 2:
             column_sums = scaled(b, g - g_held) * (scaled(a, f - f_held) @ kernel)
@@ -134,7 +134,7 @@ def _iterate(
                 return Potentials(f, g), True
         f = _overshoot(f, damping * (f_held - reg * np.log(row_pull)), reg)
 
-        column_pull = (scaled(a, f - f_held) @ kernel).astype(float)
+        column_pull = scaled(a, f - f_held) @ kernel
         g = _overshoot(g, damping * (g_held - reg * np.log(column_pull)), reg)
     return Potentials(f, g), False
 
@@ -142,8 +142,6 @@ def _iterate(
 def _kernel(problem: Problem, f: np.ndarray, g: np.ndarray) -> np.ndarray:
     kernel = problem.exponents(f, g)
     kernel.clip(-_KERNEL_LIMIT, _KERNEL_LIMIT, out=kernel)
-    if kernel.size > _SMALL:
-        kernel = kernel.astype(np.float32)
     return np.exp(kernel, out=kernel)
 
 
