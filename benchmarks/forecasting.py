@@ -23,7 +23,7 @@ from genrotda.data.checks import without_strays
 from genrotda.data.weather import read_weather
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
-from genrotda.study.intervals import paired_interval
+from genrotda.study.intervals import interval_over_days
 
 Forecast = Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame]
 CHRONOS, INFORMED = "Chronos-2", ", with weather and holidays"
@@ -70,7 +70,7 @@ def beside_rivals(
         errors[name] = (rows["median"] - rows.trips).abs().groupby(rows.counts_end).mean()
 
     for name, by_day in errors.items():
-        scores[name] |= paired_interval((by_day - errors[CHRONOS]).to_frame())._asdict()
+        scores[name] |= interval_over_days(by_day - errors[CHRONOS])._asdict()
     return pd.DataFrame(scores).T.rename_axis("method").assign(days=len(starts))
 
 

@@ -17,7 +17,10 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
     """To the digits that a CSV keeps."""
-    return table.round(dict.fromkeys(table.select_dtypes("float"), 6))
+    floats = table.select_dtypes("float").columns
+    table = table.copy()
+    table[floats] = table[floats].round(6) + 0.0  # adding 0 turns -0 into 0
+    return table
 
 
 def write_whole(tables: dict[Path, pd.DataFrame]) -> None:

@@ -295,8 +295,9 @@ measure it for every feature: the farther from zero, the larger the shift. {wide
 #
 # > **Our choice.** The target month is split by time, so that no test row is used in training. Its
 # > first day only supplies lags. The experiments keep the stations with at least `min_trips` (by
-# > default 10) trips before the test days. A *seed* is a number that fixes all random choices. Each
-# > seed draws new training samples; the test rows are always all used.
+# > default 10) trips: in the source on any days, and in the target before the test days. A *seed* is
+# > a number that fixes all random choices. Each seed draws new training samples; the test rows are
+# > always all used.
 
 # %%
 task = months.main

@@ -39,6 +39,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
 from genrotda.method.anchor import default_anchor, fit_anchor
+from genrotda.method.rounding import log_labels
 from genrotda.show import plots
 from genrotda.show.labels import label, place
 from genrotda.show.page import Page
@@ -84,6 +85,10 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 # The hope is that the anchor learns what is special to this year, such as its mean demand, and that
 # the residual follows the same rule in every year: *if the last hours were busier than usual, this
 # one will be too*.
+#
+# > **Our choice.** `log_labels` computes $z$, and rounds it to four or five digits. Computers differ
+# > in the 16th digit of a logarithm, and that is enough to change the models below. With the rounding,
+# > [your computer gets the same results as ours](../docs/checking.md#the-same-digits-on-every-processor).
 
 
 # %%
@@ -93,7 +98,7 @@ def stable(rows: pd.DataFrame) -> np.ndarray:
 
 labelled = task.draw(seed=0).labelled
 A = stable(labelled)  # (rows, stable features)
-z = np.log1p(labelled.trips.to_numpy())  # (rows,)
+z = log_labels(labelled.trips.to_numpy())  # (rows,)
 
 # %%
 say(f"The anchor gets {len(z):,} rows of `{', '.join(task.stable)}`. {task.position_note}")
@@ -236,7 +241,8 @@ say(f"The anchors differ by {anchor_gap:.6f}, and the out-of-bag values by {out_
 both_years = {}
 for name, pair in months.lesson_and_main.items():
     labels = pair.draw(seed=0).labelled
-    fitted, _ = fit_anchor(default_anchor(), stable(labels), np.log1p(labels.trips), seed=0)
+    their_z = log_labels(labels.trips.to_numpy())
+    fitted, _ = fit_anchor(default_anchor(), stable(labels), their_z, seed=0)
     for year, rows in {"source": pair.source, "target": pair.unlabelled}.items():
         rows = with_residual(rows, fitted.predict(stable(rows)))
         both_years[name, year] = rows.assign(surprise=rows.mean_3 - rows.anchor)

@@ -25,8 +25,7 @@
 # *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
 #
 # In the code, `task` is the lesson task, as in notebook 02, and `package` is the package's own
-# generator. A `Move` holds three sets of rows: `source`, `target` and `moved`. `without_wild_values`
-# leaves out extreme values.
+# generator. A `Move` holds three sets of rows: `source`, `target` and `moved`.
 
 # %% tags=["parameters"]
 from genrotda.study.settings import DEFAULT
@@ -39,14 +38,13 @@ n_unlabelled = DEFAULT.n_unlabelled
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from genrotda import GenROTDA
 from genrotda.method import generator as package
 from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.scaling import without_wild_values
+from genrotda.method.rounding import Scaler, log_labels
 from genrotda.show import plots
 from genrotda.show.labels import label, place
 from genrotda.show.page import TOY, Page
@@ -61,7 +59,7 @@ settings = read_parameters(globals())
 months = Months(settings)
 task = months.lesson
 page = Page(settings.out, label(months, task.name), months.simulated)
-torch.set_num_threads(1)  # so that every run gives the same digits
+torch.set_num_threads(1)  # more threads are no faster for so small a network
 
 # %% [markdown]
 # ## A kernel: how alike are two rows?
@@ -75,12 +73,13 @@ torch.set_num_threads(1)  # so that every run gives the same digits
 # > **Our choice.** $k$ is the mean of three of them: a narrow, a middle and a wide one.
 #
 # A torch `Tensor` is an array, as in NumPy. It also records how it was computed, so that torch can
-# work out derivatives for us.
+# work out derivatives for us. We use `float64` numbers, which have 16 digits. With torch's usual 7,
+# the results would differ from one computer to another.
 
 
 # %%
 def tensor(values: np.ndarray) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)
+    return torch.tensor(values, dtype=torch.float64)
 
 
 def kernel(u: Tensor, v: Tensor) -> Tensor:
@@ -135,8 +134,8 @@ shifted one have {mmd(cloud, shifted):.3f}.""")
 
 # %%
 def small_network(inputs: int, outputs: int, rng: torch.Generator) -> nn.Sequential:
-    hidden = nn.Linear(inputs, 32)
-    output = nn.Linear(32, outputs)
+    hidden = nn.Linear(inputs, 32, dtype=torch.float64)
+    output = nn.Linear(32, outputs, dtype=torch.float64)
     nn.init.normal_(hidden.weight, std=inputs**-0.5, generator=rng)  # rng: random numbers
     nn.init.normal_(hidden.bias, std=0.5, generator=rng)
     nn.init.zeros_(output.weight)
@@ -290,20 +289,21 @@ page.figure(figure, "03_losses", "The four losses, before their multipliers", al
 # ## On the real features
 #
 # We *standardise* $T$: we subtract the source's mean, and divide by the source's standard deviation.
-# An extreme value, such as a count of 999, is not used to compute these two. The anchor and the
-# residuals are those of [notebook 02](02_anchor_fit.ipynb).
+# The package's `Scaler` does that. It does not use an extreme value, such as a count of 999, to compute
+# these two. It also rounds the result, as [notebook 02](02_anchor_fit.ipynb) rounded $z$, and we round
+# the moved rows in the same way. The anchor and the residuals are those of that notebook.
 
 # %%
 sample = task.draw(seed=0)
-scaler = StandardScaler().fit(without_wild_values(sample.source[TRANSFER].to_numpy()))
+scaler = Scaler().fit(sample.source[TRANSFER].to_numpy())
 
 
 def standardised(rows: pd.DataFrame) -> np.ndarray:
     return scaler.transform(rows[TRANSFER].to_numpy())
 
 
-z_s = np.log1p(sample.source.trips.to_numpy())
-z_l = np.log1p(sample.labelled.trips.to_numpy())
+z_s = log_labels(sample.source.trips.to_numpy())
+z_l = log_labels(sample.labelled.trips.to_numpy())
 anchor, a_l = fit_anchor(default_anchor(), sample.labelled[task.stable], z_l, seed=0)
 a_s = anchor.predict(sample.source[task.stable])
 
@@ -314,7 +314,7 @@ labelled = {"T": standardised(sample.labelled), "a": a_l - centre, "r": z_l - a_
 T_t = standardised(sample.target)
 
 G, _ = train(source, labelled, T_t)
-generated = G(tensor(source["T"])).numpy()
+generated = scaler.round(G(tensor(source["T"])).numpy())
 
 # %%
 figure, (left, right) = plots.panels(2, 3.8)
@@ -351,7 +351,7 @@ gap = np.abs(models[task.name].moved_ - generated).mean()
 assert gap < 0.001
 
 # %%
-say(f"Our moved rows and the package's differ by {gap:.4f} standard deviations on average.")
+say(f"Our moved rows and the package's differ by {gap:.6f} standard deviations on average.")
 
 # %% [markdown]
 # ## How much of the gap is closed?

@@ -40,9 +40,9 @@ import ot
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from sklearn.preprocessing import StandardScaler
 
 from genrotda import robust_transport
+from genrotda.method.rounding import Scaler
 from genrotda.method.scaling import without_wild_values
 from genrotda.show import plots
 from genrotda.show.labels import label, place
@@ -314,7 +314,7 @@ real = {}
 for name, task in months.lesson_and_main.items():
     sample = replace(task, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
     old, new = sample.source[TRANSFER].to_numpy(), sample.target[TRANSFER].to_numpy()
-    scaler = StandardScaler().fit(without_wild_values(old))
+    scaler = Scaler().fit(old)
     old, new = scaler.transform(old), scaler.transform(new)
 
     real_cost = cost_of(old, new)

@@ -36,23 +36,23 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from genrotda import METHODS, GenROTDA, compare, robust_transport
 from genrotda.method.anchor import default_anchor, fit_anchor
+from genrotda.method.fast.bins import binned
 from genrotda.method.generator import LossWeights, fit_generator
+from genrotda.method.rounding import Scaler, log_labels
 from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.scaling import without_wild_values
 from genrotda.show import plots
 from genrotda.show.labels import beside_the_paper, label
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
+from genrotda.show.text import answer, listed, ranking, say, with_interval
+from genrotda.study.intervals import sides
 from genrotda.study.months import Months
 from genrotda.study.samples import Sample
 from genrotda.study.scores import SCORES
-from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
 settings = read_parameters(globals())
 months = Months(settings)
@@ -77,12 +77,13 @@ task = months.lesson
 sample = task.draw(seed=0)
 known = pd.concat([sample.source, sample.labelled])
 
-z_l = np.log1p(sample.labelled.trips)
+z_s = log_labels(sample.source.trips.to_numpy())
+z_l = log_labels(sample.labelled.trips.to_numpy())
 anchor, a_l = fit_anchor(default_anchor(), sample.labelled[task.stable], z_l, seed=0)
 a = np.append(anchor.predict(sample.source[task.stable]), a_l)
 
 inputs = np.column_stack([known[task.transfer], known[task.stable], a])
-r = np.log1p(known.trips.to_numpy()) - a
+r = np.append(z_s, z_l) - a
 w = np.append(np.ones(len(sample.source)), np.full(len(sample.labelled), settings.target_weight))
 
 # %%
@@ -133,7 +134,8 @@ say(f"""Our predictions and the package's are {apart:.2f} trips apart on average
 
 # %% [markdown]
 # They are close, but not equal. The package uses scikit-learn's `HistGradientBoostingRegressor`. It
-# is the same loop, but it first rounds each feature to 63 levels, which makes it much faster.
+# is the same loop, but each feature is first rounded to 63 levels (`binned`, below), which makes it
+# much faster.
 #
 # ## The whole method
 #
@@ -150,11 +152,11 @@ def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarr
     def T(rows: pd.DataFrame) -> np.ndarray:
         return scaler.transform(rows[task.transfer].to_numpy())
 
-    scaler = StandardScaler().fit(without_wild_values(sample.source[task.transfer].to_numpy()))
+    scaler = Scaler().fit(sample.source[task.transfer].to_numpy())
     T_s, T_l, T_t = T(sample.source), T(sample.labelled), T(sample.target)
     A_s, A_l = A(sample.source), A(sample.labelled)
-    z_s = np.log1p(sample.source.trips.to_numpy())
-    z_l = np.log1p(sample.labelled.trips.to_numpy())
+    z_s = log_labels(sample.source.trips.to_numpy())
+    z_l = log_labels(sample.labelled.trips.to_numpy())
 
     # 1. Anchor and residual: z = a(A) + r
     anchor, a_l = fit_anchor(default_anchor(), A_l, z_l, seed)
@@ -164,10 +166,10 @@ def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarr
     # 2. Generator: G(T) = T + h(T)
     source, labelled = Labelled(T_s, A_s, a_s, r_s), Labelled(T_l, A_l, a_l, r_l)
     G = fit_generator(source, labelled, Clouds(T_s, T_t), LossWeights(), steps=150, seed=seed)
-    generated = G.move(T_s)
+    generated = scaler.round(G.move(T_s))
 
     # 3. Robust transport: couple, trim, and move to the barycentres
-    moved = robust_transport(generated, T_t, settings.keep_mass, settings.reg)
+    moved = scaler.round(robust_transport(generated, T_t, settings.keep_mass, settings.reg))
 
     # 4. Weighted predictor of r
     inputs = np.vstack([np.column_stack([moved, A_s, a_s]), np.column_stack([T_l, A_l, a_l])])
@@ -175,7 +177,7 @@ def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarr
     predictor = HistGradientBoostingRegressor(
         max_iter=60, max_leaf_nodes=12, min_samples_leaf=30, max_bins=63, early_stopping=False
     )
-    predictor.fit(inputs, np.append(r_s, r_l), sample_weight=w)
+    predictor.fit(binned(inputs, 63), np.append(r_s, r_l), sample_weight=w)
 
     # New rows are target rows already, so they are not moved: y = exp(a(A) + r) - 1
     a = anchor.predict(A(new_rows))
@@ -248,13 +250,10 @@ alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed a
 page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick", alt)
 
 # %%
-slack = tolerance(result.fits)
-best = lowest(table.mae, slack)
+best = table.mae.idxmin()
 say(f"""The lowest MAE is {table.mae.min():.3f} ({best}), and Gen-ROTDA's is
-{table.mae["Gen-ROTDA"]:.3f}. Another computer's processor (CPU) rounds numbers a little differently.
-That may change a gap between two methods by up to {slack:.4f}, which we call the *tolerance*. Any smaller
-gap is a *tie*, and we write ≈ for it. Where the grey ticks of two methods
-overlap, one seed alone could have ranked them either way.
+{table.mae["Gen-ROTDA"]:.3f}. Where the grey ticks of two methods overlap,
+one seed alone could have ranked them either way.
 
 Now look at the bias: Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a
 logarithm, turned back into trips, is less than the mean of the trips. So the paper's formula tends to
@@ -277,11 +276,14 @@ predict too few, for all nine methods.""")
 # > $t$, a factor that is about 2 for a large $n$, and larger for a small one.
 #
 # $$\text{half-width} = \sqrt{(t_\text{days} \, s_\text{days})^2 + (t_\text{seeds} \, s_\text{seeds})^2}$$
+#
+# One seed cannot show how much the seeds matter. So with `seeds = 1` there is no interval: the
+# half-width is infinite (`inf`).
 
 # %%
 gaps = result.daily("Gen-ROTDA") - result.daily("Fine-tuning")  # days by seeds
 half_widths = [
-    means.sem() * stats.t.ppf(0.975, len(means) - 1) if len(means) > 1 else 0
+    means.sem() * stats.t.ppf(0.975, len(means) - 1) if len(means) > 1 else np.inf
     for means in (gaps.mean(axis=1), gaps.mean(axis=0))
 ]
 gap_interval = result.interval(gaps)
@@ -313,9 +315,8 @@ alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% intervals", alt)
 
 # %%
-better, worse = sides(differences, slack)
-say(f"""A difference is *clear* if its whole interval lies on one side of the vertical line at zero,
-and farther from it than the tolerance.
+better, worse = sides(differences)
+say(f"""A difference is *clear* if its whole interval lies on one side of the vertical line at zero.
 
 - Clearly better than Gen-ROTDA: {listed(better)}.
 - Clearly worse: {listed(worse)}.
@@ -342,7 +343,7 @@ beside = pd.DataFrame(
 caption = "The paper's own MAE figures beside ours, in trips."
 page.table(beside.rename_axis("method"), "beside_the_paper", caption)
 say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
-{ranking(paper, 0)}; we have {ranking(table.mae[paper.index], slack)}.""")
+{ranking(paper)}. We have {ranking(table.mae[paper.index])}.""")
 
 # %% [markdown]
 # ## Where the error sits
@@ -382,8 +383,8 @@ answer(f"""Of the {winners.sum()} seeds, the winner is {wins}. So the ranking of
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
 change = result.interval(result.daily("Fine-tuning") - result.daily("Target-only"))
-answer(f"""**{"Yes" if change.high < -tolerance(result.fits) else "Not clearly"}.** Adding last year's rows changes the MAE by
-{change.difference:+z.3f}, with the interval [{change.low:+z.3f}, {change.high:+z.3f}]. Moving those rows, as Gen-ROTDA
+answer(f"""**{"Yes" if change.high < 0 else "Not clearly"}.** Adding last year's rows changes the MAE by
+{with_interval(change)}. Moving those rows, as Gen-ROTDA
 does, changes it by a further {gap_interval.difference:+z.3f}.""")
 
 # %% [markdown]

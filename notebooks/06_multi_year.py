@@ -48,15 +48,14 @@ from genrotda.method.presets import OT_METHODS
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
+from genrotda.show.text import answer, listed, ranking, say, with_interval
 from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import Interval
+from genrotda.study.intervals import Interval, sides
 from genrotda.study.pairs import Pairs
 from genrotda.study.planted import plant, thinned, without_shift
 from genrotda.study.rule import NOTICEABLE, shift_of
 from genrotda.study.scores import SCORES
 from genrotda.study.shift import compare_stations, feature_shift
-from genrotda.study.tolerance import lowest, ranking, sides, tolerance
 
 settings = read_parameters(globals())
 pairs = Pairs(settings)
@@ -85,7 +84,7 @@ by_year[["average", "bias"]] = marches.summary()[["mae", "bias"]]
 caption = "Each method's MAE in trips, for each pair of the paper's month, and its mean bias."
 page.table(by_year, "multi_year", caption, labels.place(pairs), best=by_year.columns, digits=3)
 say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest average MAE up:
-{ranking(by_year.average, tolerance(marches.fits))}. As before, ≈ marks a tie.""")
+{ranking(by_year.average)}.""")
 
 # %% [markdown]
 # ## All the pairs
@@ -152,12 +151,12 @@ title = "MAE minus Fine-tuning's, in trips: blue is better, and red is worse"
 page.figure(figure, "06_per_task", title, alt, every_pair, wide=True)
 
 # %%
-one_pair = tolerance(settings.pair_seeds)
 harm = relative["Gen-ROTDA"]
 same_month = harm[pairs.same_month]
-say(f"""Of the {len(same_month)} same-month pairs, Gen-ROTDA is better than Fine-tuning in
-{(same_month < -one_pair).sum()} and worse in {(same_month > one_pair).sum()}. The rest are ties, within
-{one_pair:.3f}. The methods' shared settings were chosen on March 2021 → 2022 and 2022 → 2024, so those
+say(f"""Of the {len(same_month)} same-month pairs, Gen-ROTDA has a lower MAE than Fine-tuning in
+{(same_month < 0).sum()}, and a higher one in {(same_month > 0).sum()}. In
+{(same_month.abs() < settings.margin).sum()} pairs the gap is too small to matter: it is under our `margin`
+of {settings.margin:g} trips. The methods' shared settings were chosen on March 2021 → 2022 and 2022 → 2024, so those
 two pairs are not a fully independent test.""")
 
 # %% [markdown]
@@ -178,20 +177,18 @@ caption = "Each method's average MAE minus that of Gen-ROTDA, in trips. Below ze
 page.table(differences.join(average.bias), "multi_year_differences", caption, show=False)
 figure, ax = plots.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
-tie = tolerance(result.fits)
-ax.axvspan(-tie, tie, color="#eeeeee", zorder=0)
+ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
 plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better")
 alt = "Average MAE minus that of Gen-ROTDA for six methods, with 95% intervals."
-page.figure(
-    figure, "06_average", "Against Gen-ROTDA on average, with 95% intervals; grey is a tie", alt
-)
+title = "Against Gen-ROTDA on average, with 95% intervals; grey is too small to matter"
+page.figure(figure, "06_average", title, alt)
 
 # %%
-better, worse = sides(differences, tie)
+better, worse = sides(differences)
 say(f"""{labels.evidence(result)} Each interval is widened for the number of methods (Bonferroni's
 correction), so the chance that any of them misses its true value is 5%.
-Notebook 09 also shows the plain, narrower ones. Clearly better than Gen-ROTDA:
-{listed(better)}. Clearly worse: {listed(worse)}. An interval that touches the grey band is not clear. The figure
+Clearly better than Gen-ROTDA:
+{listed(better)}. Clearly worse: {listed(worse)}. The figure
 leaves out Anchor-only and Target-only, which do not learn from the source.""")
 
 # %% [markdown]
@@ -210,7 +207,7 @@ for names, kind, fill in (
 ):
     look = {"color": plots.SOURCE, "marker": "D", "linestyle": "", "markerfacecolor": fill}
     left.plot(growth[names], -harm[names], label=kind, **look)
-left.axhspan(-one_pair, one_pair, color="#eeeeee", zorder=0, label="a tie")
+left.axhspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0, label="under the margin")
 left.set(ylabel="gain in MAE (trips)\nabove 0, moving helps", title="The gain from moving")
 for method in "Fine-tuning", "Gen-ROTDA":
     right.plot(
@@ -229,8 +226,8 @@ page.figure(figure, "06_gain_by_shift", title, alt, every_pair)
 direction = pd.cut(growth, [-100, -15, 15, np.inf], labels=["fell", "held within 15%", "grew"])
 largest = np.log1p(tasks.growth).abs().nlargest(max(len(tasks) // 3, 1)).index
 lower_total = bias["Gen-ROTDA"] - bias["Fine-tuning"]
-say(f"""Over all {len(growth)} pairs, those across seasons too, moving gains more than a tie in
-{(harm < -one_pair).sum()}. Over the third with the largest changes in demand, the mean gain is
+say(f"""Over all {len(growth)} pairs, those across seasons too, moving gains more than the margin in
+{(harm < -settings.margin).sum()}. Over the third with the largest changes in demand, the mean gain is
 {-harm[largest].mean():+z.3f}, and over the rest it is {-harm.drop(largest).mean():+z.3f}.""")
 say(
     "\n".join(
@@ -301,7 +298,7 @@ page.figure(figure, "06_planted", "Which kind of shift does moving correct?", al
 
 # %%
 effect = effects.xs("Gen-ROTDA", level="method")
-mended, harmed = sides(effect, tolerance(runs["no shift"].fits))
+mended, harmed = sides(effect)
 say(f"""Gen-ROTDA clearly helps under: {listed(mended, "; ")}. It clearly hurts under:
 {listed(harmed, "; ")}. In each direction, the features moved equally far under both kinds of shift.
 Only the labels differ, and the transport never sees those.""")
@@ -322,15 +319,16 @@ Only the labels differ, and the transport never sees those.""")
 # scale, which is almost the same here.
 
 # %% tags=["hide-input"]
-cases = {("real", name): (task, harm[name], one_pair) for name, task in every_task.items()}
+cases = {("real", name): (task, harm[name]) for name, task in every_task.items()}
 for (shift, name), task in planted.items():
     errors = runs[shift].by_task().loc[name]
     gap = errors["Gen-ROTDA"] - errors["Fine-tuning"]
-    cases[shift, name] = task, gap, tolerance(settings.variant_seeds)
+    cases[shift, name] = task, gap
 
 rows = []
-for (shift, _), (task, gap, slack) in cases.items():
+for (shift, _), (task, gap) in cases.items():
     measured = shift_of(task)
+    outcome = "helped" if gap < 0 else "hurt"
     rows.append(
         {
             **measured._asdict(),
@@ -338,7 +336,7 @@ for (shift, _), (task, gap, slack) in cases.items():
             "target": "later" if task.test.hour.min().year > 2024 else "up to 2024",
             "rule says": "move" if measured.calls_for_moving else "do not move",
             "gain": -gap,
-            "outcome": "helped" if gap < -slack else "hurt" if gap > slack else "tie",
+            "outcome": outcome if abs(gap) >= settings.margin else "hardly mattered",
         }
     )
 checked = pd.DataFrame(rows)
@@ -346,11 +344,12 @@ checked = pd.DataFrame(rows)
 # %% tags=["hide-input"]
 by_advice = checked.groupby(["target", "cases", "rule says"])
 rule = by_advice.outcome.value_counts().unstack(fill_value=0)
-rule = rule.reindex(columns=["helped", "tie", "hurt"], fill_value=0)
+rule = rule.reindex(columns=["helped", "hardly mattered", "hurt"], fill_value=0)
 
 # %%
 caption = (
-    "How often moving helped or hurt, by what the rule says. The planted shifts are simulated."
+    "How often moving helped or hurt by more than the margin, by what the rule says. The planted "
+    "shifts are simulated."
 )
 page.table(
     rule.assign(**{"mean gain": by_advice.gain.mean()}),
@@ -362,7 +361,11 @@ page.table(
 
 # %%
 figure, axes = plots.panels(2, 4, sharex=True, sharey=True)
-looks = {"helped": (plots.SOURCE, "^"), "tie": ("#aaaaaa", "o"), "hurt": (plots.ALARM, "X")}
+looks = {
+    "helped": (plots.SOURCE, "^"),
+    "hardly mattered": ("#aaaaaa", "o"),
+    "hurt": (plots.ALARM, "X"),
+}
 reach = np.linspace(-1, 1, 401) * max(0.2, 1.15 * checked.features.abs().max())
 for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
     region = {"where": abs(reach) > NOTICEABLE, "color": "#dcebf5", "label": "the rule says: move"}
@@ -370,7 +373,7 @@ for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
     for outcome, (colour, marker) in looks.items():
         chosen = checked[(checked.cases == kind) & (checked.outcome == outcome)]
         points = chosen[["features", "labels"]].to_numpy()
-        plots.cloud(ax, points, colour, f"moving: {outcome}", marker=marker, s=80)
+        plots.cloud(ax, points, colour, f"moving {outcome}", marker=marker, s=80)
     ax.set(title=kind, xlabel="change in lag_1 (sd)")
 axes[0].set(ylabel="change in the label (sd)")
 plots.legend_below(figure, axes[0])
@@ -383,8 +386,8 @@ later = checked[checked.target == "later"]
 said_move = later["rule says"] == "move"
 wrong = (said_move & (later.outcome == "hurt")) | (~said_move & (later.outcome == "helped"))
 real = checked[checked.cases == "real pairs"]
-say(f"""On the {len(later)} later cases, the rule is wrong in {wrong.sum()}, right in
-{(~wrong & (later.outcome != "tie")).sum()}, and the rest are ties. It says "move" for
+say(f"""On the {len(later)} later cases, the rule is wrong in {wrong.sum()} and right in
+{(~wrong & (later.outcome != "hardly mattered")).sum()}. In the rest, moving hardly mattered. It says "move" for
 {(real["rule says"] == "move").sum()} of the {len(real)} real pairs. Those lie on the diagonal, as they must
 while lags and labels come from the same counts. So its advice to move is tested on planted shifts only.""")
 
@@ -394,8 +397,7 @@ while lags and labels come from the same counts. So its advice to move is tested
 # **1.** Repeat the average with the RMSE. Is the best method the same?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-by_mae = lowest(average.mae, tolerance(result.fits))
-by_rmse = lowest(average.rmse, tolerance(result.fits, "rmse"))
+by_mae, by_rmse = average.mae.idxmin(), average.rmse.idxmin()
 answer(f"""**{"Yes" if by_mae == by_rmse else "No"}.** The lowest MAE is {average.mae.min():.3f} ({by_mae}), and the lowest
 RMSE is {average.rmse.min():.3f} ({by_rmse}). In general the two can differ:
 the RMSE rewards a good mean, and the MAE a good median. For small counts, the median is often zero.""")
@@ -421,11 +423,10 @@ narrow when pairs that share a month have similar results, and you cannot know t
 
 # %% tags=["hide-input"]
 def situation(result: Comparison, gap: Interval | pd.Series) -> dict:
-    slack = tolerance(result.fits)
     outcome = "not clear"
-    if gap.high < -slack:
+    if gap.high < 0:
         outcome = "helps"
-    if gap.low > slack:
+    if gap.low > 0:
         outcome = "hurts"
     errors = result.summary().mae
     return {
@@ -465,8 +466,8 @@ page.figure(figure, "06_verdict", "Does moving last year's data help?", alt, whe
 alone = effect.difference.filter(like="features alone")
 together = effect.difference.filter(like="features and labels")
 say(f"""Over {len(same_month)} pairs, the lowest average MAE is {average.mae.min():.3f}
-({lowest(average.mae, tolerance(result.fits))}). Against Fine-tuning, Gen-ROTDA's is {cost.difference:+z.3f}
-[{cost.low:+z.3f}, {cost.high:+z.3f}]. With a shift planted in the features alone, it is
+({average.mae.idxmin()}). Against Fine-tuning, Gen-ROTDA's is
+{with_interval(cost)}. With a shift planted in the features alone, it is
 {alone.iloc[0]:+z.3f} (up) and {alone.iloc[1]:+z.3f} (down). With the same shift in the labels too, as when
 demand really changes, it is {together.iloc[0]:+z.3f} and {together.iloc[1]:+z.3f}. So before you
 move any rows, look at whether the labels followed the features.""")

@@ -46,11 +46,11 @@ from genrotda.show import labels, plots
 from genrotda.show.page import TOY, Page
 from genrotda.show.sliders import error_chart
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
+from genrotda.show.text import answer, listed, say, with_interval
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.comparison import Comparison
+from genrotda.study.intervals import sides
 from genrotda.study.pairs import Pairs
-from genrotda.study.tolerance import sides, tolerance
 from genrotda.study.toys import drifting_sensor, shifted_clouds
 
 settings = read_parameters(globals())
@@ -293,16 +293,13 @@ changes = {
     "unbalanced transport in place of trimming": mean_error("unbalanced") - mean_error("ROTDA"),
 }
 effects = pd.DataFrame([spiked.interval(gap) for gap in changes.values()], list(changes))
-helps, _ = sides(effects, tolerance(spiked.fits))
-each = "\n".join(
-    f"- {name}: {change:+z.3f} [{low:+z.3f}, {high:+z.3f}]"
-    for name, change, low, high in effects.itertuples()
-)
+helps, _ = sides(effects)
+each = "\n".join(f"- {name}: {with_interval(effect)}" for name, effect in effects.iterrows())
 say(f"""With spikes, the MAE changes by this much, with the 95% interval:
 
 {each}
 
-A gain is clear if its whole interval is beyond the tolerance of {tolerance(spiked.fits):.3f}. Clear gains:
+A gain is clear if its whole interval is below zero. Clear gains:
 {listed(helps, "; ")}.""")
 
 # %% [markdown]

@@ -42,10 +42,10 @@ from genrotda import METHODS, compare
 from genrotda.show import labels, plots
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
+from genrotda.show.text import answer, listed, say, with_interval
 from genrotda.study.comparison import Comparison
+from genrotda.study.intervals import sides
 from genrotda.study.pairs import Pairs
-from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
 pairs = Pairs(settings)
@@ -82,8 +82,7 @@ def run(variants: dict, repeats: int) -> Comparison:
 
 result, of_terms = run(parts, settings.stress_seeds), run(terms, settings.variant_seeds)
 changes = pd.concat(
-    each.against("Gen-ROTDA").join(each.summary().bias).assign(tolerance=tolerance(each.fits))
-    for each in (result, of_terms)
+    each.against("Gen-ROTDA").join(each.summary().bias) for each in (result, of_terms)
 ).rename_axis("variant")
 
 # %%
@@ -103,19 +102,16 @@ title = "Gen-ROTDA with a part taken away, with 95% intervals; grey is too small
 page.figure(figure, "08_parts", title, alt)
 
 # %%
-harmful, needed = sides(changes, changes.tolerance)
-others = changes.drop([*harmful, *needed])
-reach = others[["low", "high"]].abs().max(axis=1)
-in_the_grey = reach < settings.margin
-small = reach < settings.margin - others.tolerance
-say(f"""A part is useful if its interval lies right of the line, by more than the tolerance: what
-another processor could change. {labels.evidence(result)}
+is_small = changes[["low", "high"]].abs().max(axis=1) < settings.margin
+others = changes[~is_small]
+harmful, needed = sides(others)
+say(f"""A part is useful if its interval lies right of the line. It does not matter if its whole
+interval lies in the grey band. {labels.evidence(result)}
 
+- No difference that matters: {listed(changes.index[is_small], "; ")}.
 - Clearly worse than the whole method: {listed(needed, "; ")}.
 - Clearly better: {listed(harmful, "; ")}.
-- No difference that matters: {listed(others.index[small], "; ")}.
-- Inside the grey band too, but closer to its edge than the tolerance: {listed(others.index[in_the_grey & ~small], "; ")}.
-- We cannot tell: {listed(others.index[~in_the_grey], "; ")}.""")
+- We cannot tell: {listed(others.index.drop([*harmful, *needed]), "; ")}.""")
 
 # %% [markdown]
 # ## The kept mass, and more data
@@ -190,9 +186,9 @@ page.figure(figure, "08_data", "Three numbers; the dotted line is this run's val
 two = settings.applied_to({"Gen-ROTDA": {}, "longer": {"generator_steps": 600}})
 longer = compare({pairs.main_name: pairs.main}, two, settings.stress_seeds, **settings.workers)
 gain = longer.against("Gen-ROTDA").loc["longer"]
-helps = gain.high < -tolerance(longer.fits)
+helps = gain.high < 0
 answer(f"""**{"Yes" if helps else "We see no sign of it"}.** Longer training changes the MAE by
-{gain.difference:+z.4f}, with the interval [{gain.low:+z.4f}, {gain.high:+z.4f}]. With so few seeds, a small
+{with_interval(gain, 4)}. With so few seeds, a small
 gain could stay hidden.""")
 
 # %% [markdown]
@@ -203,9 +199,9 @@ gain could stay hidden.""")
 with_it = result.daily("no trimming") - result.daily("Gen-ROTDA")
 without = result.daily("no trimming, no generator") - result.daily("no generator")
 more = result.interval(with_it - without)
-answer(f"""**{"Yes" if more.low > tolerance(result.fits) else "Not clearly"}.** Trimming gains
+answer(f"""**{"Yes" if more.low > 0 else "Not clearly"}.** Trimming gains
 {result.interval(with_it).difference:+z.4f} with the generator, and {result.interval(without).difference:+z.4f} without it. The
-difference is {more.difference:+z.4f}, with the interval [{more.low:+z.4f}, {more.high:+z.4f}].""")
+difference is {with_interval(more, 4)}.""")
 
 # %% [markdown]
 # ## The answer

@@ -42,14 +42,13 @@ from genrotda.show import labels
 from genrotda.show.claim_plots import specification_curve, verdict_figure
 from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, say
+from genrotda.show.text import listed, ranking, say
 from genrotda.study import claims
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.comparison import Comparison
 from genrotda.study.pairs import Pairs
 from genrotda.study.readings import CLOSEST, READINGS, Reading
 from genrotda.study.scores import SCORES
-from genrotda.study.tolerance import ranking, tolerance
 from genrotda.study.verdicts import VERDICTS, pair_by_pair, verdicts, weigh
 
 settings = read_parameters(globals())
@@ -69,22 +68,25 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 # | 1 | Gen-ROTDA has the lowest MAE (0.8625; Sinkhorn OTDA 0.8633; Source-only 0.8834) | Its MAE is below each of the other eight | the main task |
 # | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its RMSE is below each of the other eight (a lower RMSE means a higher R²) | the main task |
 # | 3 | Over all transfers, Gen-ROTDA is the best OT method | Its MAE is below each of the other three | all pairs |
-# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It beats neither of them by `margin` or more; a tie is enough | all pairs |
+# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It beats neither of them by `margin` or more | all pairs |
 # | 5 | With 20% abnormal rows its MAE barely moves (0.8625 → 0.8629) | The rise is below `margin` | all pairs, for each kind of row |
 # | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` | all pairs, for each kind of row |
 # | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
 #
 # | Verdict | When |
 # |---|---|
-# | **supported** | Every test's 95% interval lies on the paper's side. All must pass, so the intervals need no Bonferroni correction |
-# | **contradicted** | One interval lies on the other side. Any test could do that by chance, so here the intervals are widened for the number of tests |
+# | **supported** | Every test's 95% interval lies on the paper's side |
+# | **contradicted** | One interval lies on the other side |
 # | **no difference that matters** | No interval reaches as far as `margin` onto the wrong side, and at least one also does not reach that far onto the paper's side |
 # | **cannot tell** | Otherwise |
 #
-# The table of single tests has one more verdict. *A tie or better* means that the interval does not
-# reach `margin` on the wrong side, but may go beyond `margin` on the paper's side. An interval must
-# pass each of these limits by more than the *tolerance*: the most that another processor may move a
-# result. Notebooks [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
+# A claim needs all its tests, so each may pass on its plain interval. But any one test could bring
+# the claim down by chance. So if a test does not pass, we widen its interval for the number of tests
+# (Bonferroni's correction). The interval that you see is always the one that gave the verdict.
+#
+# The table of single tests has one more verdict. *No loss that matters* means that the interval does
+# not reach `margin` on the wrong side, but may go beyond `margin` on the paper's side.
+# Notebooks [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
 #
 # ## The measurements
 #
@@ -118,23 +120,23 @@ evidence = pd.concat(
 
 # %%
 caption = "Every test of the seven claims, in trips. Claims 1 and 2 use the main task only."
-page.table(evidence, "claim_evidence", caption, csv_only=["corrected_low", "corrected_high"])
+page.table(evidence, "claim_evidence", caption)
 say(f"For claims 3 to 7: {labels.evidence(clean)}")
 
 # %% [markdown]
 # ## The verdicts
 #
 # A claim is only as good as its weakest test, so that is the one shown. We also count the pairs in
-# which it holds, by their mean scores alone. A pair is a *tie* if its result is within the tolerance.
+# which it holds, by their mean scores alone, however small the gap is.
 
 # %%
 by_pair = pair_by_pair(on_all)
 
 # %%
 caption = "By how many trips each claim holds in each pair. Below zero, it fails."
-page.table(by_pair[["room"]], "claims_by_pair", caption, show=False)
-outcomes = by_pair.groupby(["claim", "case"]).outcome.value_counts().unstack(fill_value=0)
-outcomes = outcomes.reindex(columns=["holds", "tie", "fails"], fill_value=0)
+page.table(by_pair, "claims_by_pair", caption, show=False)
+outcomes = pd.DataFrame({"holds": by_pair.room > 0, "fails": by_pair.room <= 0})
+outcomes = outcomes.groupby(["claim", "case"]).sum()
 
 table = verdicts(evidence).join(outcomes, on=["claim", "case"])
 table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in table.claim]
@@ -142,8 +144,7 @@ table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in 
 # %%
 caption = "The verdict on each claim, with its weakest test, in trips."
 where = f"Claims 1 and 2: {labels.label(pairs)}. The others: {page.label}"
-details = ["paper_says", "side", "bound", "tolerance", "corrected_low", "corrected_high", "task"]
-details += ["holds", "tie", "fails"]
+details = ["paper_says", "side", "bound", "task", "holds", "fails"]
 page.table(table, "claims", caption, where, csv_only=details, show=False)
 
 # %%
@@ -153,8 +154,8 @@ where = f"Claims 1 and 2: {labels.label(pairs)}. The rest, and the counts: {page
 page.figure(verdict_figure(table), "09_claims", title, alt, where)
 
 # %% [markdown]
-# Each strip has its own scale. The thick line is the 95% interval; wholly in the green, it supports the
-# claim. The thin line is the corrected one; wholly in the white, it contradicts the claim.
+# Each strip has its own scale. An interval that lies wholly in the green supports the claim. One that
+# lies wholly in the white contradicts it.
 #
 # ## The paper's own years
 #
@@ -178,8 +179,8 @@ for name in names:
     first, second = verdicts(weigh(claims.best_method(alone), alone, settings.margin)).verdict
     mae = alone.summary().mae
     say(f"""*{name}.* Claim 1: {first}. Claim 2: {second}. From the lowest MAE up, the three methods whose
-figures the paper gives are {ranking(mae[paper], tolerance(alone.fits))}. In the paper they are
-{" < ".join(paper)}.""")
+figures the paper gives are {ranking(mae[paper])}. The paper's order is
+{listed(paper)}.""")
 
 # %% [markdown]
 # ## Every fair reading
@@ -239,13 +240,13 @@ cells = pd.concat({name: judged for name, (_, judged) in runs.items()}, names=["
 
 # %%
 caption = "By how many trips each claim holds, by reading and pair. Below zero, it fails."
-page.table(cells[["room"]], "specification_curve", caption, where, show=False)
+page.table(cells, "specification_curve", caption, where, show=False)
 
 # %%
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
 page.figure(
-    specification_curve(curve, cells, list(pairs.panel)),
+    specification_curve(curve, cells, list(pairs.panel), settings.margin),
     "09_readings",
     title,
     alt,
@@ -254,18 +255,15 @@ page.figure(
 )
 
 # %%
-slack = tolerance(runs["ours"][0].fits)
-counts = cells.groupby("claim").outcome.value_counts().unstack(fill_value=0)
-counts = counts.reindex(columns=["holds", "fails"], fill_value=0)
 each = "\n".join(
-    f"- Claim {claim} holds in {holds}, and fails in {fails}."
-    for claim, holds, fails in counts.itertuples()
+    f"- Claim {claim} holds in {(room > 0).sum()} of {len(room)}. It fails by more than the margin in "
+    f"{(room <= -settings.margin).sum()}."
+    for claim, room in cells.room.groupby("claim")
 )
 say(f"""On the left, the readings are sorted by how much moving raises the MAE.
-Gen-ROTDA is ahead of Fine-tuning by more
-than a tie under: {listed(curve.index[curve.difference < -slack], "; ")}. On the right, each square is one
-pair, and a sign marks those that are more than a tie. Each claim has
-{len(cells) // len(counts)} squares:
+Gen-ROTDA has a lower mean MAE than Fine-tuning
+under: {listed(curve.index[curve.difference < 0], "; ")}. On the right, each square is one
+pair, and a sign marks those that hold or fail by more than the margin. Of each claim's squares:
 
 {each}""")
 
@@ -286,10 +284,10 @@ called = called.mask(several, called + " with " + table.case)
 lines = [
     f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
 ]
-first = table.iloc[0]
+behind = -by_pair.room[1]
 say("\n".join(lines))
-say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {first.holds} of the
-{len(pairs.same_month)} pairs and fails in {first.fails}, where another of the nine is clearly lower.
+say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {(behind < 0).sum()} of the
+{len(behind)} pairs. In {(behind >= settings.margin).sum()}, another of the nine is lower by more than the margin.
 [Notebook 06](06_multi_year.ipynb) looks at the cause.""")
 
 # %% [markdown]

@@ -53,7 +53,7 @@ from genrotda.show.stepping import read_parameters
 from genrotda.show.text import say
 from genrotda.study.baselines import counting_noise, naive_forecasts
 from genrotda.study.features import TRANSFER
-from genrotda.study.intervals import paired_interval
+from genrotda.study.intervals import interval_over_days
 from genrotda.study.months import Months
 from genrotda.study.samples import Task
 from genrotda.study.scores import error_sums, scores_of
@@ -105,12 +105,13 @@ def for_each(cases: list[tuple], function: Callable) -> dict:
 
 
 # %%
-periods = {
-    name: [
-        active(table, settings.min_trips, settings.test_from - 1) for table in months.tables(name)
-    ]
-    for name in ([task.name] if settings.quick else months.pairs)
-}
+periods = {}
+for name in [task.name] if settings.quick else months.pairs:
+    past, current = months.tables(name)
+    periods[name] = (
+        active(past, settings.min_trips, until_day=None),
+        active(current, settings.min_trips, until_day=settings.test_from - 1),
+    )
 fits = for_each([(name, horizon) for name in periods for horizon in (1, 24)], backtest)
 forecaster, test = fits[task.name, 1]
 
@@ -371,7 +372,7 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     )
     gap = errors(moved) - errors(training.signals)
     per_day = gap[current.day >= settings.test_from].groupby(current.day).mean()
-    return paired_interval(per_day.to_frame())._asdict()
+    return interval_over_days(per_day)._asdict()
 
 
 # %%

@@ -63,7 +63,6 @@ from genrotda.study.months import Months
 from genrotda.study.rule import shift_of
 from genrotda.study.scores import SCORES
 from genrotda.study.tasks import active, make_task
-from genrotda.study.tolerance import lowest, tolerance
 
 settings = read_parameters(globals())
 
@@ -160,7 +159,8 @@ days = rolled.days[rolled.days.hours > 1].drop(columns="counts_end").set_index("
 
 # %%
 caption = "Each day's total trips: the forecast with its 90% interval, and what was observed."
-page.table(days.rename(index=pd.Timestamp.date), "own_forecast_days", caption, digits=0, show=False)
+whole_trips = days.rename(index=pd.Timestamp.date).round()
+page.table(whole_trips, "own_forecast_days", caption, digits=0, show=False)
 figure, ax = plots.panels(height=3.6)
 place = np.arange(len(days))
 colour = plots.style(OURS)["color"]
@@ -283,9 +283,8 @@ if past is not None:
 
 # %%
 if past is not None:
-    old, new = (
-        active(demand, settings.min_trips, settings.test_from - 1) for demand in (past, current)
-    )
+    old = active(past, settings.min_trips, until_day=None)
+    new = active(current, settings.min_trips, until_day=settings.test_from - 1)
     predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
     naive = ["Always zero", "Same hour last week", "Profile mean"]
     rivals = naive_forecasts(old, new)[naive]
@@ -357,7 +356,7 @@ if past is not None:
     whole = table.mae_whole
     nine = whole[list(METHODS)]
     say(f"""One hour ahead, the lowest MAE of the paper's nine methods is {nine.min():.3f}
-({lowest(nine, tolerance(result.fits))}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
+({nine.idxmin()}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
 has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has {whole[OURS]:.3f}.""")
 
 # %% [markdown]

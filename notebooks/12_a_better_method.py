@@ -50,9 +50,9 @@ from genrotda.show.page import Page
 from genrotda.show.stepping import read_parameters
 from genrotda.show.text import answer, listed, say
 from genrotda.study.abnormal import ABNORMAL_KINDS
+from genrotda.study.intervals import sides
 from genrotda.study.pairs import Pairs
 from genrotda.study.scores import SCORES
-from genrotda.study.tolerance import sides, tolerance
 
 settings = read_parameters(globals())
 pairs = Pairs(settings)
@@ -107,11 +107,12 @@ class PoissonSteps:
         # Twice the trips at twice the anchor is the same ratio, but the row counts twice.
         weight = np.where(is_target, settings.target_weight, 1)
         self.boosting = default_predictor().set_params(loss="poisson")
-        fit_with_offset(self.boosting, X[T + A].assign(anchor=anchor), weight * y, weight * anchor)
+        inputs = np.column_stack([X[T + A], anchor])
+        fit_with_offset(self.boosting, inputs, weight * y, weight * anchor)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         anchor = self.forest.predict(X[A])
-        return anchor * self.boosting.predict(X[T + A].assign(anchor=anchor))
+        return anchor * self.boosting.predict(np.column_stack([X[T + A], anchor]))
 
 
 # %% [markdown]
@@ -209,7 +210,7 @@ that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}
 {climb.bias.iloc[2]:+z.0%} to {climb.bias.iloc[3]:+z.0%}. Together with the median, it changes the
 MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals change it by {shape:+z.3f}, the pooled anchor by
 {pooling:+z.3f}, and the lags as labels by {lags:+z.3f}. The split depends on the order, and a step under
-{tolerance(stepwise.fits):.3f} is a tie.""")
+{settings.margin:g} is too small to matter.""")
 
 # %% [markdown]
 # ## Can transport still help?
@@ -283,9 +284,9 @@ caption = (
 page.table(effects, "count_transport", caption, where)
 
 # %%
-helps, hurts = sides(effects, tolerance(tried.fits))
+helps, hurts = sides(effects)
 say(f"""The difference is each form's MAE minus that of `CountTransfer`, with its 95% interval. As
-everywhere, it is clear only if the whole interval is beyond a tie, here {tolerance(tried.fits):.3f}. Clearly
+everywhere, it is clear only if the whole interval lies on one side of zero. Clearly
 better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. A likely
 reason is that its anchor has taken out the growth already.""")
 
@@ -360,12 +361,11 @@ page.figure(figure, "12_by_pair", "Pair by pair", alt, every_pair)
 # %%
 fractions = everything.by_task("mae")
 wins, wins_in_fractions = (
-    (errors["Fine-tuning"] - errors[OURS] > tolerance(settings.pair_seeds)).sum()
-    for errors in (whole, fractions)
+    (errors["Fine-tuning"] - errors[OURS] > settings.margin).sum() for errors in (whole, fractions)
 )
 own_bias = bias[OURS][pairs.same_month]
-say(f"""In whole numbers, `CountTransfer` has a clearly lower MAE than Fine-tuning in {wins} of the
-{len(whole)} pairs. In fractions, it is clearly lower in {wins_in_fractions}:
+say(f"""In whole numbers, `CountTransfer` has a lower MAE than Fine-tuning, by more than the margin, in {wins} of the
+{len(whole)} pairs. In fractions, that is so in {wins_in_fractions}:
 the MAE favours a prediction that is below the mean,
 as the paper's is.
 

@@ -1,72 +1,45 @@
-"""`./run_all.sh check`, on a small project with two notebooks."""
+"""`./run_all.sh check`, on a small project."""
 
 import json
 import shutil
 
-import pandas as pd
 import pytest
 from conftest import ROOT, run_all
 
 from genrotda.data.simulate import write_simulated_month
-from genrotda.run.agreement import agreement, allowed_gap
+from genrotda.run.check import table_changes
+from genrotda.run.plan import months_of
+from genrotda.study.settings import Settings
 
-TABLES = ROOT / "figures" / "tables"
-
-
-def again(tmp_path, name, change):
-    table = pd.read_csv(TABLES / f"{name}.csv")
-    change(table)
-    table.to_csv(tmp_path / f"{name}.csv", index=False)
-    return agreement(TABLES / f"{name}.csv", tmp_path / f"{name}.csv")
-
-
-def one_more_row(table):
-    table.loc[len(table)] = table.loc[0]
-
-
-def setting(column, value):
-    def change(table):
-        table.loc[1, column] = value(table[column][1])
-
-    return change
+TABLE = "method,mae,bias\nROTDA,0.891234,-0.3\nGen-ROTDA,0.889,\n"
 
 
 @pytest.mark.parametrize(
-    ("name", "change", "agrees", "detail"),
+    ("again", "found"),
     [
-        ("main_results", lambda table: None, True, "identical"),
-        ("main_results", setting("mae", lambda mae: mae + 0.001), True, "line 3, mae"),
-        ("main_results", setting("mae", lambda mae: mae + 0.007), False, "line 3, mae"),
-        ("main_results", setting("bias", lambda _: None), False, "nan"),
-        ("main_results", setting("method", lambda _: "Mine"), False, "was Source-only, now Mine"),
-        ("main_results", lambda table: table.update(table.mae + 1), False, "worst of 9 cells"),
-        ("main_results", lambda table: table.pop("bias"), False, "columns"),
-        ("main_results", one_more_row, False, "rows"),
-        ("periods", setting("station-hours", lambda rows: rows + 1), False, "station-hours"),
-        ("claims", setting("verdict", lambda word: f"not {word}"), False, "verdict"),
-        ("claims", setting("difference", lambda gap: gap + 0.1), False, "difference"),
-        ("claims", setting("measured", lambda _: "another test"), False, "measured"),
+        (TABLE, []),
+        (TABLE.replace("234", "235"), ["line 2 (ROTDA), mae: was 0.891234, now 0.891235"]),
+        (
+            TABLE.replace("Gen-ROTDA,0.889,", "Mine,0.889,0"),
+            [
+                "line 3 (Gen-ROTDA), method: was Gen-ROTDA, now Mine",
+                "line 3 (Gen-ROTDA), bias: was empty, now 0",
+            ],
+        ),
+        (TABLE + "Mine,1,1\n", ["it had 2 rows, and now has 3"]),
+        ("a\n1\n", ["the columns were ['method', 'mae', 'bias'], and are now ['a']"]),
+        ("", ["it is not a readable table"]),
+        (None, ["there is no new table"]),
+        (
+            TABLE.replace("\n", "\r\n"),
+            ["the cells are equal, but the line ends, the quotes or the encoding are not"],
+        ),
     ],
 )
-def test_numbers_may_move_a_little_and_words_not_at_all(tmp_path, name, change, agrees, detail):
-    found = again(tmp_path, name, change)
-    assert found.agrees == agrees
-    assert detail in found.detail
-
-
-def test_on_another_processor_only_an_open_verdict_may_change(tmp_path):
-    committed = pd.read_csv(TABLES / "claims.csv")
-    for row, verdict in committed.verdict.items():
-        moved = committed.assign(difference=committed.difference + 0.0001)
-        moved.loc[row, "verdict"] = "another"
-        moved.to_csv(tmp_path / "claims.csv", index=False)
-        found = agreement(TABLES / "claims.csv", tmp_path / "claims.csv")
-        assert found.agrees == (verdict == "cannot tell")
-
-
-def test_more_fits_get_less_tolerance():
-    gaps = [allowed_gap(name, "mae") for name in ("multi_year_scores", "main_results", "all_pairs")]
-    assert gaps[0] > gaps[1] > gaps[2] > allowed_gap("a new table", "mae")
+def test_only_equal_tables_pass_and_each_other_cell_is_named(save, tmp_path, again, found):
+    if again is not None:
+        save(again, "again.csv")
+    assert table_changes(save(TABLE, "committed.csv"), tmp_path / "again.csv") == found
 
 
 def test_the_command(tmp_path):
@@ -86,21 +59,28 @@ def test_the_command(tmp_path):
         done = run_all("check", *options, root=root)
         return done.returncode, done.stdout + done.stderr
 
-    first, _ = add("2024-03"), add("2025-03")
+    first, _, further = add("2024-03"), add("2025-03"), add("2025-02")
     done = run_all("--data", data, "-p", "n_source", 321, "--out", root, root=root)
     assert done.returncode == 0, done.stderr
     manifest = (root / "figures/manifest.json").read_bytes()
     assert json.loads(manifest)["01_data_prep"]["months"] == ["2024-03", "2025-03"]
 
+    further.unlink()  # which this notebook does not read
     add("2026-03")  # a month that the committed run did not have stays out
     status, printed = check("--data", data)
-    assert (status, printed.count("agrees "), "All 7 tables agree" in printed) == (0, 7, True)
+    assert (status, printed.count("identical  "), "All 7 tables are" in printed) == (0, 7, True)
+    assert "other files" not in printed
+    assert "libraries" not in printed
     assert ".staging-" in (root / "runs/check/notebooks/01_data_prep.ipynb").read_text()
 
     split = root / "figures/tables/split.csv"
     split.write_text(split.read_text().replace("321", "322"))
+    manifest = manifest.replace(b'"numpy": "', b'"numpy": "0.')
+    (root / "figures/manifest.json").write_bytes(manifest)
     status, printed = check("--data", data)
-    assert (status, printed.count("agrees "), "DIFFERS  split" in printed) == (1, 6, True)
+    assert (status, printed.count("identical  "), "DIFFERS    split" in printed) == (1, 6, True)
+    assert "(source), used per seed: was 322, now 321" in printed
+    assert "numpy is " in printed.splitlines()[0]
     assert "322" in split.read_text()
     assert (root / "figures/manifest.json").read_bytes() == manifest
 
@@ -115,3 +95,10 @@ def test_the_command(tmp_path):
     for message, options in refusals.items():
         status, printed = check(*options)
         assert (status, message in printed) == (1, True), printed
+
+
+def test_a_notebook_needs_the_further_months_only_if_it_reads_them():
+    months = ["2024-02", "2024-03", "2025-03"]
+    sources = sorted(ROOT.glob("notebooks/*.py"))
+    needed = [len(months_of(source, Settings(), months)) for source in sources]
+    assert needed == [0, 2, 2, 2, 2, 2, 3, 3, 3, 3, 2, 2, 3]

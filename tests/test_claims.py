@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from genrotda import METHODS
+from genrotda.show.text import ranking
 from genrotda.study import claims
 from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import Lineage, paired_interval
-from genrotda.study.tolerance import lowest, ranking, sides, tolerance
+from genrotda.study.intervals import Lineage, paired_interval, sides
 from genrotda.study.verdicts import (
     CONTRADICTED,
     NEGLIGIBLE,
@@ -20,7 +20,7 @@ from genrotda.study.verdicts import (
 )
 
 MARGIN = 0.005
-SEEDS = 25  # so that the tolerance of the MAE is 0.0022
+SEEDS = 25
 
 
 def made_up(mae, rmse=None, noise=0.002):
@@ -99,7 +99,7 @@ def test_each_kind_of_abnormal_row_has_its_own_verdict():
 def test_many_parts_make_it_harder_to_contradict_a_claim_but_not_to_support_it():
     noise = np.random.default_rng(0).normal(size=17)
     days = (noise - noise.mean()) / noise.std(ddof=1) + 2.6 / np.sqrt(17)  # 2.6 standard errors
-    gain = pd.DataFrame({("t", 0): days}).rename_axis(columns=["task", "seed"])
+    gain = pd.DataFrame({("t", 0): days, ("t", 1): days}).rename_axis(columns=["task", "seed"])
 
     def verdict(side, parts):
         tests = [claims.Test(1, "", "a gain", gain, side)] * parts
@@ -109,30 +109,33 @@ def test_many_parts_make_it_harder_to_contradict_a_claim_but_not_to_support_it()
     assert [verdict("below", 1), verdict("below", 8)] == [CONTRADICTED, UNDECIDED]
 
 
-@pytest.mark.parametrize(
-    ("lead", "verdict", "outcome"),
-    [
-        (0.0025, SUPPORTED, "holds"),
-        (0.0015, NEGLIGIBLE, "tie"),
-        (-0.0015, NEGLIGIBLE, "tie"),
-        (-0.0025, CONTRADICTED, "fails"),
-    ],
-)
-def test_nothing_rests_on_less_than_the_tolerance(lead, verdict, outcome):
-    assert tolerance(SEEDS) == pytest.approx(0.0022)
+@pytest.mark.parametrize(("lead", "verdict"), [(0.0002, SUPPORTED), (-0.0002, CONTRADICTED)])
+def test_a_small_lead_counts_if_it_is_beyond_chance(lead, verdict):
     result = made_up({"Gen-ROTDA": 1 - lead}, noise=0)
     tests = claims.best_method(result)
     assert verdicts(weigh(tests, result, MARGIN)).verdict[0] == verdict
-    assert pair_by_pair(tests).outcome.iloc[0] == outcome
+    assert pair_by_pair(tests).room.iloc[0] == pytest.approx(lead)
 
 
-def test_rankings_do_not_order_ties():
-    for first, second in (0.880, 0.881), (0.881, 0.880):
-        scores = pd.Series({"far": 0.9, "a": first, "b": second})
-        assert ranking(scores, 0.002) == "a ≈ b < far"
-        assert lowest(scores, 0.002) == "a ≈ b"
-    table = pd.DataFrame({"low": [-9, -9, 1, 3], "high": [-3, -1, 9, 9]}, list("abcd"))
-    assert [list(names) for names in sides(table, 2)] == [["a"], ["d"]]
+@pytest.mark.parametrize("seed", range(8))
+def test_each_verdict_can_be_read_off_the_interval_beside_it(seed):
+    rng = np.random.default_rng(seed)
+    result = made_up({name: rng.normal(1, 0.005) for name in METHODS}, noise=0.03)
+    table = weigh(claims.all_tests(result, {}, MARGIN), result, MARGIN)
+    above, below = table.low > table.bound, table.high < table.bound
+    wants_above = table.side == "above"
+    assert above.where(wants_above, below).equals(table.verdict == SUPPORTED)
+    assert below.where(wants_above, above).equals(table.verdict == CONTRADICTED)
+
+
+def test_a_ranking_is_the_real_order():
+    scores = pd.Series({"Gen-ROTDA": 0.8892, "Sinkhorn OTDA": 0.8915, "Source-only": 0.8866})
+    assert ranking(scores) == "Source-only (0.8866), Gen-ROTDA (0.8892), Sinkhorn OTDA (0.8915)"
+
+
+def test_a_difference_is_clear_if_its_interval_is_on_one_side():
+    table = pd.DataFrame({"low": [-9, -9, 1e-6], "high": [-1e-6, 1, 9]}, list("abc"))
+    assert [list(names) for names in sides(table)] == [["a"], ["c"]]
 
 
 def test_against_corrects_for_the_number_of_methods():

@@ -1,4 +1,4 @@
-import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,17 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import is_alive, wait_until
+from conftest import ROOT, is_alive, wait_until
 from distributed import LocalCluster
 from sklearn import metrics
 from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
 from genrotda.data.simulate import simulate_demand
-from genrotda.method.predictor import default_predictor
 from genrotda.study import cache, grid, provenance
 from genrotda.study.features import CALENDAR, TRANSFER
-from genrotda.study.quick_bins import quick_bins
 from genrotda.study.tasks import make_task
 
 SMALL = {"n_source": 300, "n_labelled": 100, "n_unlabelled": 100}
@@ -88,19 +86,6 @@ def test_scores_equal_those_of_plain_fits(two_marches, small):
         )
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_quick_bins_change_no_prediction(seed):
-    rng = np.random.default_rng(seed)
-    X = np.column_stack([rng.normal(size=630), rng.integers(0, 90, 630), rng.poisson(1, 630)])
-    y = X.sum(axis=1) + rng.normal(size=630)
-    weights = [np.ones(630), rng.integers(0, 3, 630), rng.random(630)][seed % 3]
-    new = rng.normal(X.mean(axis=0), X.std(axis=0), (3000, 3))
-    plain = default_predictor().fit(X, y, weights).predict(new)
-    with quick_bins():
-        quick = default_predictor().fit(X, y, weights).predict(new)
-    np.testing.assert_array_equal(quick, plain)
-
-
 def test_against_is_the_other_minus_the_reference_across_seasons_too(two_marches):
     february = simulate_demand("2025-02", 14, 5000)
     tasks = {"Marches": two_marches, "to February": (two_marches[0], february)}
@@ -168,15 +153,15 @@ def test_another_systems_station_moves_nothing(two_marches):
     assert make_task("", before, with_stray).fingerprint == make_task("", before, after).fingerprint
 
 
-def test_adding_a_method_refits_no_other(small, fitted):
+def test_adding_a_method_refits_only_the_users_own_code(small, fitted):
     methods = {"line": LINE, "mine": Constant(1)}
     first = compare({"t": small}, methods, 1, n_jobs=1)
     second = compare({"t": small}, {"new": Constant(2), **methods}, 1, n_jobs=1)
-    assert fitted == ["line", "mine", "new"]
+    assert fitted == ["mine", "line", "new", "mine"]
     pd.testing.assert_frame_equal(second.summary().drop("new"), first.summary())
 
 
-def test_the_cache_is_never_stale(small, fitted, monkeypatch):
+def test_the_cache_is_never_stale(small, fitted):
     def fits(task=small, cache=True, **settings):
         fitted.clear()
         compare({"t": task}, {"m": LINE | settings}, 1, n_jobs=1, cache=cache)
@@ -187,31 +172,45 @@ def test_the_cache_is_never_stale(small, fitted, monkeypatch):
     changes = {"n_source": 301}, {"abnormal_share": 0.1}, {"transfer": ["lag_1"]}
     assert [fits(replace(small, **change)) for change in changes] == [1, 1, 1]
     assert fits(replace(small, test=small.test.assign(trips=1))) == 1
-    monkeypatch.setattr(provenance, "CODE_HASH", "edited")
-    assert fits() == 1
+    edited = replace(small, source=small.source.copy(), transfer=list(small.transfer))
+    assert fits(edited) == 0
+    edited.source["trips"] *= 5
+    assert fits(edited) == 1
+    edited.transfer.pop()
+    assert fits(edited) == 1
 
 
-SCRIPT = """
-import importlib, pathlib
-import mine
-from genrotda import compare
+EDITS = """
+from pathlib import Path
+from genrotda import METHODS, compare
 from genrotda.data.simulate import simulate_demand
 
-class Mine:
-    def fit(self, X, y, sample_domain):
-        with open("fits", "a") as log:
-            log.write("x")
-    def predict(self, X):
-        return mine.level(len(X))
+def mae():
+    tasks = {"t": [simulate_demand(month, 4, 3000) for month in ("2024-03", "2025-03")]}
+    return compare(tasks, {"m": METHODS["Anchor-only"]}, seeds=1).scores.mae.item()
 
-tasks = {"t": [simulate_demand(month, 4, 3000) for month in ("2024-03", "2025-03")]}
-for edit in False, False, True:
-    if edit:
-        pathlib.Path("mine.py").write_text("def level(rows): return [0.000] * rows")
-        importlib.reload(mine)
-    result = compare(tasks, {"mine": Mine()}, seeds=2, n_jobs=2)
-    print(result.scores.bias.max() == -1, len(open("fits").read()))
+anchor = Path("genrotda/method/anchor.py")
+anchor.write_text(anchor.read_text().replace("leaf=6,", "leaf=60,"))
+print(mae())
 """
+
+
+def test_after_an_edit_to_the_package_the_code_in_memory_runs_and_is_not_cached(tmp_path):
+    shutil.copytree(ROOT / "genrotda", tmp_path / "genrotda")
+    old_code, new_code = (
+        subprocess.check_output([sys.executable, "-c", EDITS], cwd=tmp_path) for _ in range(2)
+    )
+    assert float(old_code) < float(new_code)
+    assert len(list(tmp_path.glob("cache/results/*/*"))) == 1
+
+
+def test_cached_fits_depend_on_all_the_code_that_a_job_imports_and_on_no_other():
+    script = "import sys, genrotda.study.jobs; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    imported = {ROOT / f"{name.replace('.', '/')}.py" for name in modules if "genrotda." in name}
+    hashed = {file for pattern in provenance.FITTING for file in ROOT.glob(f"genrotda/{pattern}")}
+    assert {file for file in imported if file.exists()} <= hashed
+    assert {file.parent.name for file in hashed - imported} <= {"method", "fast", "counts"}
 
 
 def test_a_feature_added_to_the_modules_list_is_another_task(two_marches):
@@ -224,7 +223,7 @@ def test_a_feature_added_to_the_modules_list_is_another_task(two_marches):
 
 
 def test_a_damaged_result_is_not_used():
-    place = cache.place("a table")
+    place = cache.place("code", "a table")
     cache.store(place, np.ones(5000))
     assert cache.load(place).sum() == 5000
     stored = place.read_bytes()
@@ -236,22 +235,13 @@ def test_workers_end_when_their_parent_is_killed():
     script = """
 import os, joblib
 from genrotda.study.workers import run_in_parallel
-print(*run_in_parallel([joblib.delayed(os.getpid)()], 2, "", []), flush=True)
+print(*run_in_parallel([joblib.delayed(os.getpid)()], 2), flush=True)
 input()"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
         worker = int(parent.stdout.readline())
         parent.kill()
     wait_until(lambda: not is_alive(worker))
-
-
-def test_a_plain_script_whose_own_module_is_edited(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    (tmp_path / "mine.py").write_text("def level(rows): return [1] * rows")
-    done = subprocess.run(
-        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, env=os.environ
-    )
-    assert done.stdout.split() == ["False", "2", "False", "2", "True", "4"], done.stderr
 
 
 def test_one_core_two_cores_and_dask_give_the_same_table(small):
@@ -301,3 +291,14 @@ def test_bad_calls(two_marches, change, message):
     usual = {"tasks": {"t": two_marches}, "methods": {"m": LINE}, "seeds": 1, "n_jobs": 1}
     with pytest.raises(ValueError, match=message):
         compare(**usual | change(*two_marches))
+
+
+def test_one_seed_gives_no_interval(small):
+    methods = {"line": LINE, "flat": LINE | {"train_on": "nothing"}}
+    februaries = [simulate_demand(month, 14, 5000) for month in ("2024-02", "2025-02")]
+    unrelated = replace(make_task("b", *februaries), **SMALL)  # but with the same seeds
+    for tasks in {"a": small}, {"a": small, "b": unrelated}:
+        one, two = (compare(tasks, methods, seeds, n_jobs=1) for seeds in (1, 2))
+        assert list(one.against("line").loc["flat", ["low", "high"]]) == [-np.inf, np.inf]
+        assert np.isfinite(two.against("line")).all(axis=None)
+    assert "too few seeds" in one.plot("line").axes[0].get_title()

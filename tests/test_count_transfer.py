@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 
 from genrotda import METHODS, CountTransfer, compare, read_demand, target_folds
 from genrotda.counts.anchor import fit_anchor
+from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.counts.residual import cross_fitted
 from genrotda.counts.revealed import LAGS, as_counts, known_counts
 from genrotda.study.abnormal import ABNORMAL_KINDS
@@ -252,3 +255,23 @@ def test_on_real_trips_it_beats_fine_tuning(real_data):
     scores = compare({"March": make_task("March", *months)}, methods, 1, n_jobs=1).summary()
     assert scores.mae_whole["ours"] < 0.97 * scores.mae_whole["Fine-tuning"]
     assert abs(scores.bias["ours"]) < 0.1
+
+
+def test_score_skips_unlabelled_rows_and_with_domains_source_rows(model, task):
+    X, y, domain = task.spoiled("noise").draw(0).for_fit()  # some unlabelled lags are negative
+    for rows, given in (~np.isnan(y), None), (~np.isnan(y) & (domain < 0), domain):
+        expected = r2_score(y[rows], model.predict(X[rows]), sample_weight=1 + X.lag_1[rows])
+        assert model.score(X, y, 1 + X.lag_1, sample_domain=given) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_spread_is_the_most_likely_one(seed):
+    rng = np.random.default_rng(seed)
+    mean = rng.lognormal(0, 1, 3000)
+    trips = negative_binomial(mean, [0.5, 0.3]).rvs(random_state=rng)
+
+    def loss(spread):
+        return -negative_binomial(mean, spread).logpmf(trips).mean()
+
+    searched = optimize.minimize(loss, [0.5, 0.3], method="Nelder-Mead").x
+    assert fit_spread(mean, trips) == pytest.approx(searched, abs=0.01)

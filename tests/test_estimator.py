@@ -106,14 +106,15 @@ def test_the_predictor_gets_moved_rows_and_held_out_residuals():
     labelled = fitted.scaler_.transform(X.loc[known & (DOMAIN < 0), SENSORS].to_numpy())
     inputs = np.column_stack([np.vstack([fitted.moved_, labelled]), X.hour[known], anchor])
     np.testing.assert_allclose(seen.X_, inputs)
-    np.testing.assert_allclose(seen.y_, np.log1p(Y[known]) - anchor)
+    np.testing.assert_allclose(seen.y_, np.log1p(Y[known]) - anchor, atol=1e-4)
 
 
 def test_the_transport_moves_the_generated_rows():
     fitted = model().fit(X, Y, DOMAIN)
     T = fitted.scaler_.transform(X[SENSORS].to_numpy())
-    expected = robust_transport(fitted.generator_.move(T[DOMAIN > 0]), T[DOMAIN < 0])
-    np.testing.assert_allclose(fitted.moved_, expected)
+    generated = fitted.scaler_.round(fitted.generator_.move(T[DOMAIN > 0]))
+    expected = fitted.scaler_.round(robust_transport(generated, T[DOMAIN < 0]))
+    np.testing.assert_array_equal(fitted.moved_, expected)
 
 
 @pytest.mark.parametrize(

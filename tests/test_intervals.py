@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from interval_coverage import PAIRS, WORLDS, coverage
 
-from genrotda.study.intervals import Lineage, groups_of, interval_over_tasks, paired_interval
+from genrotda.study.intervals import Lineage, groups_of, interval_over_days, interval_over_tasks
 
 
 def covers(interval):
@@ -36,10 +36,10 @@ def test_eight_intervals_hold_together():
     rng = np.random.default_rng(1)
 
     def all_cover():
-        return all(covers(paired_interval(pd.DataFrame(rng.normal(size=17)), 8)) for _ in range(8))
+        return all(covers(interval_over_days(pd.Series(rng.normal(size=17)), 8)) for _ in range(8))
 
     assert np.mean([all_cover() for _ in range(120)]) >= 0.9
 
 
 def test_too_few_days_decide_nothing():
-    assert paired_interval(pd.DataFrame([1.0, 1.1, 0.9]))[1:] == (-np.inf, np.inf)
+    assert interval_over_days(pd.Series([1.0, 1.1, 0.9]))[1:] == (-np.inf, np.inf)

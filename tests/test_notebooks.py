@@ -123,7 +123,7 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     )
     verdicts = table(out, "claims")
     assert list(verdicts.claim) == [1, 2, 3, 4, 5, 5, 5, 6, 6, 6, 7, 7]
-    assert set(verdicts.holds + verdicts.tie + verdicts.fails) == {len(same_month)}
+    assert set(verdicts.holds + verdicts.fails) == {len(same_month)}
     rises = table(out, "robustness_rise").query("method == 'Gen-ROTDA'")
     np.testing.assert_allclose(verdicts.query("claim == 5").difference, rises.difference, atol=1e-5)
     evidence = table(out, "claim_evidence").query("claim == 1")
@@ -208,4 +208,4 @@ def test_own_counts_without_positions(tmp_path):
     job = [*files[2::3], "--columns", columns, "--days", 3, "--totals", tmp_path / "days.csv"]
     backtest_command(list(map(str, job)))
     by_command = pd.read_csv(tmp_path / "days.csv").drop(columns="counts_end")
-    pd.testing.assert_frame_equal(table(tmp_path, "own_forecast_days"), by_command, atol=1e-4)
+    pd.testing.assert_frame_equal(table(tmp_path, "own_forecast_days"), by_command.round())

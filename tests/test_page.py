@@ -10,13 +10,14 @@ from conftest import ROOT
 from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
+from genrotda.output import as_csv
 from genrotda.show import plots
 from genrotda.show.claim_plots import specification_curve
 from genrotda.show.latex import as_latex
 from genrotda.show.page import TOY, Page
 from genrotda.show.pictures import render
 from genrotda.show.tables import as_html, readable
-from genrotda.show.text import as_text, say
+from genrotda.show.text import as_text, say, with_interval
 
 
 def test_text_from_data_stays_text(tmp_path):
@@ -131,8 +132,25 @@ def test_the_letters_of_the_specification_curve_name_their_columns():
     curve = pd.DataFrame({"difference": 0.0, "low": -1.0, "high": 1.0}, ["ours"])
     keys = [["ours"], range(1, 8), ["February", "March"]]
     index = pd.MultiIndex.from_product(keys, names=["reading", "claim", "task"])
-    cells = pd.DataFrame({"room": [0.02, 0.03] * 7, "outcome": "holds"}, index)
-    figure = specification_curve(curve, cells, ["March", "February"])
+    cells = pd.DataFrame({"room": [0.02, 0.03] * 7}, index)
+    figure = specification_curve(curve, cells, ["March", "February"], margin=0.025)
     plt.close(figure)
     assert figure.get_supxlabel().split()[:2] == ["(a)", "March,"]
     assert figure.axes[1].images[0].get_array().tolist() == [[0.03, 0.02]]
+    assert [(sign.get_text(), sign.get_position()) for sign in figure.axes[1].texts] == [
+        ("+", (0, 0))
+    ]
+
+
+def test_an_interval_without_ends_is_shown_as_none():
+    table = pd.DataFrame({"difference": [0.5], "low": [-np.inf], "high": [np.inf]})
+    assert readable(table, "", 2, []).cells.iloc[0, 0] == "+0.50 [no interval]"
+    assert with_interval(table.iloc[0], 2) == "+0.50 [no interval]"
+    ax = Figure().subplots()
+    plots.dots(ax, table, "")
+    assert [line.get_linestyle() for line in ax.lines].count(":") == 1
+
+
+def test_a_saved_zero_has_no_sign():
+    """Which side of zero the last digits fall on depends on the processor."""
+    assert as_csv(pd.DataFrame({"gap": [-1e-17, 1e-17]})) == b"gap\n0.0\n0.0\n"

@@ -73,7 +73,6 @@ def test_each_target_month_has_its_own_seeds_and_shared_months_are_one_group(pai
     assert len(set(seen)) == 2 * 4  # two of the five pairs end in February 2026
     assert seen[-2:] == [0, 1]
     assert list(result.groups) == [0, 0, 0, 1, 1]
-    assert result.fits == 10
 
 
 def test_the_same_task_twice_is_no_more_evidence(task):

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 from sklearn import config_context
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from genrotda.method.anchor import default_anchor, fit_anchor
+from genrotda.method.fast.bins import BinnedBoosting, binned
 from genrotda.method.generator import Generator, LossWeights, fit_generator, mmd
 from genrotda.method.predictor import fit_predictor
 from genrotda.method.rows import Clouds, Labelled
@@ -36,7 +38,7 @@ def test_mmd_by_hand():
 
 
 def test_the_generator_starts_as_the_identity():
-    features = torch.arange(6.0).reshape(3, 2)
+    features = torch.arange(6.0, dtype=torch.float64).reshape(3, 2)
     assert torch.equal(Generator(2, torch.Generator())(features), features)
 
 
@@ -77,3 +79,21 @@ def test_weights_count(regressor, routing):
     with config_context(enable_metadata_routing=routing):
         predictor = fit_predictor(regressor, rows(point, 0), rows(point, 1), "both", 3, seed=0)
     assert predictor.predict(np.zeros((1, 3))) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_binned_boosting_is_plain_boosting_with_all_rows_at_their_nearest_level(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=630), rng.integers(0, 90, 630), rng.poisson(1, 630)])
+    y, weights = X.sum(axis=1) + rng.normal(size=630), rng.integers(1, 3, 630)
+    few = binned(X, 63)
+    assert [len(set(column)) <= 63 for column in few.T] == [True] * 3
+    np.testing.assert_array_equal(few[:, 2], X[:, 2])
+    quick = BinnedBoosting(max_bins=63).fit(X, y, weights)
+    plain = HistGradientBoostingRegressor(max_bins=63).fit(few, y, weights)
+    np.testing.assert_array_equal(quick.predict(X), plain.predict(few))
+
+
+def test_a_column_that_is_nearly_always_zero_is_not_binned_away():
+    column = np.append(np.zeros(20_000), np.arange(1.0, 101))[:, None]
+    assert binned(column, 63).any()

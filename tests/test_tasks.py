@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from genrotda import GenROTDA
+from genrotda.data.simulate import simulate_demand
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.features import TRANSFER, add_features
 from genrotda.study.settings import Protocol
@@ -92,3 +93,13 @@ def test_without_positions_the_task_says_what_it_used(two_marches):
     task = make_task("", *(table.assign(lat=np.nan, lng=np.nan) for table in two_marches))
     assert "rank" in task.position_note
     assert np.isfinite(task.test[task.stable].to_numpy(float)).all()
+
+
+@pytest.mark.parametrize("months", [["2024-03"], ["2024-03", "2024-04", "2024-05"]])
+def test_a_station_that_opens_late_in_the_source_gives_source_rows(two_marches, months):
+    source = pd.concat([simulate_demand(month, 14, 14_000) for month in months], ignore_index=True)
+    late = source.station_id.iloc[0]
+    source = source[(source.station_id != late) | (source.hour >= "2024-03-20")]
+    task = make_task("", source, two_marches[1])
+    first_day = 24  # it only supplies lags
+    assert (task.source.station_id == late).sum() == (source.station_id == late).sum() - first_day

@@ -81,7 +81,7 @@ def test_agrees_with_the_textbook_form(keep_mass):
     )
 
 
-def test_merged_rows_in_float32_and_blocks_agree_with_the_textbook_form(task):
+def test_merged_rows_and_blocks_agree_with_the_textbook_form(task):
     source, target = (rows[TRANSFER].to_numpy()[::9][:600] for rows in (task.source, task.test))
     distinct = [len(np.unique(rows, axis=0)) for rows in (source, target)]
     assert distinct[0] < len(source)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 
 def shrunk(counted: np.ndarray, expected: np.ndarray, pull: float | np.ndarray) -> np.ndarray:
@@ -29,7 +29,16 @@ def negative_binomial(mean: np.ndarray, spread: np.ndarray) -> stats.rv_discrete
 def fit_spread(mean: np.ndarray, trips: np.ndarray) -> np.ndarray:
     """The `spread` under which these counts are the most likely."""
 
-    def loss(spread: np.ndarray) -> float:
-        return -negative_binomial(mean, spread).logpmf(trips).mean()
+    def loss_and_gradient(spread: np.ndarray) -> tuple[float, np.ndarray]:
+        # A gradient from differences would lose half of its digits, and differ by processor.
+        intercept, slope = spread
+        size = np.exp(intercept) * mean**slope
+        by_size = special.digamma(trips + size) - special.digamma(size)
+        by_size += (mean - trips) / (size + mean) - np.log1p(mean / size)
+        by_intercept = by_size * size
+        by_slope = by_intercept * np.log(mean)
+        loss = -negative_binomial(mean, spread).logpmf(trips).mean()
+        return loss, -np.array([by_intercept.mean(), by_slope.mean()])
 
-    return optimize.minimize(loss, [1.0, 0.5], bounds=[(-3, 8), (0, 1)], tol=1e-6).x
+    bounds = [(-3, 8), (0, 1)]
+    return optimize.minimize(loss_and_gradient, [1.0, 0.5], jac=True, bounds=bounds, tol=1e-6).x

@@ -42,7 +42,8 @@ def surprise(
     """The logarithm of counted over expected trips, both as fading sums. 0 is no surprise."""
     counted = remembered(counted, half_life, period)
     expected = remembered(expected, half_life, period)
-    return np.log(shrunk(counted, expected, pull))
+    # In float32, a logarithm's last digit depends on the processor, and the trees would notice.
+    return np.log(shrunk(counted, expected, pull), dtype=float)
 
 
 def on_such_days(values: np.ndarray, day_off: np.ndarray, half_life: float, lag: int) -> np.ndarray:

@@ -41,10 +41,10 @@ def station_signals(
     def regularity(age: int) -> np.ndarray:
         """One rider every morning says more about tomorrow than ten riders on one morning."""
         used = (counts > 0).astype(np.float32)
-        chance_of_use = 1 - np.exp(-expected)
+        chance_of_use = (1 - np.exp(-expected, dtype=float)).astype(np.float32)
         days_used = on_such_days(used, day_off, 4 * WEEK, age)
         days_expected = on_such_days(chance_of_use, day_off, 4 * WEEK, age)
-        return np.log(shrunk(days_used, days_expected, pull=3))
+        return np.log(shrunk(days_used, days_expected, pull=3), dtype=float)
 
     same_hour = surprise(counts, expected, half_life=3 * DAY, pull=6, period=DAY)
     return pd.DataFrame(

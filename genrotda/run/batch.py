@@ -14,9 +14,9 @@ from genrotda.data.archives import list_files
 from genrotda.project import project_root
 from genrotda.run.manifest import Record, describe
 from genrotda.run.notebooks import execute, own_parameters
-from genrotda.run.plan import Plan, reads_months, reads_own_data
+from genrotda.run.plan import Plan, months_of, reads_months, reads_own_data
 from genrotda.run.staging import stop_processes
-from genrotda.study.provenance import CODE_HASH, file_hash, versions
+from genrotda.study.provenance import ALL_CODE, file_hash, versions
 from genrotda.study.settings import LOCAL, Settings
 
 _KEPT = "Earlier outputs are untouched."
@@ -86,11 +86,11 @@ def _run_one(source: Path, folder: Path, plan: Plan) -> Record:
     files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("*") if f.is_file()}
     return {
         "inputs": inputs,
-        "months": plan.months if reads_months(source, settings) else [],
+        "months": months_of(source, settings, plan.months),
         "own data": own_data,
         "simulated": plan.simulated,
         "parameters": settings.model_dump(exclude=LOCAL),
-        "versions": versions() | {"genrotda code": CODE_HASH},
+        "versions": versions() | {"genrotda code": ALL_CODE},
         "outputs": sorted(files),
         # Running a notebook by hand changes its bytes, so it is known by its cells instead.
         "hashes": {name: file_hash(file) for name, file in files.items() if file != result},

@@ -100,7 +100,7 @@ def _check_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "genrotda check",
         description="Run the committed study again, into runs/check, and compare every table. "
-        "The exit status is 0 if all agree within the tolerance that docs/checking.md states.",
+        "The exit status is 0 if all are identical.",
         allow_abbrev=False,
     )
     return _with_shared_options(parser, "set n_jobs or scheduler")

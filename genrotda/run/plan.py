@@ -58,5 +58,14 @@ def reads_months(source: Path, settings: Settings) -> bool:
     return source.stem != "00_overview" and not reads_own_data(source, settings)
 
 
+def months_of(source: Path, settings: Settings, months: list[str]) -> list[str]:
+    """Those of the study's months that this notebook reads. Only `Pairs` takes further ones."""
+    if not reads_months(source, settings):
+        return []
+    if "Pairs" in source.read_text("utf-8"):
+        return months
+    return [month for month in months if month in settings.main_months]
+
+
 def reads_own_data(source: Path, settings: Settings) -> bool:
     return source.stem == "11_your_own_data" and bool(settings.after)

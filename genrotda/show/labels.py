@@ -38,10 +38,9 @@ def evidence(result: Comparison) -> str:
     pairs, groups = len(result.groups), result.groups.nunique()
     if groups > 1:
         return f"The intervals rest on {pairs} pairs, in {groups} groups that share no month."
-    text = "No two pairs here are independent, so the intervals speak of these months alone."
     if result.sums.seed.nunique() == 1:
-        text += " With one seed, they also take its samples as given."
-    return text
+        return "With one seed and no independent pairs, there are no intervals."
+    return "No two pairs here are independent, so the intervals speak of these months alone."
 
 
 def beside_the_paper(months: Months) -> str:

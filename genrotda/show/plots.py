@@ -82,13 +82,21 @@ def dots(
     for place, (name, value) in enumerate(values.items()):
         look = style(method or str(name))
         if isinstance(table, pd.DataFrame):
-            ax.hlines(place, table.low.iloc[place], table.high.iloc[place], look["color"], lw=3)
+            interval_line(ax, place, table.low.iloc[place], table.high.iloc[place], look["color"])
         ax.plot(value, place, markersize=10, **look)
     if zero and isinstance(table, pd.DataFrame):
         ax.axvline(0, color="black", lw=0.8)
     ax.set_yticks(range(len(values)), [str(name) for name in values.index])
     ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+
+
+def interval_line(ax: Axes, height: float, low: float, high: float, colour: str) -> None:
+    """An interval that has no ends is dotted, and crosses the whole plot."""
+    if np.isinf(high):
+        ax.axhline(height, color=colour, lw=1.5, ls=":")
+    else:
+        ax.hlines(height, low, high, colour, lw=3)
 
 
 def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:
@@ -99,7 +107,10 @@ def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figur
         ax = figure.subplots()
         unit = "trips²" if score == "mse" else "trips"
         dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\nbelow 0 is better")
-        ax.set_title(f"Each method against {reference}, with 95% intervals")
+        intervals = "with 95% intervals"
+        if np.isinf(table.high).any():
+            intervals = "with too few seeds or days for intervals"
+        ax.set_title(f"Each method against {reference}, {intervals}")
     return figure
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 from genrotda.output import rounded
+from genrotda.show.text import NO_INTERVAL
 
 _HEADERS = {
     "mae": "MAE",
@@ -80,7 +81,8 @@ def _with_intervals(cells: pd.DataFrame) -> pd.DataFrame:
     cells = cells.copy()
     if {"difference", "low", "high"} <= set(cells):
         low, high = cells.pop("low"), cells.pop("high")
-        cells["difference"] += (" [" + low + ", " + high + "]").where(low != "", "")
+        interval = (" [" + low + ", " + high + "]").mask(high == "+inf", f" {NO_INTERVAL}")
+        cells["difference"] += interval.where(low != "", "")
     for name in cells.filter(regex="_seed_sd$"):
         spread = cells.pop(name)
         cells[name.removesuffix("_seed_sd")] += (" ± " + spread).where(spread != "", "")

@@ -1,11 +1,16 @@
 """Computed sentences."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from IPython.display import display
+
+# With one seed or very few days, chance cannot be measured, and an interval has no ends.
+NO_INTERVAL = "[no interval]"
 
 
 @dataclass(repr=False)
@@ -35,6 +40,18 @@ def answer(markdown: str) -> None:
 
 def listed(names: Iterable[object], separator: str = ", ") -> str:
     return separator.join(map(str, names)) or "none"
+
+
+def ranking(scores: pd.Series) -> str:
+    """The names with their scores, from the lowest up."""
+    ordered = scores.sort_values(kind="stable")
+    return listed(f"{name} ({score:.4f})" for name, score in ordered.items())
+
+
+def with_interval(gap: Any, digits: int = 3) -> str:
+    """A `difference`, with its interval from `low` to `high`."""
+    value, low, high = (f"{end:+z.{digits}f}" for end in (gap.difference, gap.low, gap.high))
+    return f"{value} [{low}, {high}]" if math.isfinite(gap.high) else f"{value} {NO_INTERVAL}"
 
 
 def as_text(value: object) -> str:

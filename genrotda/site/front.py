@@ -26,7 +26,9 @@ def front_page(run: Run, pages: list[str]) -> str:
         return pd.read_csv(file) if file else None
 
     claims, verdict = table("claims"), table("verdict")
-    fullest = max(run.records.values(), key=lambda record: len(record["inputs"]))
+    fullest = max(
+        run.records.values(), key=lambda record: len(record.get("months", record["inputs"]))
+    )
     months = set(fullest.get("months", []))  # early versions did not record them
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = environment.from_string(Path(__file__).with_name("front.md").read_text("utf-8"))
@@ -35,7 +37,7 @@ def front_page(run: Run, pages: list[str]) -> str:
         differences=run.differences,
         simulated=run.simulated,
         claims=[] if claims is None else _verdicts_by_claim(claims),
-        main_claim=claims.iloc[0].to_dict() if claims is not None and "holds" in claims else None,
+        main_claim=_main_claim(claims),
         lacks_the_papers_task=bool(months) and not {"2025-03", "2026-03"} <= months,
         trimming_leads=_trimming_leads(table("claim_evidence")),
         situations=[] if verdict is None else verdict.to_dict("records"),
@@ -43,6 +45,14 @@ def front_page(run: Run, pages: list[str]) -> str:
         saving=_saving(table("count_summary")),
         menu=_menu(pages),
     )
+
+
+def _main_claim(claims: pd.DataFrame | None) -> dict[str, int] | None:
+    """In how many pairs claim 1 holds. Stored tables may lack these counts, or have a third."""
+    if claims is None or "holds" not in claims:
+        return None
+    counts = claims.filter(["holds", "tie", "fails"]).iloc[0]
+    return {"holds": counts.holds, "pairs": counts.sum()}
 
 
 def _verdicts_by_claim(claims: pd.DataFrame) -> list[dict]:

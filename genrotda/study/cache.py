@@ -1,4 +1,4 @@
-"""Results on disk, under a key of their inputs, this package's code and its libraries."""
+"""Results on disk, under a key of their inputs, the code that computed them, and its libraries."""
 
 import hashlib
 import pickle
@@ -9,12 +9,11 @@ from typing import Any
 import joblib
 
 from genrotda.project import cache_root
-from genrotda.study import provenance
 
 
-def place(*inputs: Any) -> Path:
-    """Where the result for these inputs lies, if it has been stored."""
-    return cache_root() / "results" / provenance.CODE_HASH / f"{joblib.hash(inputs)}.pickle"
+def place(code: str, *inputs: Any) -> Path:
+    """Where the result for these inputs lies, if it has been stored. `code` is a `code_hash`."""
+    return cache_root() / "results" / code / f"{joblib.hash(inputs)}.pickle"
 
 
 def load(path: Path) -> Any:

@@ -28,7 +28,6 @@ class Test(NamedTuple):
     differences: pd.DataFrame
     side: Literal["above", "below"]
     bound: float = 0.0
-    score: str = "mae"
 
 
 def best_method(result: Comparison) -> list[Test]:
@@ -40,7 +39,7 @@ def best_method(result: Comparison) -> list[Test]:
 
 
 def over_transfers(result: Comparison, margin: float) -> list[Test]:
-    """Claims 3 and 4. "Does not beat" allows a tie, and any lead that is too small to matter."""
+    """Claims 3 and 4. "Does not beat" allows any lead that is too small to matter."""
     lower = _lower_than(4, result, "Gen-ROTDA", ["Fine-tuning", "MMD adaptation"], "mae")
     not_lower = [test._replace(side="above", bound=-margin) for test in lower]
     return [*_lower_than(3, result, "Gen-ROTDA", OT_METHODS, "mae"), *not_lower]
@@ -95,7 +94,6 @@ def _lower_than(
             f"{score.upper()}: {method} − {other}",
             own - result.daily(other, score),
             "below",
-            score=score,
         )
         for other in others
         if other != method

@@ -39,17 +39,18 @@ def compare(
     methods : dict of name to method
         A method is a dict of `GenROTDA`'s settings, or any estimator with
         ``fit(X, y, sample_domain)`` and ``predict(X)``. Its `random_state` is set to each seed.
+        It is refused if its prediction for one test row depends on the other test rows.
     seeds : int
         How often the samples are drawn.
     anchor_features, transfer_features : lists of names, optional
         A and T, for each `GenROTDA` that names none itself: columns of X, among them your
         tables' own, or any ``lag_N`` or ``mean_N``, which X then gains.
     n_jobs : int
-        Worker processes; -1 is one for each core.
+        Worker processes; -1 is one for each core. Your own code always runs in this process.
     scheduler : str
         A Dask scheduler's address, to fit there instead.
     cache : bool
-        Keep each fit's errors on disk, so that only new and changed methods are fitted.
+        Keep the errors of our and scikit-learn's estimators on disk. Your own code runs every time.
     **protocol
         min_trips, unlabelled_from, test_from, n_source, n_labelled and n_unlabelled.
 

@@ -38,15 +38,11 @@ class Comparison:
         """One score's mean over the seeds: a row for each task, and a column for each method."""
         return self.scores.pivot_table(score, "task", "method", sort=False)
 
-    @property
-    def fits(self) -> int:
-        """How many fits each method's mean score rests on."""
-        return len(self._days.drop_duplicates(["task", "seed"]))
-
     def against(self, reference: str, score: str = "mae") -> pd.DataFrame:
         """Each other method's score minus that of `reference`; below 0 is better.
 
-        The intervals from `low` to `high` hold all together, with 95% confidence.
+        The intervals from `low` to `high` hold all together, with 95% confidence. Where the
+        seeds or the days are too few to measure chance, they run from -inf to inf.
         `score` is "mae", "mae_whole", "mse" or "rmse".
         """
         base = self.daily(reference, score)

@@ -1,21 +1,21 @@
 """Run the grid of tasks, methods and seeds, except for the fits that the cache has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from genrotda.study import cache
+from genrotda.study import cache, provenance
 from genrotda.study.comparison import Comparison
-from genrotda.study.fingerprints import Fingerprint, fingerprint
 from genrotda.study.intervals import Lineage
 from genrotda.study.jobs import Outcome, run_job
+from genrotda.study.own_code import has_own_code
 from genrotda.study.samples import Task
-from genrotda.study.workers import run_in_parallel
+from genrotda.study.workers import run_in_parallel, run_on_cluster
 
 
 class Fit(NamedTuple):
@@ -25,8 +25,12 @@ class Fit(NamedTuple):
     method: str
     seed: int
     estimator: Any
-    key: Path  # equal for equal fits, and the place of the result in the cache
-    storable: bool
+    place: Path | None  # in the cache; None unless we know all that the result depends on
+
+    @property
+    def key(self) -> Any:
+        """Equal for fits that are known to give the same result."""
+        return self.place or (self.task, self.method, self.seed)
 
 
 def run_grid(
@@ -38,51 +42,73 @@ def run_grid(
     use_cache: bool,
 ) -> Comparison:
     """`estimators` has one for each task and method. A fit is stored as soon as its job ends."""
-    fits, own_code = [], set()
-    for (task, method), estimator in estimators.items():
-        known = fingerprint(estimator)
-        digest, has_own_code = known or Fingerprint(uuid4().hex, has_own_code=True)
-        storable = use_cache and known is not None
-        if has_own_code:
-            own_code.add(digest)
-        for seed in range(seeds):
-            key = cache.place(tasks[task].fingerprint, digest, tasks[task].first_seed + seed)
-            fits.append(Fit(task, method, seed, estimator, key, storable))
-
-    outcomes = {fit.key: cache.load(fit.key) for fit in fits if fit.storable}
-    missing = [fit for fit in fits if outcomes.get(fit.key) is None]
-    for fit, outcome in _run(missing, tasks, n_jobs, scheduler, sorted(own_code)):
+    fits = list(_fits(tasks, estimators, seeds))
+    outcomes = {fit.key: cache.load(fit.place) for fit in fits if use_cache and fit.place}
+    # Equal fits under several names run once.
+    missing = {fit.key: fit for fit in fits if outcomes.get(fit.key) is None}
+    for fit, outcome in _run(list(missing.values()), tasks, n_jobs, scheduler):
         outcomes[fit.key] = outcome
-        if fit.storable:
-            cache.store(fit.key, outcome)
+        if use_cache and fit.place:
+            cache.store(fit.place, outcome)
     return _collect(fits, outcomes, tasks)
 
 
+def _fits(
+    tasks: dict[str, Task], estimators: dict[tuple[str, str], Any], seeds: int
+) -> Iterator[Fit]:
+    # After an edit to the package, the code on disk is no longer the code that runs here.
+    code = provenance.FITTING_CODE
+    is_edited = provenance.code_hash(provenance.FITTING) != code
+    rows = {name: task.fingerprint for name, task in tasks.items()}
+    for (name, method), estimator in estimators.items():
+        task = tasks[name]
+        is_known = not is_edited and type(task) is Task and not has_own_code(estimator)
+        for seed in range(seeds):
+            inputs = rows[name], estimator, task.first_seed + seed
+            place = cache.place(code, *inputs) if is_known else None
+            yield Fit(name, method, seed, estimator, place)
+
+
 def _run(
-    fits: list[Fit], tasks: dict[str, Task], n_jobs: int, scheduler: str, own_code: list[str]
+    fits: list[Fit], tasks: dict[str, Task], n_jobs: int, scheduler: str
 ) -> Iterator[tuple[Fit, Outcome]]:
-    """One job for each sample. Equal fits under several names run once."""
-    distinct = {fit.key: fit for fit in fits}
-    jobs: dict[tuple[str, int], list[Fit]] = {}
-    for fit in distinct.values():
-        jobs.setdefault((fit.task, fit.seed), []).append(fit)
-    if not jobs:
+    if not fits:
         return
-    calls = (_call(tasks[task], seed, job) for (task, seed), job in jobs.items())
-    finished = run_in_parallel(calls, n_jobs, scheduler, own_code)
-    with tqdm(total=len(distinct), desc="Fitting", unit="fit", leave=False) as progress:
-        for outcomes, job in zip(finished, jobs.values(), strict=True):
+    if scheduler:
+        jobs = _jobs(fits)
+        finished = run_on_cluster(_calls(jobs, tasks), scheduler)
+    else:
+        # A worker has its own modules, variables and folder, so it gets only the known fits.
+        here = _jobs(fit for fit in fits if not fit.place)
+        anywhere = _jobs(fit for fit in fits if fit.place)
+        jobs = here + anywhere
+        finished = chain(
+            run_in_parallel(_calls(here, tasks), n_jobs=1),
+            run_in_parallel(_calls(anywhere, tasks), n_jobs if anywhere else 1),
+        )
+    with tqdm(total=len(fits), desc="Fitting", unit="fit", leave=False) as progress:
+        for outcomes, job in zip(finished, jobs, strict=True):
             yield from ((fit, outcomes[fit.method]) for fit in job)
             progress.update(len(job))
 
 
-def _call(task: Task, number: int, job: list[Fit]) -> Any:
-    seed = task.first_seed + number
-    estimators = {fit.method: fit.estimator for fit in job}
-    return joblib.delayed(run_job)(task.draw(seed), task.test, estimators, seed)
+def _jobs(fits: Iterable[Fit]) -> list[list[Fit]]:
+    """One job for each sample."""
+    jobs: dict[tuple[str, int], list[Fit]] = {}
+    for fit in fits:
+        jobs.setdefault((fit.task, fit.seed), []).append(fit)
+    return list(jobs.values())
 
 
-def _collect(fits: list[Fit], outcomes: dict[Path, Outcome], tasks: dict[str, Task]) -> Comparison:
+def _calls(jobs: list[list[Fit]], tasks: dict[str, Task]) -> Iterator[Any]:
+    for job in jobs:
+        task = tasks[job[0].task]
+        seed = task.first_seed + job[0].seed
+        estimators = {fit.method: fit.estimator for fit in job}
+        yield joblib.delayed(run_job)(task.draw(seed), task.test, estimators, seed)
+
+
+def _collect(fits: list[Fit], outcomes: dict[Any, Outcome], tasks: dict[str, Task]) -> Comparison:
     names = ["task", "method", "seed"]
     named = {(fit.task, fit.method, fit.seed): outcomes[fit.key] for fit in fits}
     sums = pd.concat({name: outcome.sums for name, outcome in named.items()}, names=names)

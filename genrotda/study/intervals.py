@@ -30,18 +30,20 @@ class Lineage(NamedTuple):
     first_seed: int
 
 
-def paired_interval(differences: pd.DataFrame, comparisons: int = 1) -> Interval:
-    """For one task: the mean of a days-by-seeds table, which speaks of that task's months.
+def interval_over_days(differences: pd.Series, comparisons: int = 1) -> Interval:
+    """For methods that draw no sample, so that only the days are chance.
 
-    It is Bonferroni-corrected for `comparisons`. One column is one sample, taken as given.
+    It is Bonferroni-corrected for `comparisons`.
     """
+    return _around(differences.mean(), _from_days(differences.dropna(), comparisons))
+
+
+def paired_interval(differences: pd.DataFrame, comparisons: int = 1) -> Interval:
+    """For one task: the mean of a days-by-seeds table, which speaks of that task's months."""
     table = differences.dropna(axis=1, how="all").dropna()
     by_day, by_seed = table.mean(axis=1), table.mean(axis=0)
-    if len(by_day) < FEWEST_DAYS:
-        return _around(by_day.mean(), np.inf)
-    from_days = _half_width(by_day.sem(), len(by_day), comparisons)
     from_seeds = _half_width(by_seed.sem(), len(by_seed), comparisons)
-    return _around(by_day.mean(), np.hypot(from_days, from_seeds))
+    return _around(by_day.mean(), np.hypot(_from_days(by_day, comparisons), from_seeds))
 
 
 def interval_over_tasks(
@@ -81,9 +83,20 @@ def groups_of(lineages: Mapping[str, Lineage]) -> pd.Series:
     return pd.Series(numbers, index=list(lineages))
 
 
+def sides(differences: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
+    """The rows whose whole interval lies below zero, and those whose lies above it."""
+    return differences.index[differences.high < 0], differences.index[differences.low > 0]
+
+
+def _from_days(by_day: pd.Series, comparisons: int) -> float:
+    if len(by_day) < FEWEST_DAYS:
+        return np.inf
+    return _half_width(by_day.sem(), len(by_day), comparisons)
+
+
 def _half_width(standard_error: float, count: int, comparisons: int) -> float:
-    if count == 1:
-        return 0.0
+    if count == 1:  # one draw cannot show how far another would be from it
+        return np.inf
     return standard_error * stats.t.ppf(1 - 0.025 / comparisons, df=count - 1)
 
 

@@ -13,7 +13,7 @@ from genrotda.data.demand import read_demand
 from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
 from genrotda.project import cache_root, project_root
 from genrotda.study import cache
-from genrotda.study.provenance import file_hash
+from genrotda.study.provenance import READING_CODE, file_hash
 from genrotda.study.settings import Settings
 
 CITIES = {"jc": "Jersey City", "nyc": "New York"}
@@ -104,7 +104,8 @@ def _read_month(files: list[Path], month: str, settings: Settings) -> pd.DataFra
     if not files:
         return pd.DataFrame()
     min_seconds, timezone = settings.min_seconds, settings.timezone or None
-    place = cache.place(month, [(f.name, file_hash(f)) for f in files], min_seconds, timezone)
+    contents = [(file.name, file_hash(file)) for file in files]
+    place = cache.place(READING_CODE, month, contents, min_seconds, timezone)
     demand = cache.load(place)
     if demand is None:
         try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +11,13 @@ import joblib
 from genrotda.project import PACKAGE
 
 LIBRARIES = ("numpy", "pandas", "POT", "pyarrow", "scikit-learn", "scipy", "torch")
+# The code that turns a task and a method into errors. An edit elsewhere keeps the cached fits.
+FITTING = [
+    "method/**/*.py",
+    "counts/*.py",
+    *(f"study/{name}.py" for name in ("samples", "abnormal", "scores")),
+    *(f"study/{name}.py" for name in ("jobs", "sharing", "own_code", "leaks")),
+]
 
 
 def file_hash(path: Path) -> str:
@@ -21,12 +29,20 @@ def versions() -> dict[str, str]:
     return {"python": sys.version.split()[0], **{name: version(name) for name in LIBRARIES}}
 
 
-def _code_hash() -> str:
-    steps = ("data", "method", "counts", "forecast", "daily", "study")
-    files = sorted(file for step in steps for file in (PACKAGE / step).rglob("*.py"))
-    return joblib.hash([[file_hash(file) for file in files], versions()])[:12]
+def releases(recorded: dict[str, str]) -> dict[str, str]:
+    """The libraries' versions without their builds: 2.13.0+cpu is 2.13.0."""
+    return {name: recorded[name].partition("+")[0] for name in LIBRARIES if name in recorded}
 
 
-# Changes with any code that computes a result. It is taken at import, because a kernel that
-# outlives an edit still runs the old code.
-CODE_HASH = _code_hash()
+def code_hash(patterns: Iterable[str]) -> str:
+    """Of these files of the package, as they are on disk now, and of the libraries."""
+    files = sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
+    return joblib.hash([[file_hash(file) for file in files], releases(versions())])[:12]
+
+
+# These are taken at import, because a kernel that outlives an edit still runs the old code.
+READING_CODE = code_hash(["data/**/*.py"])
+FITTING_CODE = code_hash(FITTING)
+ALL_CODE = code_hash(
+    f"{step}/**/*.py" for step in ("data", "method", "counts", "forecast", "daily", "study")
+)

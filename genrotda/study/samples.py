@@ -1,7 +1,6 @@
 """A task holds the rows of each role, and a seed draws a sample from them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import joblib
@@ -100,14 +99,15 @@ class Task:
             for station in rows.station_id.unique()
         )
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """Equal for tasks that give the same samples and the same test."""
+        """Equal for tasks that give the same samples and the same test. It follows any edit."""
         tables = self.source, self.labelled, self.unlabelled, self.test
-        rows = [(list(table), pd.util.hash_pandas_object(table).to_numpy()) for table in tables]
+        columns = [list(table.dtypes.astype(str).items()) for table in tables]
+        rows = [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
         sizes = self.n_source, self.n_labelled, self.n_unlabelled
         abnormal = (self.abnormal_kind, self.abnormal_share) if self.abnormal_share else None
-        return joblib.hash([rows, self.stable, self.transfer, sizes, abnormal])
+        return joblib.hash([columns, rows, self.stable, self.transfer, sizes, abnormal])
 
 
 def shuffled(rows: pd.DataFrame, rng: np.random.Generator, size: int) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class Protocol(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, use_attribute_docstrings=True)
 
     min_trips: int = Field(default=10, ge=0)
-    """The trips that a station needs before the test days, to be in the experiments."""
+    """The trips that a station needs in the source, or before the target's test days."""
     unlabelled_from: int = Field(default=8, ge=3, le=20)
     """The target's first unlabelled day."""
     test_from: int = Field(default=15, ge=6, le=25)

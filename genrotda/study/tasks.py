@@ -23,8 +23,8 @@ def make_task(
     chosen = [*(anchor_features or []), *(transfer_features or [])]
     more_lags = [lag for lag in chosen if LAG_NAME.fullmatch(lag) and lag not in before]
     lags = list(dict.fromkeys(TRANSFER + more_lags))
-    source = _prepare(before, f"{name}: before", protocol, lags)
-    target = _prepare(after, f"{name}: after", protocol, lags)
+    source = _prepare(before, f"{name}: before", lags, protocol.min_trips, until_day=None)
+    target = _prepare(after, f"{name}: after", lags, protocol.min_trips, protocol.test_from - 1)
     places, note = locate(source, target)
     source, target = (
         add_features(rows.assign(**{c: rows.station_id.map(places[c]) for c in places}), lags)
@@ -49,17 +49,18 @@ def make_task(
     return task
 
 
-def _prepare(demand: pd.DataFrame, name: str, protocol: Protocol, lags: list[str]) -> pd.DataFrame:
+def _prepare(
+    demand: pd.DataFrame, name: str, lags: list[str], min_trips: int, until_day: int | None
+) -> pd.DataFrame:
     check_demand(demand, name)
     if taken := [column for column in ["day", "size", *CALENDAR, *lags] if column in demand]:
         raise ValueError(
             f"{name} has columns that the protocol makes itself: {taken}. Rename them."
         )
-    rows = active(demand, protocol.min_trips, protocol.test_from - 1)
+    rows = active(demand, min_trips, until_day)
     if rows.empty:
-        raise ValueError(
-            f"{name}: no station has {protocol.min_trips} trips before day {protocol.test_from}."
-        )
+        when = f" before day {until_day + 1}" if until_day else ""
+        raise ValueError(f"{name}: no station has {min_trips} trips{when}.")
     rows = rows.reset_index(drop=True).astype({"station_id": str})
     return rows.assign(lat=rows.get("lat", np.nan), lng=rows.get("lng", np.nan))
 
@@ -94,15 +95,19 @@ def day_number(demand: pd.DataFrame) -> pd.Series:
 
 
 def active(
-    demand: pd.DataFrame, min_trips: int = DEFAULT.min_trips, until_day: int = DEFAULT.test_from - 1
+    demand: pd.DataFrame,
+    min_trips: int = DEFAULT.min_trips,
+    until_day: int | None = DEFAULT.test_from - 1,
 ) -> pd.DataFrame:
-    """The stations with `min_trips` before the test days, with a `day` and a `size` column.
+    """The stations with `min_trips` up to `until_day`, with a `day` and a `size` column.
 
+    A source has no test days, so all its days count: pass None.
     `size` is 0, 1 or 2: the third of the stations that this one is in, by its trips.
     """
     demand = without_strays(demand)
     day = day_number(demand)
-    early = demand.trips.where(day <= until_day).groupby(demand.station_id).sum(min_count=1)
+    counted = demand if until_day is None else demand[day <= until_day]
+    early = counted.groupby("station_id").trips.sum()
     early = early[early >= min_trips]
     size = (3 * (early.rank(method="first") - 1) // max(len(early), 1)).astype(int)
     rows = demand.assign(day=day)[demand.station_id.isin(early.index)]

@@ -24,9 +24,8 @@ _SMALL = 100_000  # up to this many entries, a tighter aim costs next to nothing
 _MAX_WORK = 2e10  # entries times iterations in the last stage, so that a failure comes quickly
 
 # Limits on exponents. They keep all products far from overflow and from underflow.
-_KERNEL_LIMIT = 40
-_SCALING_FLOOR = -25
-_REBUILD_ABOVE = 12
+_KERNEL_LIMIT = 300
+_REBUILD_ABOVE = 100
 
 
 class ConvergenceError(ValueError, RuntimeError):
@@ -111,7 +110,7 @@ def _iterate(
     f_held, g_held, kernel = f, g, _kernel(problem, f, g)
 
     def scaled(masses: np.ndarray, change: np.ndarray) -> np.ndarray:
-        exponents = np.clip(change / reg, _SCALING_FLOOR, _KERNEL_LIMIT)
+        exponents = np.clip(change / reg, -_KERNEL_LIMIT, _KERNEL_LIMIT)
         return masses * np.exp(exponents)
 
     for _ in range(iterations):

@@ -1,0 +1,56 @@
+"""Find out whether a method reads other test rows, whose lags hold the labels of earlier hours.
+
+We predict a few rows twice: among the others, and alone. If the two agree, all is well. If not, the
+method reads other rows, or it is random. So we try again and again. Changes that come from other
+rows are alike nearly every time, and random changes are not.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+ROUNDS, EXCEPTIONS = 40, 5  # a coin falls on one side so often less than once in a million tries
+ALIKE = 0.2  # as a cosine; noise with a fixed seed stays far below it
+_UNCHANGED = 1e-4  # in float32, a prediction's last digits depend on the number of rows
+
+
+def reads_other_rows(
+    predict: Callable[[pd.DataFrame], np.ndarray],
+    predicted: np.ndarray,
+    test: pd.DataFrame,
+    seed: int,
+) -> bool:
+    """`predicted` is `predict(test)`. No call of `predict` may remember an earlier one."""
+    rng = np.random.default_rng(seed)
+    # The few rows are unlike the rest, so that even a mean over all rows changes.
+    chance = np.where(test.trips > test.trips.mean(), 0.25, 0.05)
+    is_inside = test.hour.between(test.hour.min(), test.hour.max(), inclusive="neither")
+    few = (rng.random(len(test)) < chance) & is_inside.to_numpy()
+
+    def change(present: np.ndarray, among_others: np.ndarray) -> np.ndarray:
+        """For each of the few rows, what the other `present` rows do to its prediction."""
+        changes = np.zeros_like(predicted)
+        if (present & few).any():
+            alone = predict(test[present & few])
+            gap = among_others[few[present]] - alone
+            changes[present & few] = gap * (np.abs(gap) > _UNCHANGED * (alone + alone.mean()))
+        return changes
+
+    first = change(np.ones(len(test), bool), predicted)
+    if not first.any():
+        return False
+    station_day = test.groupby(["station_id", "day"]).ngroup().to_numpy()
+    unlike = 0
+    for _ in range(ROUNDS):
+        # Leaving out whole days keeps neighbours together, but noise then falls on other rows.
+        share = rng.uniform(0.5, 0.9)
+        present = (rng.random(station_day.max() + 1) < share)[station_day]
+        before = first[present]
+        if before.any():
+            again = change(present, predict(test[present]))[present]
+            lengths = np.linalg.norm(before) * np.linalg.norm(again)
+            unlike += np.vdot(before, again) <= ALIKE * lengths
+        if unlike > EXCEPTIONS:
+            return False
+    return True
