@@ -56,10 +56,6 @@ def findings() -> None:
     )
 
 
-def _limit(claim: pd.Series) -> float:
-    return claim.bound + (claim.tolerance if claim.side == "above" else -claim.tolerance)
-
-
 def scoreboard() -> None:
     claims = _table("claims")
     _print_text(
@@ -73,9 +69,9 @@ def scoreboard() -> None:
         "Verdict": "**" + claims.verdict + "**",
         "Its weakest part": claims.measured,
         "Measured [95% interval]": [_with_interval(row, 4) for row in claims.itertuples()],
-        "Must be": [f"{row.side} {_limit(row):+.4f}" for row in claims.itertuples()],
-        "Of all pairs: holds / tie / fails": [
-            f"{r.holds} / {r.tie} / {r.fails}" for r in claims.itertuples()
+        "Must be": [f"{row.side} {row.bound:g}" for row in claims.itertuples()],
+        "Pairs in which it holds": [
+            f"{row.holds} of {row.holds + row.fails}" for row in claims.itertuples()
         ],
     }
     _print_table(pd.DataFrame(columns))
@@ -216,11 +212,6 @@ def forecast_days() -> None:
 def coral() -> None:
     row = _table("coral", "method", folder="docs").loc["CORAL"]
     _print_text(f"CORAL's MAE minus Fine-tuning's is {_with_interval(row)}.")
-
-
-def processors() -> None:
-    table = _table("processors", folder="docs")
-    _print_table(table.map(lambda cell: f"{cell:.4f}" if isinstance(cell, float) else cell))
 
 
 def coverage() -> None:

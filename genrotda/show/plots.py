@@ -95,6 +95,8 @@ def interval_line(ax: Axes, height: float, low: float, high: float, colour: str)
     """An interval that has no ends is dotted, and crosses the whole plot."""
     if np.isinf(high):
         ax.axhline(height, color=colour, lw=1.5, ls=":")
+        across = ax.get_yaxis_transform()  # x runs from 0 to 1
+        ax.text(0.5, height, "no interval", transform=across, ha="center", va="bottom", size=10)
     else:
         ax.hlines(height, low, high, colour, lw=3)
 

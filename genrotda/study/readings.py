@@ -87,9 +87,11 @@ CLOSEST = mixture(
     [
         "predictor sees T alone",
         "forest predictor",
-        "source rows ÷ 4",
+        "labels × 4",
         "target weight 8",
         "rows split at random",
-        "generator moves less",
+        "align to unlabelled rows",
+        "generator heeds labels",
+        "reg 0.2",
     ]
 )
