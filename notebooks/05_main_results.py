@@ -295,7 +295,8 @@ days alone give ± {half_widths[0]:.4f}, and the seeds alone ± {half_widths[1]:
 
 # %% [markdown]
 # `against` does this for every method. It also widens the eight intervals, so that with 95% confidence
-# all eight contain their true differences (*Bonferroni's* correction).
+# all eight contain their true differences (*Bonferroni's* correction). So a difference that is clear by itself
+# may not be clear as one of eight.
 
 # %%
 differences = result.against("Gen-ROTDA")

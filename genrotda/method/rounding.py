@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from genrotda.method.scaling import without_wild_values
 
-STEPS = 2**14  # from a column's median to a typical value; far finer than any tree splits
+STEPS = 2**14  # about this many lie between a column's median and a typical value
 
 
 def step_for(values: np.ndarray) -> float:
