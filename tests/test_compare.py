@@ -208,7 +208,7 @@ def test_cached_fits_depend_on_all_the_code_that_a_job_imports_and_on_no_other()
     script = "import sys, genrotda.study.jobs; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     imported = {ROOT / f"{name.replace('.', '/')}.py" for name in modules if "genrotda." in name}
-    hashed = {file for pattern in provenance.FITTING for file in ROOT.glob(f"genrotda/{pattern}")}
+    hashed = set(provenance.files_of(provenance.FITTING))
     assert {file for file in imported if file.exists()} <= hashed
     assert {file.parent.name for file in hashed - imported} <= {"method", "fast", "counts"}
 

@@ -260,8 +260,8 @@ def test_on_real_trips_it_beats_fine_tuning(real_data):
 def test_score_skips_unlabelled_rows_and_with_domains_source_rows(model, task):
     X, y, domain = task.spoiled("noise").draw(0).for_fit()  # some unlabelled lags are negative
     for rows, given in (~np.isnan(y), None), (~np.isnan(y) & (domain < 0), domain):
-        expected = r2_score(y[rows], model.predict(X[rows]), sample_weight=1 + X.lag_1[rows])
-        assert model.score(X, y, 1 + X.lag_1, sample_domain=given) == expected
+        expected = r2_score(y[rows], model.predict(X[rows]), sample_weight=1 + X.weekend[rows])
+        assert model.score(X, y, 1 + X.weekend, sample_domain=given) == expected
 
 
 @pytest.mark.parametrize("seed", range(3))

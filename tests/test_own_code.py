@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import LocalCluster
 from sklearn.base import BaseEstimator
@@ -16,8 +17,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from genrotda import METHODS, CountTransfer, GenROTDA, compare
+from genrotda.method import predictor, rounding
 from genrotda.method.predictor import default_predictor
 from genrotda.study import provenance
+from genrotda.study.edits import package_is_edited
 from genrotda.study.own_code import has_own_code
 from genrotda.study.readings import CLOSEST
 from genrotda.study.samples import Task
@@ -121,6 +124,7 @@ def test_a_cluster_runs_the_module_that_is_in_memory(small, mine, monkeypatch):
             found = levels(small, {"m": Elsewhere("constant")}, scheduler=cluster.scheduler_address)
             assert found == pytest.approx([level])
         monkeypatch.setattr(provenance, "FITTING_CODE", "another version")
+        monkeypatch.setattr(provenance, "code_hash", lambda _: "another version")
         with pytest.raises(ValueError, match="worker runs another version"):
             levels(small, {"m": LINE}, scheduler=cluster.scheduler_address)
 
@@ -138,6 +142,24 @@ def test_a_task_with_code_of_its_own_is_drawn_again(small):
     before = levels(task, {"line": LINE})
     Scaled.factor = 5
     assert levels(task, {"line": LINE}) > before
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        (predictor, "default_predictor", Ridge),
+        (rounding, "STEPS", 2),
+        (GenROTDA, "predict", lambda self, X: np.ones(len(X))),
+    ],
+)
+def test_a_change_to_the_package_in_memory_runs_and_is_not_cached(small, owner, name, value):
+    methods = {"m": METHODS["Fine-tuning"]}
+    usual = levels(small, methods, n_jobs=1)
+    with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="has changed"):
+        patch.setattr(owner, name, value)
+        assert levels(small, methods, n_jobs=2) != usual
+    assert not package_is_edited()
+    assert levels(small, methods, n_jobs=1) == usual
 
 
 def test_what_counts_as_own_code():
@@ -211,6 +233,8 @@ LEAKS = {
     "the mean of all": lambda m, X: last_hour(X) / last_hour(X).mean(),
     "a station's mean": lambda m, X: last_hour(X).groupby(X.station_id).transform("mean"),
     "the city's mean": lambda m, X: last_hour(X).groupby(X.hour).transform("mean"),
+    "the largest of all": lambda m, X: X.lag_1 / X.lag_1.max(),
+    "days since the first": lambda m, X: (X.hour - X.hour.min()) / np.timedelta64(1, "D"),
     "ranks": lambda m, X: X.mean_24.rank(pct=True),
     "under noise": lambda m, X: m.rng.poisson(next_row(X)),
     "under more noise": lambda m, X: next_row(X) + 2 * m.rng.random(len(X)),
@@ -242,6 +266,12 @@ def test_so_is_its_median_and_a_step_of_ours_and_a_model_that_cannot_be_copied(s
     for method in Median(leak), Locked(leak), LINE | {"predictor": Centring()}:
         with pytest.raises(ValueError, match="is refused"):
             compare({"t": small}, {"mine": method}, seeds=1)
+
+
+def test_the_check_works_without_positions_and_with_empty_columns(small):
+    test = small.test.assign(lat=np.nan, note=pd.array([None] * len(small.test), "Int64"))
+    with pytest.raises(ValueError, match="is refused"):
+        compare({"t": replace(small, test=test)}, {"mine": Rule(LEAKS["smoothing"])}, seeds=1)
 
 
 def test_a_method_that_needs_all_the_rows_is_told_so(small):

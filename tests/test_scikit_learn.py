@@ -75,6 +75,8 @@ def test_score_skips_unlabelled_rows_and_with_domains_source_rows():
     assert fitted.score(X, Y, sample_domain=DOMAIN) == r2_score(Y[known], predicted[known])
     with pytest.raises(ValueError, match="target_folds"):
         fitted.score(X, Y * np.nan)
+    with pytest.raises(ValueError, match="domains by name"):
+        fitted.score(X, Y, DOMAIN)
 
 
 def test_target_folds_test_each_labelled_target_row_once():

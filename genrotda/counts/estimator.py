@@ -119,11 +119,9 @@ class CountTransfer(RegressorMixin, BaseEstimator):
         """R² on the rows that have a label; with `sample_domain`, on the target's only."""
         check_columns(X)
         trips = labels_of(y, len(X))
-        scored = rows_to_score(trips, sample_domain)
-        if sample_weight is not None:
-            sample_weight = np.asarray(sample_weight)[scored]
+        scored, weights = rows_to_score(trips, sample_weight, sample_domain)
         # An unlabelled row may hold impossible lags, which `predict` would refuse.
-        return r2_score(trips[scored], self.predict(X[scored]), sample_weight=sample_weight)
+        return r2_score(trips[scored], self.predict(X[scored]), sample_weight=weights)
 
     def _mean(self, rows: pd.DataFrame) -> np.ndarray:
         return rows.offset.to_numpy() * self.residual_.predict(rows[SIGNALS])

@@ -197,10 +197,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         """R² on the rows that have a label; with `sample_domain`, on the target's only."""
         predicted = self.predict(X)
         labels = labels_of(y, len(predicted))
-        scored = rows_to_score(labels, sample_domain)
-        if sample_weight is not None:
-            sample_weight = np.asarray(sample_weight)[scored]
-        return r2_score(labels[scored], predicted[scored], sample_weight=sample_weight)
+        scored, weights = rows_to_score(labels, sample_weight, sample_domain)
+        return r2_score(labels[scored], predicted[scored], sample_weight=weights)
 
     def _fit_anchor(self, stable: np.ndarray, z: np.ndarray, seed: int) -> tuple[Any, np.ndarray]:
         return check_memory(self.memory).cache(fit_anchor)(self.anchor, stable, z, seed)

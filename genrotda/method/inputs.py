@@ -120,11 +120,16 @@ def roles_of(
     return Roles(source, target, labelled=target & known, aligned=aligned)
 
 
-def rows_to_score(labels: np.ndarray, sample_domain: ArrayLike | None) -> np.ndarray:
-    """The rows that have a label; with `sample_domain`, only those of the target."""
+def rows_to_score(
+    labels: np.ndarray, sample_weight: ArrayLike | None, sample_domain: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a label, and their weights. With `sample_domain`, only the target's."""
     scored = ~np.isnan(labels)
     if sample_domain is not None:
         scored &= domains_of(sample_domain, len(labels)) < 0
     if not scored.any():
         raise ValueError("No labelled target row to score. Use cv=target_folds(y, domain).")
-    return scored
+    weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight)
+    if (weights < 0).any():
+        raise ValueError("sample_weight cannot be negative. Pass domains by name: sample_domain=.")
+    return scored, weights[scored]

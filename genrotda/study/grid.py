@@ -1,5 +1,6 @@
 """Run the grid of tasks, methods and seeds, except for the fits that the cache has."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,7 @@ from tqdm import tqdm
 
 from genrotda.study import cache, provenance
 from genrotda.study.comparison import Comparison
+from genrotda.study.edits import package_is_edited
 from genrotda.study.intervals import Lineage
 from genrotda.study.jobs import Outcome, run_job
 from genrotda.study.own_code import has_own_code
@@ -42,6 +44,13 @@ def run_grid(
     use_cache: bool,
 ) -> Comparison:
     """`estimators` has one for each task and method. A fit is stored as soon as its job ends."""
+    if package_is_edited():
+        warnings.warn(
+            "genrotda's code has changed since it was imported. Until you restart Python, the code "
+            "in memory runs, in this process and without the cache.",
+            stacklevel=3,
+        )
+        n_jobs, scheduler, use_cache = 1, "", False
     fits = list(_fits(tasks, estimators, seeds))
     outcomes = {fit.key: cache.load(fit.place) for fit in fits if use_cache and fit.place}
     # Equal fits under several names run once.
@@ -56,16 +65,13 @@ def run_grid(
 def _fits(
     tasks: dict[str, Task], estimators: dict[tuple[str, str], Any], seeds: int
 ) -> Iterator[Fit]:
-    # After an edit to the package, the code on disk is no longer the code that runs here.
-    code = provenance.FITTING_CODE
-    is_edited = provenance.code_hash(provenance.FITTING) != code
     rows = {name: task.fingerprint for name, task in tasks.items()}
     for (name, method), estimator in estimators.items():
         task = tasks[name]
-        is_known = not is_edited and type(task) is Task and not has_own_code(estimator)
+        is_known = type(task) is Task and not has_own_code(estimator)
         for seed in range(seeds):
             inputs = rows[name], estimator, task.first_seed + seed
-            place = cache.place(code, *inputs) if is_known else None
+            place = cache.place(provenance.FITTING_CODE, *inputs) if is_known else None
             yield Fit(name, method, seed, estimator, place)
 
 

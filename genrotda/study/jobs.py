@@ -87,9 +87,9 @@ def _checked_predictions(name: str, model: Any, test: pd.DataFrame, seed: int) -
     if leaks:
         raise ValueError(
             f"The method {name!r} is refused: a prediction changes when other test rows are left "
-            "out. One row's lags are other rows' labels, so its score would be too good. Predict "
-            "each row from its own columns only, and learn any mean or scale in fit. For more "
-            "lags, pass transfer_features to compare."
+            "out. One row's lags are other rows' labels, so its score cannot be trusted. Predict "
+            "each row from its own columns only, in the order of X, and learn any mean or scale in "
+            "fit. For more lags, pass transfer_features to compare."
         )
     return predicted
 

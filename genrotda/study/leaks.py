@@ -23,10 +23,7 @@ def reads_other_rows(
 ) -> bool:
     """`predicted` is `predict(test)`. No call of `predict` may remember an earlier one."""
     rng = np.random.default_rng(seed)
-    # The few rows are unlike the rest, so that even a mean over all rows changes.
-    chance = np.where(test.trips > test.trips.mean(), 0.25, 0.05)
-    is_inside = test.hour.between(test.hour.min(), test.hour.max(), inclusive="neither")
-    few = (rng.random(len(test)) < chance) & is_inside.to_numpy()
+    few = _few_rows(test, rng)
 
     def change(present: np.ndarray, among_others: np.ndarray) -> np.ndarray:
         """For each of the few rows, what the other `present` rows do to its prediction."""
@@ -54,3 +51,12 @@ def reads_other_rows(
         if unlike > EXCEPTIONS:
             return False
     return True
+
+
+def _few_rows(test: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """About a tenth of the rows, and unlike the rest: even their means and extremes differ."""
+    few = rng.random(len(test)) < np.where(test.trips > test.trips.mean(), 0.25, 0.05)
+    for _, column in test.select_dtypes(["number", "datetime"]).items():
+        low, high = column.quantile([0.005, 0.995])
+        few &= ~((column < low) | (column > high)).to_numpy(bool, na_value=False)
+    return few

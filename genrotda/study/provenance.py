@@ -34,10 +34,14 @@ def releases(recorded: dict[str, str]) -> dict[str, str]:
     return {name: recorded[name].partition("+")[0] for name in LIBRARIES if name in recorded}
 
 
+def files_of(patterns: Iterable[str]) -> list[Path]:
+    return sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
+
+
 def code_hash(patterns: Iterable[str]) -> str:
     """Of these files of the package, as they are on disk now, and of the libraries."""
-    files = sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
-    return joblib.hash([[file_hash(file) for file in files], releases(versions())])[:12]
+    contents = [file_hash(file) for file in files_of(patterns)]
+    return joblib.hash([contents, releases(versions())])[:12]
 
 
 # These are taken at import, because a kernel that outlives an edit still runs the old code.
