@@ -213,6 +213,13 @@ def test_the_first_page_follows_the_tables(verdict, outcome, words, tmp_path):
     assert [phrase for phrase in words if phrase not in text] == []
 
 
+def test_the_first_page_counts_the_pairs_of_a_table_that_0_7_stored(tmp_path):
+    table = "figures/tables/claims.csv"
+    stored = pd.read_csv(ROOT / table).assign(holds=1, tie=8, fails=10)
+    stored.to_csv(tmp_path / "claims.csv", index=False)
+    assert "in 1 of 19 pairs" in front_page(committed_run(**{table: tmp_path / "claims.csv"}), [])
+
+
 def test_the_note_names_the_run_and_a_files_name_stays_text():
     record = MANIFEST["11_your_own_data"]
     assert "Jersey City, 26 months from 2021-03" in run_note(record | {"months": ["2021-03"] * 26})

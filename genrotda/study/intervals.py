@@ -84,7 +84,7 @@ def groups_of(lineages: Mapping[str, Lineage]) -> pd.Series:
 
 
 def sides(differences: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
-    """The rows whose whole interval lies below zero, and those whose lies above it."""
+    """The rows whose whole interval lies below zero, and the rows where it lies above."""
     return differences.index[differences.high < 0], differences.index[differences.low > 0]
 
 
