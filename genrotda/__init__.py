@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from genrotda.counts.estimator import CountTransfer
     from genrotda.daily.backtest import backtest
-    from genrotda.data.demand import read_demand
+    from genrotda.data.demand import read_demand, read_stations
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.estimator import GenROTDA
     from genrotda.method.fast.public import robust_transport, target_trust
@@ -24,6 +24,7 @@ __all__ = [
     "backtest",
     "compare",
     "read_demand",
+    "read_stations",
     "robust_transport",
     "target_folds",
     "target_trust",
@@ -39,6 +40,7 @@ _HOMES = {
     "backtest": "daily.backtest",
     "compare": "study.compare",
     "read_demand": "data.demand",
+    "read_stations": "data.demand",
     "robust_transport": "method.fast.public",
     "target_folds": "method.folds",
     "target_trust": "method.fast.public",

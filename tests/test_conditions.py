@@ -9,7 +9,7 @@ import pytest
 
 from genrotda import DemandForecaster
 from genrotda.data.weather import read_weather
-from genrotda.forecast.days_off import holiday_names, special_days
+from genrotda.forecast.days_off import calendar, special_days
 
 DAY = pd.Timedelta(days=1)
 THANKSGIVINGS = ["2024-11-28", "2025-11-27"]
@@ -131,10 +131,10 @@ def test_the_days_around_a_holiday():
 
 def test_dates_keep_their_holiday_from_year_to_year():
     dates = ["2022-11-24", "2022-12-25", "2023-01-01", "2024-11-28", "2024-12-25", "2025-01-01"]
-    assert list(holiday_names(dates, range(2022, 2026))) == dates[:3] * 2
+    assert list(calendar(dates, range(2022, 2026)).name.dropna()) == dates[:3] * 2
 
 
-@pytest.mark.parametrize("given", ["Narnia", "US-ZZ", "", "2025-11-27", ["27/11/2025"], iter([])])
+@pytest.mark.parametrize("given", ["Narnia", "US-ZZ", "", "2025-27-11", ["27/11/2025"], iter([])])
 def test_bad_holidays(two_marches, given):
     with pytest.raises(ValueError, match="holidays"):
         DemandForecaster(holidays=given).fit(two_marches[0])

@@ -12,11 +12,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from genrotda.counts.anchor import fit_anchor
-from genrotda.counts.inputs import check_columns, check_lags, checked_for_fit, ids_as_text
+from genrotda.counts.inputs import check_columns, check_lags, checked_for_fit
 from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.counts.residual import SIGNALS, cross_fitted, fit_line, with_signals
 from genrotda.counts.revealed import as_counts
 from genrotda.counts.trust import is_possible, surprise
+from genrotda.data.ids import as_text, with_same_ids
 from genrotda.method.inputs import labels_of, rows_to_score
 from genrotda.method.parameters import checked
 
@@ -59,7 +60,7 @@ class CountTransfer(RegressorMixin, BaseEstimator):
         checked("lags_as_labels", self.lags_as_labels, bool)
         checked("surprise_limit", self.surprise_limit, Annotated[float, Field(gt=1)] | None)
         trips, is_target = checked_for_fit(X, y, sample_domain)
-        station, self.stations_ = pd.factorize(ids_as_text(X), sort=True)
+        station, self.stations_ = pd.factorize(as_text(X.station_id), sort=True)
         self.timezone_ = str(X.hour.dt.tz)
         stations = len(self.stations_) + 1  # the last stands for any that `predict` finds new
         rows = as_counts(X).assign(station=station, target=is_target.astype(int), trips=trips)
@@ -100,7 +101,8 @@ class CountTransfer(RegressorMixin, BaseEstimator):
         check_lags(X)
         if str(X.hour.dt.tz) != self.timezone_:
             raise ValueError(f"hour's time zone is {X.hour.dt.tz}, but in fit {self.timezone_}.")
-        station = self.stations_.get_indexer(ids_as_text(X))  # -1, the last, if new
+        known, asked = with_same_ids(self.stations_.to_frame(name="station_id"), X[["station_id"]])
+        station = pd.Index(known.station_id).get_indexer(asked.station_id)  # -1, the last, if new
         rows = as_counts(X).assign(station=station, target=1)
         return self._mean(with_signals(rows, self.anchor_))
 

@@ -40,11 +40,6 @@ def check_lags(X: pd.DataFrame) -> None:
         raise ValueError(f"{LAGS} must be log(1 + trips): neither plain counts nor standardised.")
 
 
-def ids_as_text(X: pd.DataFrame) -> pd.Series:
-    """The same for 12, "12" and 12.0, which a spreadsheet or a merge makes of it."""
-    return X.station_id.astype(str).str.removesuffix(".0")
-
-
 def checked_for_fit(
     X: Any, y: ArrayLike, sample_domain: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:

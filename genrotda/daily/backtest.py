@@ -1,5 +1,6 @@
 """`backtest`: make the daily forecast again on past days, and score it."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +10,33 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from genrotda.data.checks import check_demand, without_strays
+from genrotda.data.observed.stations import OBSERVED, absences
+from genrotda.data.observed.usual import capped
 from genrotda.data.sources import Input
 from genrotda.data.weather import Weather, read_weather
 from genrotda.forecast.forecaster import DemandForecaster
+from genrotda.forecast.inputs import (
+    CountsWarning,
+    is_as_read,
+    plain,
+    warn_of_faulty,
+    with_closed_days,
+)
+from genrotda.forecast.panel import Panel
 from genrotda.forecast.totals import totals
 
 OURS, LAST_WEEK = "Forecaster (ours)", "Same hour last week"
+FOUR_WEEKS = "Mean of the last four weeks"
+RIVALS = {LAST_WEEK: "last_week", FOUR_WEEKS: "four_weeks"}  # and their columns
 _HOUR, _WEEK = pd.Timedelta(hours=1), pd.Timedelta(days=7)
 
 
 @dataclass
 class Backtest:
-    """Each forecast beside what was counted (`trips`), and the count a week before (`last_week`).
+    """Each forecast beside what was counted (`trips`), and beside two simple rivals.
 
-    Both are NaN where they were not observed. `counts_end` says which forecast a row is from.
+    `last_week` is the count a week before, and `four_weeks` the mean of the last four such counts.
+    They are NaN where nothing was observed. `counts_end` says which forecast a row is from.
     """
 
     hours: pd.DataFrame  # for each station and hour
@@ -30,22 +44,22 @@ class Backtest:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """Both forecasts, on the station-hours and the whole days for which both can be scored."""
+        """All three, on the station-hours and the whole days for which all can be scored."""
         hours = self.hours.dropna()
         days = whole_days(self.days.dropna())
         ours = scores_of(hours, days, mean="mean", whole="median") | {
             "covered": hours.trips.between(hours.low, hours.high).mean(),
             "daily_covered": days.trips.between(days.low, days.high).mean(),
         }
-        last_week = scores_of(hours, days, mean="last_week", whole="last_week")
-        return pd.DataFrame([ours, last_week], pd.Index([OURS, LAST_WEEK], name="method"))
+        rivals = [scores_of(hours, days, column, column) for column in RIVALS.values()]
+        return pd.DataFrame([ours, *rivals], pd.Index([OURS, *RIVALS], name="method"))
 
 
 def scores_of(hours: pd.DataFrame, days: pd.DataFrame, mean: str, whole: str) -> dict[str, float]:
     """Of the forecast whose mean, and whose whole numbers, are in the columns with these names."""
     errors = hours[mean] - hours.trips
     return {
-        "mae_whole": (hours[whole] - hours.trips).abs().mean(),
+        "mae_whole": (hours[whole].round() - hours.trips).abs().mean(),
         "rmse": np.sqrt(errors.pow(2).mean()),
         "bias": errors.mean() / np.float64(hours.trips.mean()),
         "daily_error": (days[mean] / days.trips - 1).abs().mean(),
@@ -67,17 +81,50 @@ def backtest(
 ) -> Backtest:
     """On each of the last `days` days, fit on the counts before `at` o'clock, and forecast."""
     check_demand(demand, "demand")
-    starts = starts_of(demand, forecaster.horizon, days, at)
+    whole = with_closed_days(demand)
+    starts = starts_of(whole, forecaster.horizon, days, at)
     if weather is not None:
         weather = read_weather(weather, demand.attrs.get("timezone"))
 
     def one_day(start: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return daily_forecast(forecaster, demand[demand.hour < start], weather)
+        with warnings.catch_warnings(action="ignore", category=CountsWarning):
+            return daily_forecast(forecaster, known_at(start, whole), weather)
 
     calls = Parallel(n_jobs, return_as="generator")(map(delayed(one_day), starts))
     results = tqdm(calls, "Backtest", len(starts), leave=False, unit="day", disable=None)
     hours, by_day = (pd.concat(tables, ignore_index=True) for tables in zip(*results, strict=True))
-    return Backtest(_beside_counts(hours, demand), _beside_totals(by_day, hours, demand))
+    faulty = Panel.of(plain(whole)).faulty
+    warn_of_faulty(whole[faulty])
+    truth = whole.assign(trips=whole.trips.mask(faulty))
+    hours = hours.join(_counted(truth.set_index(["station_id", "hour"]).trips, hours))
+    return Backtest(hours, _beside_totals(by_day, hours, truth))
+
+
+def known_at(start: pd.Timestamp, demand: pd.DataFrame) -> pd.DataFrame:
+    """The counts before `start`, as `read_demand` would have given them then.
+
+    A silent station's hours are zeros if it comes back soon. On that morning, nobody knew.
+    """
+    known = demand[demand.hour < start]
+    if "unobserved" not in demand.attrs:  # the caller's own table, with the caller's own zeros
+        return known
+    known = without_strays(known)
+    station, ids = pd.factorize(known.station_id)
+    hour, hours = pd.factorize(known.hour, sort=True)
+    counts, has_row = np.zeros((len(ids), len(hours)), int), np.zeros((len(ids), len(hours)), bool)
+    counts[station, hour], has_row[station, hour] = known.trips, True
+
+    zeros_are_ours = is_as_read(demand) and not demand.attrs["unobserved"]["not listed"]
+    observed = (
+        absences(capped(counts), counts > 0 if zeros_are_ours else has_row, hours) == OBSERVED
+    )
+    station, hour = np.nonzero(observed if zeros_are_ours else observed & has_row)
+    rows = plain(known).drop_duplicates("station_id").iloc[station]
+    rows = rows.assign(hour=hours[hour], trips=counts[station, hour])
+    strays = demand[(demand.hour < start) & ~demand.station_id.isin(ids)]
+    both = pd.concat([rows, plain(strays)], ignore_index=True)
+    both.attrs = rows.attrs
+    return both
 
 
 def daily_forecast(
@@ -90,19 +137,21 @@ def daily_forecast(
     fitted = clone(forecaster).fit(demand, weather=weather)
     hours, replay = fitted.forecast_and_replay(demand, weather, new_stations)
     days = totals(hours, replay, by="day")
-    counts_end = demand.hour.max() + _HOUR
+    counts_end = with_closed_days(demand).hour.max() + _HOUR
     return hours.assign(counts_end=counts_end), days.assign(counts_end=counts_end)
 
 
 def starts_of(demand: pd.DataFrame, horizon: int, days: int, at: int) -> pd.DatetimeIndex:
-    """The last `days` times at `at` o'clock that follow a count, and can be scored."""
+    """The last `days` times at `at` o'clock that follow a count, and have trips to score."""
     if days < 1 or at not in range(24):
         raise ValueError(f"days must be 1 or more, and at from 0 to 23, not {days} and {at}.")
-    observed = pd.DatetimeIndex(demand.hour.unique()).sort_values()
+    trips = demand.groupby("hour").trips.sum()
+    observed = pd.DatetimeIndex(trips.index)
     usable = (
         (observed.hour == at)
         & (observed - _HOUR).isin(observed)
         & (observed - _WEEK).normalize().isin(observed.normalize())
+        & (trips[::-1].rolling(max(horizon, 24), min_periods=1).sum()[::-1] > 0).to_numpy()
         & (observed + (horizon - 1) * _HOUR <= observed[-1])
     )
     if not usable.any():
@@ -113,22 +162,23 @@ def starts_of(demand: pd.DataFrame, horizon: int, days: int, at: int) -> pd.Date
     return observed[usable][-days:]
 
 
-def _beside_counts(hours: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
-    counts = demand.set_index(["station_id", "hour"]).trips
-    return hours.assign(
-        trips=counts.reindex([hours.station_id, hours.hour]).to_numpy(float),
-        last_week=counts.reindex([hours.station_id, hours.hour - _WEEK]).to_numpy(float),
+def _counted(counts: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
+    """`trips` and the rivals, for each of the `rows`. `counts` is by hour, or by station and hour."""
+
+    def earlier(weeks: int) -> np.ndarray:
+        keys = rows.assign(hour=rows.hour - weeks * _WEEK).set_index(counts.index.names).index
+        return counts.reindex(keys).to_numpy(float)
+
+    weeks = pd.DataFrame({number: earlier(number) for number in (1, 2, 3, 4)}, rows.index)
+    return pd.DataFrame(
+        {"trips": earlier(0), "last_week": weeks[1], "four_weeks": weeks.mean(axis=1)}
     )
 
 
 def _beside_totals(days: pd.DataFrame, hours: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
     """The city's trips include those of a station that opened after the forecast was made."""
-    city = without_strays(demand).groupby("hour").trips.sum()
+    city = without_strays(demand).groupby("hour").trips.sum(skipna=False)
     covered = hours[["counts_end", "hour"]].drop_duplicates()
-    covered = covered.assign(
-        day=covered.hour.dt.normalize(),
-        trips=city.reindex(covered.hour).to_numpy(float),
-        last_week=city.reindex(covered.hour - _WEEK).to_numpy(float),
-    )
-    sums = covered.groupby(["counts_end", "day"])[["trips", "last_week"]].sum(skipna=False)
+    keys = [covered.counts_end, covered.hour.dt.normalize().rename("day")]
+    sums = _counted(city, covered).groupby(keys).sum(skipna=False)
     return days.join(sums, on=["counts_end", "day"])

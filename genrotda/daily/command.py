@@ -14,8 +14,9 @@ import pandas as pd
 from genrotda.daily.backtest import backtest, daily_forecast
 from genrotda.data.demand import read_demand
 from genrotda.data.weather import read_weather
-from genrotda.forecast.days_off import holiday_names
+from genrotda.forecast.days_off import calendar
 from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
+from genrotda.forecast.inputs import left_out
 from genrotda.output import write_whole
 
 _SCORES_EXPLAINED = """
@@ -64,6 +65,8 @@ def forecast_command(arguments: list[str]) -> None:
     print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
     _print_days(days.drop(columns="counts_end"))
     print(f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}.")
+    if gone := list(left_out(demand).index.difference(hours.station_id, sort=False)):
+        print(f"Left out, with no counts in the last week: {', '.join(gone)}.")
     _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
 
 
@@ -80,8 +83,10 @@ def backtest_command(arguments: list[str]) -> None:
 
     result = backtest(forecaster, demand, weather, options.days, options.at)
     _write(options, result.hours, result.days)
-    forecasts = result.days.counts_end.nunique()
-    print(f"Days with enough counts around them: {forecasts}, of {options.days} asked for.")
+    starts = pd.DatetimeIndex(result.days.counts_end.unique())
+    print(f"Days with enough counts around them: {len(starts)}, of {options.days} asked for.")
+    if skipped := len(pd.date_range(starts[0], starts[-1])) - len(starts):
+        print(f"Days between them that were closed, or lack counts: {skipped}.")
     print("The whole city, with a 90% interval:\n")
     _print_days(result.days.assign(counts_end=result.days.counts_end.dt.strftime("%m-%d %H:%M")))
     print(f"\n{result.scores.reset_index().round(3).to_string(index=False, na_rep='-')}")
@@ -118,10 +123,7 @@ def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | 
     """The quick checks come first, so that a typing mistake does not wait for the files."""
     if not 1 <= options.hours <= MAX_HORIZON:
         raise ValueError(f"--hours must be from 1 to {MAX_HORIZON}, not {options.hours}.")
-    holidays = options.holidays
-    if holidays and holidays[0].isdigit():
-        holidays = holidays.replace(",", " ").split()
-    holiday_names(holidays, range(2025, 2026))
+    calendar(options.holidays, range(2025, 2026))
     _check_outputs(options)
 
     reading = "timezone", "stations", "columns", "dayfirst", "encoding"
@@ -129,7 +131,7 @@ def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | 
     weather = None
     if options.weather:
         weather = read_weather(options.weather, demand.attrs["timezone"], options.dayfirst)
-    return DemandForecaster(options.hours, holidays), demand, weather
+    return DemandForecaster(options.hours, options.holidays), demand, weather
 
 
 def _check_outputs(options: Any) -> None:

@@ -25,9 +25,9 @@ Opener = Callable[[], IO[bytes]]
 
 SUFFIXES = (".csv", ".tsv", ".zip", ".gz", ".parquet", ".xlsx", "station_information.json")
 
-# "2024_3" is a month and "trips_03" may be one, so neither is taken for a part.
-_PART = re.compile(r"(.+?)(?:[-_ ]part[-_ ]?(\d+)|(?<!\D\d{4})(?<!^\d{4})_([1-9]\d?))\..+", re.I)
-_SURELY_PART = re.compile(r"tripdata|[-_ ]part[-_ ]?\d", re.I)
+# A number after another one, as in "2025_03_10", belongs to a date. "trips_03" may be a month.
+_PART = re.compile(r"(.+?)(?:[-_ ]part[-_ ]?(\d+)|(?<!\d)_([1-9]\d?))\..+", re.I)
+_SURELY_PART = re.compile(r"\d{6}.*tripdata|[-_ ]part[-_ ]?\d", re.I)
 _OPERATOR_MONTH = re.compile(r"(?:JC-)?(20\d\d)(0[1-9]|1[0-2])[- ]citi?bike", re.I)
 # What the CSV libraries' messages mean.
 _IN_PLAIN_WORDS = {
@@ -106,8 +106,11 @@ def find_files(
     walk = _Walk(pd.Period(month, "M") if month else None, scratch)
     stack.callback(walk.open_zip.cache_clear)
     named = {Path(path).expanduser() for path in paths}
-    for path in list_files(paths):
-        walk.visit(File(path.name, path.name, _opener(path), path in named), path, depth=0)
+    files = list_files(paths)
+    top = os.path.commonpath([p.absolute() if p.is_dir() else p.absolute().parent for p in named])
+    for path in files:
+        label = os.path.relpath(path, top)  # several folders may hold a file of this name
+        walk.visit(File(label, path.name, _opener(path), path in named), path, depth=0)
     if not walk.files and walk.other_months:
         held = ", ".join(sorted(walk.other_months))
         raise NoTripsError(f"No trip to count in {month}. The files hold {held}.")
@@ -212,5 +215,8 @@ def _join_parts(files: list[File]) -> None:
         file.export = numbers.setdefault(key, len(numbers))
     for stem, parts in exports.items():
         gap = next((number for number in range(1, max(parts)) if number not in parts), None)
-        if gap and (len(parts) > 1 or _SURELY_PART.search(parts[max(parts)])):
-            raise ValueError(f"{stem}: part {gap} is missing; found parts {sorted(parts)}.")
+        if gap and (1 in parts or _SURELY_PART.search(parts[max(parts)])):
+            raise ValueError(
+                f"{stem}: part {gap} is missing; found parts {sorted(parts)}. "
+                "If these numbers are not parts, write them as 01, 02 and so on."
+            )

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from genrotda.data.ids import as_text
+from genrotda.data.observed.listed import FEW_ONES
+
 
 def check_demand(demand: pd.DataFrame, name: str) -> None:
     """Raise a `ValueError` that calls the table `name`."""
@@ -10,15 +13,19 @@ def check_demand(demand: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{name} must be a table of station_id, hour and trips; see read_demand.")
     if demand.empty:
         raise ValueError(f"{name} is empty.")
-    hour, trips, station = demand.hour, demand.trips.astype(float), demand.station_id.astype(str)
+    hour, trips, station = demand.hour, demand.trips.astype(float), as_text(demand.station_id)
     if not pd.api.types.is_datetime64_dtype(hour) or (hour != hour.dt.floor("h")).any():
         raise ValueError(f"{name}.hour must hold whole local hours, without a time zone.")
     if not (np.isfinite(trips) & (trips >= 0) & (trips == trips.round())).all():
         raise ValueError(f"{name}.trips must be whole numbers from 0; leave out unobserved rows.")
-    if station.isna().any() or pd.MultiIndex.from_arrays([station, hour]).has_duplicates:
+    if (station == "").any() or pd.MultiIndex.from_arrays([station, hour]).has_duplicates:
         raise ValueError(f"{name} must have one row for each station and hour, with an id.")
-    if trips.all() and len(demand) < 0.9 * station.nunique() * hour.nunique():
-        raise ValueError(f"{name} lists only hours with trips. read_demand adds the zeros.")
+    near_zero = trips.all() and (trips == 1).mean() >= FEW_ONES
+    if near_zero and len(demand) < 0.9 * station.nunique() * hour.nunique():
+        raise ValueError(
+            f"{name} lists only hours with trips. read_demand adds the zeros, for rows that are "
+            "left out; it takes an empty count to be unknown."
+        )
 
 
 def without_strays(demand: pd.DataFrame) -> pd.DataFrame:

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from genrotda.data import layouts, positions
 from genrotda.data.archives import NoTripsError
+from genrotda.data.counts import mark_repeated_totals
 from genrotda.data.duplicates import find_repeats
 from genrotda.data.grid import build_grid
 from genrotda.data.options import Options
-from genrotda.data.records import Records, Rows, StationNumbers, join
+from genrotda.data.records import Records, Rows, StationNumbers, join, join_spellings
 from genrotda.data.sources import Content, Input, match_trips_or_stations, read_all
 
 DROP_REASONS = (
@@ -65,20 +66,21 @@ def read_demand(
     roles = layouts.check_columns(columns)
     options = Options(month, min_seconds, roles, timezone, dayfirst, encoding or "utf-8")
     numbers = StationNumbers()
-    given = _read_given_stations(stations, options)
+    given = read_lists(stations, "stations", options)
     contents = read_all(paths, match_trips_or_stations, options, numbers)
     records = [item for content in contents for item in content.records]
     _check_all_was_used(contents, given, options)
 
     account: Counter[str] = sum((item.account for item in records), Counter())
     labels = {content.export: content.label for content in contents}
+    join_spellings(records, numbers)
     rows = _count_once(records, labels, min_seconds, account)
-    if not rows["trips"].any():
+    if not (rows["trips"] > 0).any():
         raise _no_trips(contents, records, account, month)
     places = _locate(rows, list(numbers.by_id), given, contents)
     zones = {item.operator.timezone for item in records if item.account["rows read"]}
     operators_zone = zones.pop() if len(zones) == 1 else None
-    demand = build_grid(rows, places, timezone, operators_zone, account)
+    demand = build_grid(rows, places, options, operators_zone, account)
 
     skipped = [content.label for content in contents if content.skipped]
     _warn(account["malformed"], skipped)
@@ -94,20 +96,24 @@ def read_demand(
     return demand
 
 
-def read_stations(stations: Input, name: str) -> pd.DataFrame:
-    """`station_id`, `lat` and `lng`, from a list as `stations=` takes. Errors call it `name`."""
-    contents = _read_given_stations(stations, Options(None, 0, {}, None, None, "utf-8"), name)
-    listed = pd.concat([table for content in contents for table in content.stations])
-    return listed.loc[listed.station_id != "", ["station_id", "lat", "lng"]]
+def read_stations(stations: Input, ids: str = "station_id") -> pd.DataFrame:
+    """`station_id`, `lat` and `lng`, from any list that `stations=` takes.
+
+    `ids` says which field of a GBFS feed is the id: "station_id" or "short_name".
+    """
+    listed = pd.concat(t for content in read_lists(stations, "stations") for t in content.stations)
+    if ids not in listed.drop(columns=["lat", "lng"]):
+        raise ValueError(f"ids must be 'station_id' or, for a feed, 'short_name'; not {ids!r}.")
+    listed = listed.assign(station_id=listed[ids]).query("station_id != ''")
+    return listed[["station_id", "lat", "lng"]].reset_index(drop=True)
 
 
-def _read_given_stations(
-    stations: Input | None, options: Options, name: str = "stations"
-) -> list[Content]:
+def read_lists(stations: Input | None, name: str, options: Options | None = None) -> list[Content]:
+    """Lists of stations. Errors call them `name`."""
     if stations is None:
         return []
     try:
-        any_month = replace(options, month=None)
+        any_month = replace(options or Options(), month=None)
         return read_all(stations, layouts.match_stations, any_month, StationNumbers())
     except ValueError as error:
         cause = str(error).partition(" Name the ones")[0]
@@ -132,14 +138,16 @@ def _check_all_was_used(contents: list[Content], given: list[Content], options: 
 def _count_once(
     records: list[Records], labels: dict[int, str], min_seconds: float, account: Counter[str]
 ) -> Rows:
+    mark_repeated_totals([item for item in records if item.has_totals])
+    is_total = np.concatenate([np.full(len(i.rows["start"]), i.has_totals) for i in records])
     rows = join([item.rows for item in records])
     pa.default_memory_pool().release_unused()
-    repeat = find_repeats(rows, labels)
+    repeat = find_repeats(rows, is_total, labels)
     # Negative durations are real trips across the hour that repeats in autumn.
     short = (rows["seconds"] >= 0) & (rows["seconds"] < min_seconds) & ~repeat
     account.update({"duplicate": int(repeat.sum()), "too short": int(short.sum())})
     keep = ~(repeat | short)
-    names = ("station", "start", "seconds", "trips", "lat", "lng")
+    names = ("station", "start", "seconds", "trips", "minutes", "lat", "lng")
     return {name: rows.pop(name)[keep] for name in names}
 
 
@@ -159,7 +167,7 @@ def _locate(rows: Rows, ids: list[str], given: list[Content], found: list[Conten
     places = positions.from_trips(rows, ids)
     for contents in found, given:
         lists = [listed for content in contents for listed in content.stations]
-        matched = [positions.from_list(places.station_id, listed) for listed in lists]
+        matched = [positions.from_list(places, listed) for listed in lists]
         needed = contents is given or places.lat.isna().all()
         if lists and needed and not any(np.isfinite(match.lat).any() for match in matched):
             raise ValueError(

@@ -19,39 +19,38 @@ _ENOUGH_ROWS = 20
 _COMPARED_WITH = 8  # later sources that hold the same row; all pairs of many would be too many
 
 
-def find_repeats(rows: Rows, labels: dict[int, str]) -> np.ndarray:
+def find_repeats(rows: Rows, is_total: np.ndarray, labels: dict[int, str]) -> np.ndarray:
     """Which rows repeat an earlier one. `labels` names the sources."""
-    key, has_id = rows["key"], rows["has_id"]
+    key, has_id, fragile = rows["key"], rows["has_id"], rows["fragile_id"]
     repeat = rows["is_repeat"].copy()
     ordered = key[has_id]
     ordered.sort()
     if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
         suspects = np.flatnonzero(pd.Series(key).isin(twice).to_numpy() & has_id)
         repeat[suspects] = pd.Series(key[suspects]).duplicated()
-    others = np.flatnonzero(~has_id & ~repeat & (rows["trips"] > 0))
+
+    # If a spreadsheet has spoiled some ids, their intact copies are known by station and time.
+    without_id = ~has_id | (fragile & (fragile & ~has_id).any())
+    key[fragile] = rows["station"][fragile]
+    others = np.flatnonzero(without_id & ~repeat & ~is_total & (rows["trips"] > 0))
     if len(others) and np.ptp(rows["source"][others]):
-        names = ("key", "source", "trips", "start", "is_total")
-        without_id = pd.DataFrame({name: rows[name][others] for name in names})
-        repeat[others] = _repeats_between_sources(without_id, labels)
-    if rows["is_total"].any() and not rows["is_total"].all():
-        _refuse_totals_of_the_same_trips(rows, ~repeat, labels)
+        table = pd.DataFrame({n: rows[n][others] for n in ("key", "source", "trips", "start")})
+        repeat[others] = _repeats_between_sources(table)
+    if is_total.any() and not is_total.all():
+        _refuse_totals_of_the_same_trips(rows, is_total, ~repeat, labels)
     return repeat
 
 
-def _repeats_between_sources(rows: pd.DataFrame, labels: dict[int, str]) -> np.ndarray:
+def _repeats_between_sources(rows: pd.DataFrame) -> np.ndarray:
     rows["start"] = rows.start.astype(np.int64)
     has_seconds = (rows.start % _MINUTE > 0).groupby(rows.source).any().all()
     if not has_seconds:  # one source may have lost them
         rows["start"] = rows.start // _MINUTE * _MINUTE
     rows["alike"] = _number_alike(rows.key.to_numpy(), rows.start.to_numpy())
-    held = rows.groupby(["alike", "source"], as_index=False).agg(
-        trips=("trips", "sum"), start=("start", "first"), is_total=("is_total", "all")
-    )
+    held = rows.groupby(["alike", "source"], as_index=False).agg({"trips": "sum", "start": "first"})
 
     pairs = _compare_sources(held)
-    pairs["overlap"] = pairs.share >= (_OVERLAP_TO_THE_SECOND if has_seconds else _OVERLAP_ROUNDED)
-    _refuse_clashing_totals(pairs, labels)
-    linked = pairs[pairs.overlap]
+    linked = pairs[pairs.share >= (_OVERLAP_TO_THE_SECOND if has_seconds else _OVERLAP_ROUNDED)]
     size = rows.source.max() + 1
     links = sparse.coo_array((linked.share, (linked.source, linked.other)), (size, size))
     family = connected_components(links, directed=False)[1]
@@ -79,23 +78,8 @@ def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     later = [rows + step for rows, step in zip(earlier, steps, strict=True)]
     one = held.iloc[np.concatenate(earlier)].reset_index(drop=True)
     other = held.iloc[np.concatenate(later)].reset_index(drop=True)
-    one = one.assign(
-        other=other.source, more=one.trips > other.trips, fewer=one.trips < other.trips
-    )
-    one["equal"] = ~one.more & ~one.fewer
-    one["clash"] = one.start.where(one.is_total & other.is_total & ~one.equal)
-    # An export that was cut within an hour has a lower count at its own end.
-    lower_source = one.other.where(one.more, one.source)
-    ends = held.groupby("source").start.agg(["min", "max"]).loc[lower_source]
-    at_its_end = ends.eq(one.start.to_numpy(), axis=0).any(axis=1).to_numpy()
-    one["inner_clash"] = one.clash.mask(at_its_end)
-    pairs = one.groupby(["source", "other"], as_index=False).agg(
-        equal=("equal", "sum"),
-        more=("more", "sum"),
-        fewer=("fewer", "sum"),
-        clash=("clash", "min"),
-        inner_clash=("inner_clash", "min"),
-    )
+    one = one.assign(other=other.source, equal=one.trips == other.trips)
+    pairs = one.groupby(["source", "other"], as_index=False).equal.sum()
 
     starts = {source: np.sort(times) for source, times in held.groupby("source").start}
 
@@ -108,31 +92,13 @@ def _compare_sources(held: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(share=pairs.equal / np.maximum(smaller, 1))
 
 
-def _refuse_clashing_totals(pairs: pd.DataFrame, labels: dict[int, str]) -> None:
-    """Hourly totals add up only where they clearly count different trips.
-
-    If they mostly agree, or one is never below the other, one may be a revision or a part.
-    """
-    one_sided = (pairs.more == 0) | (pairs.fewer == 0)
-    too_few = pairs.more + pairs.fewer < _ENOUGH_ROWS
-    mostly_agree = pairs.overlap & (pairs.equal >= _ENOUGH_ROWS)
-    pairs = pairs.assign(clash=pairs.inner_clash.where(mostly_agree, pairs.clash))
-    clashing = pairs[(pairs.overlap | one_sided | too_few) & pairs.clash.notna()]
-    if len(clashing):
-        pair = next(clashing.itertuples())
-        raise ValueError(
-            f"{labels[pair.source]} and {labels[pair.other]} give different counts for one station "
-            f"at {pd.Timestamp(int(pair.clash), unit='us')}. Take the hours that both cover out of "
-            "one of them or, if they count different trips, join them: "
-            "read_demand(pd.concat(map(pd.read_csv, files)))."
-        )
-
-
-def _refuse_totals_of_the_same_trips(rows: Rows, used: np.ndarray, labels: dict[int, str]) -> None:
+def _refuse_totals_of_the_same_trips(
+    rows: Rows, is_total: np.ndarray, used: np.ndarray, labels: dict[int, str]
+) -> None:
     """Someone saved the counts beside the trips that they were made from."""
     used = used & (rows["trips"] > 0)
     table = pd.DataFrame({name: rows[name][used] for name in ("station", "trips", "source")})
-    table["hour"], is_total = rows["start"][used].astype("M8[h]"), rows["is_total"][used]
+    table["hour"], is_total = rows["start"][used].astype("M8[h]"), is_total[used]
     counted = table[~is_total].groupby(["station", "hour"]).trips.sum().rename("counted")
     both = table[is_total].join(counted, ["station", "hour"], how="inner")
     agree = (both.trips == both.counted).groupby(both.source).agg(["sum", "mean"])

@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from genrotda.data import limits
+from genrotda.data.counts import refuse_total_station
 from genrotda.data.observed.account import describe
-from genrotda.data.observed.stations import OBSERVED, absences
+from genrotda.data.observed.listed import unknown_hours
+from genrotda.data.observed.stations import NOT_LISTED, OBSERVED, STRAY_STATION, absences
 from genrotda.data.observed.system import unobserved_hours
-from genrotda.data.observed.usual import Timeline
+from genrotda.data.observed.usual import Timeline, capped, closed_days
 from genrotda.data.operators import visitors
+from genrotda.data.options import Options
 from genrotda.data.records import Rows
 from genrotda.data.times import skipped_hours
+from genrotda.data.values import EMPTY
 
 _MINUTE, _MINUTES_A_DAY = 60 * 10**6, 24 * 60
 
@@ -20,7 +24,7 @@ _MINUTE, _MINUTES_A_DAY = 60 * 10**6, 24 * 60
 def build_grid(
     rows: Rows,
     stations: pd.DataFrame,
-    timezone: str | None,
+    options: Options,
     operators_zone: str | None,
     account: Counter[str],
 ) -> pd.DataFrame:
@@ -28,9 +32,9 @@ def build_grid(
 
     `stations` is indexed by the numbers in `rows["station"]`, and sorted by `station_id`.
     """
-    timeline, hour = _timeline(rows, timezone)
+    timeline, hour = _timeline(rows, options)
     start, seconds = rows.pop("start"), rows.pop("seconds")
-    reason = unobserved_hours(timeline, start, seconds, timezone or operators_zone)
+    reason = unobserved_hours(timeline, start, seconds, options.timezone or operators_zone)
     observed = (reason == "").to_numpy()
     hours = timeline.hours[observed]
 
@@ -38,30 +42,52 @@ def build_grid(
     for left_out in "stray date", "unfinished hour":
         account[left_out] += int(with_trips[reason == left_out].sum())
     column = np.append(np.where(observed, observed.cumsum() - 1, -1), -1).astype(np.int32)[hour]
-    counts, listed = _count(rows, stations.index, column, len(hours))
+    cell = _cells(rows["station"], stations.index, column, len(hours))
 
-    strays = visitors(pd.Series(counts.sum(axis=1), stations.station_id)).to_numpy()
-    absent = absences(counts, listed, hours, strays)
+    def grid(values: np.ndarray) -> np.ndarray:
+        """Stations by hours: the sum of a value of the rows."""
+        return _totals(cell, values, len(stations) * len(hours) + 1)[:-1].reshape(-1, len(hours))
+
+    trips, minutes = rows["trips"], rows["minutes"]
+    counts, listed = grid(trips.clip(0)), grid(np.ones_like(minutes)) > 0
+    if minutes.any():
+        refuse_total_station(counts, stations.station_id)
+    tamed = capped(counts)
+    absent = absences(tamed, listed, hours)
+    strays = visitors(pd.Series(tamed.sum(axis=1), stations.station_id)).to_numpy()
+    absent[strays] = np.where(listed[strays], OBSERVED, STRAY_STATION)
+
+    if minutes.any() or trips.min() == EMPTY:
+        kinds = {"listed": minutes, "zeros": minutes * (trips == 0), "ones": minutes * (trips == 1)}
+        is_open = (absent == OBSERVED) & ~timeline.closed.repeat(24)[observed]
+        unknown = unknown_hours({k: grid(m).clip(max=60) for k, m in kinds.items()}, is_open, hours)
+        unknown |= is_open & (grid(trips == EMPTY) > 0)
+        absent[unknown] = NOT_LISTED
+        account["unfinished hour"] += int(grid(trips > 0)[unknown].sum())
+
     demand = _table(counts, absent == OBSERVED, stations, hours)
     demand.attrs = describe(reason, absent) | {"stray_stations": list(stations.station_id[strays])}
     return demand
 
 
-def _timeline(rows: Rows, timezone: str | None) -> tuple[Timeline, np.ndarray]:
-    """The system's trips by minute, and each row's hour in them; -1 on a day without trips."""
+def _timeline(rows: Rows, options: Options) -> tuple[Timeline, np.ndarray]:
+    """The system's trips by minute, and each row's hour in them; -1 on a day that is left out."""
     slot, minutes = pd.factorize(rows["start"].view(np.int64) // _MINUTE)
-    if timezone:  # a clock that was set forward late
-        minutes = minutes + 60 * skipped_hours(pd.DatetimeIndex(minutes.astype("M8[m]")), timezone)
-    trips = _totals(slot, rows["trips"], len(minutes))
-    day, minute_of_day = np.divmod(minutes, _MINUTES_A_DAY)
-    days = np.unique(day[trips > 0])
-    limits.check(len(days), limits.MAX_DAYS, "days with trips", "Check the start column.")
+    if zone := options.timezone:  # a clock that was set forward late
+        minutes = minutes + 60 * skipped_hours(pd.DatetimeIndex(minutes.astype("M8[m]")), zone)
+    trips = _totals(slot, capped(rows["trips"]), len(minutes))
+    day = pd.DatetimeIndex(minutes.astype("M8[m]").astype("M8[us]")).normalize()
+    daily = pd.Series(trips).groupby(day).sum()
+    limits.check((daily > 0).sum(), limits.MAX_DAYS, "days with trips", "Check the start column.")
+    closed = closed_days(daily)
+    if options.month:
+        closed = closed[closed.to_period("M") == options.month]
+    days = daily.index[daily > 0].union(closed)
 
-    day_number = pd.Index(days).get_indexer(day)
-    place = np.where(day_number < 0, -1, day_number * _MINUTES_A_DAY + minute_of_day)
+    day_number = days.get_indexer(day)
+    place = np.where(day_number < 0, -1, day_number * _MINUTES_A_DAY + minutes % _MINUTES_A_DAY)
     by_minute = _totals(place, trips, len(days) * _MINUTES_A_DAY).reshape(-1, 60)
-    timeline = Timeline(pd.DatetimeIndex(days.astype("M8[D]").astype("M8[us]")), by_minute)
-    return timeline, (place // 60).astype(np.int32)[slot]
+    return Timeline(days, by_minute, days.isin(closed)), (place // 60).astype(np.int32)[slot]
 
 
 def _totals(places: np.ndarray, trips: np.ndarray, size: int) -> np.ndarray:
@@ -72,19 +98,12 @@ def _totals(places: np.ndarray, trips: np.ndarray, size: int) -> np.ndarray:
     return totals
 
 
-def _count(
-    rows: Rows, numbers: pd.Index, column: np.ndarray, hours: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Stations by hours: the trips, and whether the input has a row there."""
-    cells = len(numbers) * hours
+def _cells(station: np.ndarray, numbers: pd.Index, column: np.ndarray, hours: int) -> np.ndarray:
+    """Each row's place among the stations by hours; -1 in an hour that is not observed."""
     advice = "Read one month at a time, and check the station column."
-    limits.check(cells, limits.MAX_GRID_ROWS, "rows (stations times hours)", advice)
-    line = numbers.get_indexer(range(numbers.max() + 1)).astype(np.int32)[rows["station"]]
-    cell = (line * np.int32(hours) + column)[column >= 0]
-    listed = np.zeros(cells, bool)
-    listed[cell] = True
-    counts = _totals(cell, rows["trips"][column >= 0], cells)
-    return counts.reshape(-1, hours), listed.reshape(-1, hours)
+    limits.check(len(numbers) * hours, limits.MAX_GRID_ROWS, "rows (stations times hours)", advice)
+    line = numbers.get_indexer(range(numbers.max() + 1)).astype(np.int32)[station]
+    return np.where(column < 0, -1, line * np.int32(hours) + column)
 
 
 def _table(

@@ -9,43 +9,34 @@ from genrotda.data import limits
 from genrotda.data.tables import Batch
 from genrotda.data.values import NULLS
 
-# Ids that a spreadsheet takes for numbers and rewrites as 1.73E+48, before and after.
-_NUMBER_LIKE = r"^(\d+([.,]\d+)?[Ee][+-]?\d+|\d{16})$"
+# Ids that a spreadsheet takes for numbers, and rewrites as 1.73E+48.
+_NUMBER_LIKE = r"^(\d+[Ee]\d+|\d{12,})$"
+_REWRITTEN = r"^\d([.,]\d+)?[Ee][+-]\d+$"
 
 
 def identify(
-    batch: Batch, rows: dict[str, np.ndarray], ends: np.ndarray | None
+    batch: Batch, rows: dict[str, np.ndarray], station: np.ndarray, ends: np.ndarray | None
 ) -> dict[str, np.ndarray]:
-    """Each row's `key`, and flags: `has_id`, `is_total` (of an hour) and `is_repeat`.
+    """Each row's `key`, whether it `has_id`, and whether a copy of it may have lost that id.
 
     Without a ride id, the key holds what else is known of the trip, apart from its start.
     """
-    station, start = rows["station"], rows["start"]
-    flags = {name: np.zeros(len(start), bool) for name in ("has_id", "is_total", "is_repeat")}
+    never = np.zeros(len(station), bool)
     if "ride_id" in batch and "trips" not in batch:
         ids = batch["ride_id"]
         # With the day, ids that start over in every file stay apart.
-        key = mix(_hash_text(ids), station, start.view(np.int64) // (86_400 * 10**6))
-        weak = pc.or_(pc.match_substring_regex(ids, _NUMBER_LIKE), pc.is_in(ids, pa.array(NULLS)))
-        has_id = ~weak.to_numpy(zero_copy_only=False)
-        if weak.true_count:
-            written = ids.filter(weak).to_pylist()
-            rounded = [_as_spreadsheet_shows(text) for text in written]
-            key[~has_id] = mix(_hash_text(pa.array(rounded)), station[~has_id])
-            # An intact id of this kind still tells a row repeated within its own source.
-            intact = [text not in NULLS and text.isalnum() for text in written]
-            exact = pd.DataFrame({"id": written, "start": start[~has_id]})
-            flags["is_repeat"][~has_id] = exact.duplicated() & np.array(intact)
-        return flags | {"key": key, "has_id": has_id}
+        key = mix(_hash_text(ids), station, rows["start"].view(np.int64) // (86_400 * 10**6))
+        lost = pc.or_(pc.match_substring_regex(ids, _REWRITTEN), pc.is_in(ids, pa.array(NULLS)))
+        fragile = pc.or_(lost, pc.match_substring_regex(ids, _NUMBER_LIKE))
+        return {"key": key, "has_id": ~np.array(lost), "fragile_id": np.array(fragile)}
     traits = [station] if ends is None else [station, ends]
     if "bike_id" in batch:
         traits.append(_hash_text(pc.replace_substring_regex(batch["bike_id"], r"\.0$", "")))
     elif "trips" in batch:  # flows to one station can be cut across files, so they may add up
-        traits += [] if ends is None else [rows["trips"]]
+        traits.append(rows["trips"])
     elif ends is None:
         traits.append(np.nan_to_num(rows["seconds"]).round().astype(np.int64))
-    is_total = np.full(len(start), "trips" in batch and ends is None)
-    return flags | {"key": mix(*traits), "is_total": is_total}
+    return {"key": mix(*traits), "has_id": never, "fragile_id": never}
 
 
 def mix(*parts: np.ndarray) -> np.ndarray:
@@ -54,13 +45,6 @@ def mix(*parts: np.ndarray) -> np.ndarray:
     for part in parts:
         key = pd.util.hash_array(key + part.astype(np.uint64) + np.uint64(1))
     return key
-
-
-def _as_spreadsheet_shows(text: str) -> str:
-    if text in NULLS:
-        return ""
-    number = float(text.replace(",", "."))
-    return f"{number:.2E}" if 1e11 <= number < np.inf else text
 
 
 def _hash_text(text: pa.Array) -> np.ndarray:

@@ -3,19 +3,19 @@
 import codecs
 import re
 import zoneinfo
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from genrotda.data.layouts import Columns
 
 
 @dataclass(frozen=True)
 class Options:
-    month: str | None
-    min_seconds: float
-    columns: Columns
-    timezone: str | None
-    dayfirst: bool | None
-    encoding: str
+    month: str | None = None
+    min_seconds: float = 0
+    columns: Columns = field(default_factory=dict)
+    timezone: str | None = None
+    dayfirst: bool | None = None
+    encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
         if self.month is not None and not re.fullmatch(r"\d{4}-(0?[1-9]|1[0-2])", str(self.month)):

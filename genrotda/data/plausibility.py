@@ -10,6 +10,7 @@ from genrotda.data.identity import mix
 from genrotda.data.observed.system import runs
 from genrotda.data.records import Rows
 from genrotda.data.tables import Table
+from genrotda.data.values import numbers
 
 _ENOUGH_ROWS = 20  # fewer can look like anything
 _FIVE_MINUTES, _HOUR, _DAY = 300 * 10**6, 3600 * 10**6, 86_400 * 10**6
@@ -18,11 +19,10 @@ _FIVE_MINUTES, _HOUR, _DAY = 300 * 10**6, 3600 * 10**6, 86_400 * 10**6
 def check_plausible(rows: Rows, table: Table, min_seconds: float) -> None:
     start = rows["start"].view(np.int64)
     _check_time_of_day(start, has_counts="trips" in table.match.roles)
-    _check_one_series(rows, table)
-    if len(start) < _ENOUGH_ROWS:
+    if len(start) < _ENOUGH_ROWS or "trips" in table.match.roles:
         return
     if not (start % _FIVE_MINUTES).any():
-        _check_rows_are_trips(rows, table)
+        _check_rows_are_trips(table)
         if not np.nan_to_num(rows["seconds"] % 300).any():
             rows["seconds"][:] = np.nan  # times this coarse cannot show that a trip was short
     _check_durations(rows["seconds"], min_seconds)
@@ -51,28 +51,16 @@ def _check_time_of_day(start: np.ndarray, has_counts: bool) -> None:
         )
 
 
-def _check_one_series(rows: Rows, table: Table) -> None:
-    roles = table.match.roles
-    may_lack_a_station = "trips" in roles and "station_id" not in roles and table.unused_names
-    if may_lack_a_station and pd.Series(rows["start"]).duplicated().mean() > 0.25:
-        raise ValueError(
-            "has several counts for one time, and no station. Add 'station_id' to columns=; "
-            f"its other columns are {table.unused_names[:40]}."
-        )
-
-
-def _check_rows_are_trips(rows: Rows, table: Table) -> None:
-    says_what_a_row_is = {"trips", "end", "seconds", "milliseconds", "ride_id", "bike_id"}
-    if says_what_a_row_is & set(table.match.roles) or not table.unused_names:
+def _check_rows_are_trips(table: Table) -> None:
+    """Times on the hour, and a column of whole numbers: each row may be a trip, or a count."""
+    if table.names("end", "seconds", "milliseconds", "ride_id", "bike_id"):
         return
-    per_time = pd.Series(mix(rows["key"], rows["start"].view(np.int64))).value_counts()
-    # Among trips, the fullest hours are rare. Counts have one row for each kind of bike or rider.
-    most = per_time.quantile(0.99, interpolation="lower")  # the clock repeats an hour in autumn
-    if (per_time == most).mean() > (0.99 if most == 1 else 0.3):
+    unused = {name: numbers(text) for name, text in table.unused_columns().items()}
+    if whole := [name for name, column in unused.items() if (column == column.round()).any()]:
         raise ValueError(
-            f"has at most {most} row(s) for each station and time, so its rows are counts and not "
-            f"trips. Add 'trips' to columns=; its other columns are {table.unused_names[:40]}. "
-            "If its rows are trips, pass a DataFrame without those columns."
+            f"has rounded times, so its rows may be counts. Add 'trips' to columns=; its columns "
+            f"of whole numbers are {whole[:40]}. If each row is one trip, name its 'end', "
+            "'seconds', 'ride_id' or 'bike_id', or pass a DataFrame without those columns."
         )
 
 
@@ -101,15 +89,14 @@ def _check_durations(seconds: np.ndarray, min_seconds: float) -> None:
 def _mark_copies(rows: Rows) -> None:
     """A few rows without ids are alike, where a group rode together. Many alike are copies."""
     start, seconds = rows["start"].view(np.int64), np.nan_to_num(rows["seconds"]).astype(np.int64)
-    if len(pd.unique(mix(start % _HOUR, seconds, rows["trips"]))) < 5:
+    if not seconds.any() or len(pd.unique(mix(start % _HOUR, seconds))) < 5:
         return  # such rows say too little to be told apart
-    row = pd.Series(mix(rows["key"], start, seconds, rows["trips"]))
+    row = pd.Series(mix(rows["key"], start, seconds))
     if row.duplicated().sum() < _ENOUGH_ROWS:
         return
-    if seconds.any() or rows["trips"].max() > 1:
-        copies = row.map(_copies_of(row[rows["trips"] > 0], start[rows["trips"] > 0])).fillna(1)
-        rows["is_repeat"] |= (row.groupby(row).cumcount() % copies > 0).to_numpy()
-    to_the_second = (start % (60 * 10**6)).any() and seconds.any()
+    copies = row.map(_copies_of(row, start))
+    rows["is_repeat"] |= (row.groupby(row).cumcount() % copies > 0).to_numpy()
+    to_the_second = (start % (60 * 10**6)).any()
     if to_the_second and (share := row[~rows["is_repeat"]].duplicated().mean()) > 0.05:
         raise ValueError(
             f"{share:.0%} of its rows repeat another to the second, and it has no ride ids. To "

@@ -1,13 +1,12 @@
 """One position for each station: from a list of stations if there is one, else from its trips."""
 
 import json
-import re
 
-import numpy as np
 import pandas as pd
 
 from genrotda.data import limits, values
 from genrotda.data.archives import File
+from genrotda.data.ids import as_text, station_id, with_same_ids
 from genrotda.data.records import Rows
 from genrotda.data.tables import Table
 
@@ -16,7 +15,7 @@ def read_stations(table: Table) -> pd.DataFrame:
     """`station_id`, `lat` and `lng`."""
     frames = [
         pd.DataFrame(values.coordinates(batch["lat"], batch["lng"])).assign(
-            station_id=list(map(values.station_id, batch["station_id"].to_pylist()))
+            station_id=list(map(station_id, batch["station_id"].to_pylist()))
         )
         for batch in table
     ]
@@ -33,10 +32,12 @@ def read_feed(file: File) -> pd.DataFrame:
     try:
         feed = pd.DataFrame(json.loads(text)["data"]["stations"], dtype=object)
         stations = pd.DataFrame({"lat": feed["lat"], "lng": feed["lon"]}, dtype=float)
-        stations["station_id"] = feed["station_id"].map(str)
+        stations["station_id"] = as_text(feed["station_id"])
         if "short_name" in feed:  # from version 3 on, a list of translations
-            names = [n[0]["text"] if isinstance(n, list) else str(n) for n in feed["short_name"]]
-            stations["short_name"] = names
+            names = feed["short_name"].explode().groupby(level=0).first()
+            stations["short_name"] = as_text(
+                names.map(lambda n: n["text"] if type(n) is dict else n)
+            )
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"is not a GBFS station_information feed ({error!r}).") from error
     return stations
@@ -50,22 +51,28 @@ def from_trips(rows: Rows, ids: list[str]) -> pd.DataFrame:
     return stations.sort_values("station_id")
 
 
-def from_list(ids: pd.Series, listed: pd.DataFrame) -> pd.DataFrame:
-    """Each id's position in a list of stations; NaN if it is not there."""
-    found = [_look_up(ids, listed, name) for name in ("station_id", "short_name") if name in listed]
-    return max(found, key=lambda positions: positions.lat.count())
+def with_ids_of(stations: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
+    """The list, with the ids that `stations` uses. A feed has two kinds to choose from."""
+    choices = []
+    for name in listed.columns.intersection(["station_id", "short_name"]):
+        own, choice = with_same_ids(stations, listed.assign(station_id=listed[name]))
+        as_theirs = dict(zip(own.station_id, stations.station_id, strict=True))
+        choice["station_id"] = choice.station_id.map(as_theirs).fillna(choice.station_id)
+        choices.append(choice[["station_id", "lat", "lng"]])
+    found = [
+        choice.station_id.where(choice.station_id.isin(stations.station_id)) for choice in choices
+    ]
+    matches = [ids.count() for ids in found]
+    if not found[0].equals(found[-1]) and min(matches) > max(matches) / 2:
+        raise ValueError(
+            "The ids of the trips match both station_id and short_name in the feed, and these are "
+            "different stations. Choose one: pass genrotda.read_stations(<feed>, 'short_name') or "
+            "read_stations(<feed>, 'station_id') in its place, or save that table as CSV."
+        )
+    return choices[matches.index(max(matches))].query("station_id != ''")
 
 
-def _look_up(ids: pd.Series, listed: pd.DataFrame, name: str) -> pd.DataFrame:
-    places = listed.groupby(name)[["lat", "lng"]].median()
-    exact = places.reindex(ids).set_axis(ids.index)
-    # A spreadsheet or pandas makes 43 of 043. That is a match, unless 43 is a station too.
-    spare = places[~places.index.isin(ids)].rename(index=_as_number)
-    spare = spare[~spare.index.duplicated(keep=False)]
-    return exact.fillna(spare.reindex(ids.map(_as_number)).set_axis(ids.index))
-
-
-def _as_number(station: str) -> str:
-    if not re.fullmatch(r"[0-9]{1,12}([.,][0-9]{1,3})?", station):
-        return station
-    return np.format_float_positional(float(station.replace(",", ".")))
+def from_list(stations: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
+    """Each station's position in a list of stations; NaN if it is not there."""
+    places = with_ids_of(stations, listed).groupby("station_id").median()
+    return places.reindex(stations.station_id).set_axis(stations.index)

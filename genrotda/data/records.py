@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genrotda.data import limits, values
-from genrotda.data.identity import identify
+from genrotda.data import ids, limits, values
+from genrotda.data.identity import identify, mix
 from genrotda.data.operators import UNKNOWN, Operator, recognise
 from genrotda.data.options import Options
 from genrotda.data.tables import Batch, Table
@@ -28,6 +28,8 @@ class StationNumbers:
 
     def __init__(self) -> None:
         self.by_id: dict[str, int] = {}
+        self._families: dict[str, int] = {}
+        self._family_of: list[int] = []
         self._by_spelling: dict[Operator, dict[str, int]] = {}
         self._lock = threading.Lock()
 
@@ -41,13 +43,20 @@ class StationNumbers:
                 known[spelling] = self._number(spelling, operator)
         return np.array([known[s] for s in spellings], np.int32)[coded.indices.to_numpy()]
 
+    def families(self, numbers: np.ndarray) -> np.ndarray:
+        """The same for `007` and `7`, which may turn out to be one station."""
+        return np.array([*self._family_of, _AT_DEPOT, _NO_STATION])[numbers]
+
     def _number(self, spelling: str, operator: Operator) -> int:
-        station = operator.spell(values.station_id(spelling))
+        station = operator.spell(ids.station_id(spelling))
         if not station:
             return _NO_STATION
         if operator.is_depot(station):
             return _AT_DEPOT
         limits.check(len(self.by_id), limits.MAX_STATIONS, "stations", "Check the station column.")
+        if station not in self.by_id:
+            family = self._families.setdefault(ids.as_number(station), len(self.by_id))
+            self._family_of.append(family)
         return self.by_id.setdefault(station, len(self.by_id))
 
 
@@ -55,7 +64,9 @@ class StationNumbers:
 class Records:
     """What one table gave."""
 
+    label: str = ""
     rows: Rows = field(default_factory=dict)
+    has_totals: bool = False  # each row holds all trips of its station and time
     account: Counter[str] = field(default_factory=Counter)
     other_months: set[str] = field(default_factory=set)
     operator: Operator = UNKNOWN
@@ -91,6 +102,15 @@ def join(batches: list[Rows]) -> Rows:
     return {name: np.concatenate([b.pop(name) for b in batches]) for name in list(batches[0])}
 
 
+def join_spellings(tables: list[Records], stations: StationNumbers) -> None:
+    """Give one number to a station whose id lost its zeros in some of the tables."""
+    names = np.array(list(stations.by_id))
+    spellings = ids.full_spellings(names[pd.unique(table.rows["station"])] for table in tables)
+    numbers = np.array([stations.by_id[spellings.get(name, name)] for name in names], np.int32)
+    for table in tables:
+        table.rows["station"] = numbers[table.rows["station"]]
+
+
 def _operator(table: Table, batch: Batch) -> Operator:
     centre = pd.DataFrame(_position(batch)).median()
     return recognise(table.match.operators, batch["station_id"].to_pandas(), centre.lat, centre.lng)
@@ -105,7 +125,11 @@ def _convert(
     keep = _sort_out(start, station, month, records)
 
     rows = {"station": station, "start": start, **_position(batch)}
+    rows["is_repeat"] = np.zeros(len(start), bool)
+    rows["minutes"] = np.zeros(len(start), np.int8)  # for which a count covers its station
     if "trips" in batch:
+        places = (batch[role] for role in ("station_id", "end_station_id") if role in batch)
+        rows["written_as"] = mix(*(pd.util.hash_array(np.array(text)) for text in places))
         rows["trips"] = values.counts(batch["trips"], keep)
         rows["seconds"] = np.full(len(start), np.nan, np.float32)
     else:
@@ -113,8 +137,8 @@ def _convert(
         rows["seconds"] = _seconds(batch, clock, instant, keep).astype(np.float32)
     ends = None
     if "end_station_id" in batch and "ride_id" not in batch:
-        ends = stations.of(batch["end_station_id"], records.operator)
-    rows |= identify(batch, rows, ends)
+        ends = stations.families(stations.of(batch["end_station_id"], records.operator))
+    rows |= identify(batch, rows, stations.families(station), ends)
     return rows if keep.all() else {name: column[keep] for name, column in rows.items()}
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from genrotda.data import layouts, positions
 from genrotda.data.archives import File, Paths, find_files, naming
+from genrotda.data.counts import check_counts
 from genrotda.data.formats import sheets_of
 from genrotda.data.options import Options
 from genrotda.data.plausibility import check_plausible
@@ -84,7 +85,10 @@ def _read(
                 content.stations.append(positions.read_stations(table))
                 continue
             records = read_records(table, options, numbers)
+            records.label = content.label
             check_plausible(records.rows, table, options.min_seconds)
+            if "trips" in table.match.roles:
+                check_counts(records, table, options.timezone)
             records.rows["source"] = np.full(len(records.rows["start"]), export, np.int32)
             content.records.append(records)
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _STAMP = (
-    r"(?i)^(?P<date>.*?)(?:[ T,]+(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[AP]M)?"
+    r"(?i)^(?P<date>.*?)(?:[ T,]+(?P<hour>\d{1,2})[:.](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[AP]M)?"
     r"\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 # Seconds since 1970, down to nanoseconds, for 2001 to 2033. So 2024050108 is not taken for one.
@@ -93,19 +93,30 @@ class TimeReader:
     def _day_comes_first(self, example: str) -> bool:
         if self.dayfirst is not None:
             return self.dayfirst
-        self.dayfirst = self.layout_dayfirst
+        dates: set[tuple[str, str]] = set()
         for text in self.starts():
-            for date in pc.unique(_split(text).field("date")).to_pylist():
-                found = _YEAR_LAST.fullmatch(date)
-                if found and max(int(found[1]), int(found[2])) > 12:
-                    self.dayfirst = int(found[1]) > 12
+            written = map(_YEAR_LAST.fullmatch, pc.unique(_split(text).field("date")).to_pylist())
+            dates |= {(found[1], found[2]) for found in written if found}
+            for first, second in dates:
+                if max(int(first), int(second)) > 12:
+                    self.dayfirst = int(first) > 12
                     return self.dayfirst
-        if self.dayfirst is None:
+        self.dayfirst = self.layout_dayfirst
+        if self.dayfirst is None or _saved_otherwise(dates, self.dayfirst):
             raise ValueError(
                 f"the date {example!r} can be read day first or month first, and no other date "
                 "settles it. Pass dayfirst=True or dayfirst=False."
             )
         return self.dayfirst
+
+
+def _saved_otherwise(dates: set[tuple[str, str]], dayfirst: bool) -> bool:
+    """Whether a spreadsheet may have turned the operator's order of day and month around."""
+    firsts, seconds = ({date[place] for date in dates} for place in (0, 1))
+    days, months = (firsts, seconds) if dayfirst else (seconds, firsts)
+    # Operators who put the day first write 08, and the others write 8.
+    other_digits = any(len(n) == 1 if dayfirst else n[0] == "0" for n in days | months)
+    return other_digits or len(months) > len(days)
 
 
 def join_date_and_time(columns: list[pa.Array]) -> pa.Array:

@@ -1,7 +1,5 @@
-"""Turn text into station ids, counts and coordinates."""
+"""Turn text into counts and coordinates."""
 
-import re
-import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -10,12 +8,7 @@ import pyarrow.compute as pc
 
 NULLS = ["", "NULL", "null", "Null", r"\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"]
 NULLS += ["0000-00-00 00:00:00"]
-
-
-def station_id(text: str) -> str:
-    """An id without stray spaces, and `119` for `119.0`. Empty if there is none."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    return "" if text in NULLS else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+EMPTY = -1  # the count of an empty cell, which is unknown
 
 
 def refuse(text: pa.Array, wrong: np.ndarray, what: str, advice: str) -> None:
@@ -36,22 +29,20 @@ def numbers(text: pa.Array) -> np.ndarray:
 
 
 def counts(text: pa.Array, needed: np.ndarray) -> np.ndarray:
-    # "1,200" and "1.000" are ambiguous, and an empty count is not a zero.
+    # "1,200" and "1.000" are ambiguous.
     whole = pc.match_substring_regex(
         text, r"^(\d{1,9}([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?[eE]\+?0?[0-8])$"
     )
     values = numbers(pc.if_else(whole, text, "nan"))
-    if len(wrong := text.filter(pa.array(needed & (values != values.round())))):
-        raise ValueError(
-            f"cannot read the count {wrong[0].as_py()[:60]!r}. Counts are whole numbers from 0 up, "
-            "without thousands separators. Write 0 for no trips, and drop a row that is not known."
-        )
-    return np.nan_to_num(values).astype(np.int32)
+    advice = "Write whole numbers from 0 up, without thousands separators, or nothing if unknown."
+    refuse(text, needed & (values != values.round()), "count", advice)
+    return np.nan_to_num(values, nan=EMPTY).astype(np.int32)
 
 
 def add_counts(columns: list[pa.Array]) -> pa.Array:
-    total = sum(counts(column, np.ones(len(column), bool)).astype(np.int64) for column in columns)
-    return pa.array(total).cast(pa.string())
+    parts = np.array([counts(column, np.ones(len(column), bool)) for column in columns], np.int64)
+    total = pa.array(parts.sum(axis=0), mask=(parts == EMPTY).any(axis=0))
+    return total.cast(pa.string()).fill_null("")
 
 
 def coordinates(lat: pa.Array, lng: pa.Array) -> dict[str, np.ndarray]:

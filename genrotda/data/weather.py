@@ -33,8 +33,8 @@ COLUMNS = {
 def read_weather(
     weather: Weather, timezone: str | None = None, dayfirst: bool | None = None
 ) -> pd.DataFrame:
-    """`hour` and the known columns. Of two files with the same hour, the last by name counts."""
-    options = Options(None, 0, {}, timezone, dayfirst, "utf-8")
+    """`hour` and the known columns. Of two rows for one hour, the later counts."""
+    options = Options(timezone=timezone, dayfirst=dayfirst)
     with ExitStack() as stack, naming("The weather"):
         if isinstance(weather, pd.DataFrame):
             sources = [weather]
@@ -72,8 +72,7 @@ def _rows(table: Table, options: Options) -> pd.DataFrame:
         limits.check(sum(map(len, parts)), 24 * limits.MAX_DAYS, "rows")
     if not parts:
         raise ValueError("has a header but no rows.")
-    # The hour that repeats in autumn is one row of counts, so it is one row here too.
-    return pd.concat(parts).groupby("hour", as_index=False).mean()
+    return pd.concat(parts)
 
 
 def _match(header: Sequence[str], _: Columns) -> Match | None:

@@ -61,7 +61,8 @@ class CityModel:
         pair = pd.DataFrame({"hour": hour, "lead": lead}).groupby(["hour", "lead"]).ngroup()
         _, first = np.unique(pair, return_index=True)
         features, expected = _inputs(panel, conditions, hour[first], lead[first])
-        return (expected * self.line_.predict(features))[pair]
+        ceiling = panel.city_ceiling[(hour - lead).clip(0) // DAY]
+        return np.minimum((expected * self.line_.predict(features))[pair], ceiling)
 
 
 def _inputs(

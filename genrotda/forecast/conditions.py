@@ -1,6 +1,7 @@
 """What weather and holidays do to the city's trips: one Poisson regression."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ TERM_SIZES = {"holiday": 3.0, "bridge": 2.0, "after": 0.3, "eve": 0.2}
 MATTERS_MORE_FOR_LEISURE = ["warmth", "rain_chance", "wet_streets"]
 COMMUTING_SHARE = 0.15  # of all hours
 PENALTY_DAYS = 0.4
+WEEKS_OF_REST = 12  # the newest weeks show which days the city rests on
 
 
 @dataclass
@@ -44,11 +46,12 @@ class ConditionsModel:
 
     def fit(self, panel: Panel, weather: pd.DataFrame | None) -> Self:
         times, seen = panel.times, panel.city_seen
-        self.working_day_, self.weekend_ = _typical_days(panel)
+        self.days_of_rest_ = _days_of_rest(panel, special_days(self.holidays, times[::DAY]))
+        calendar = self._calendar(times)
+        self.working_day_, self.weekend_ = _typical_days(panel, calendar.is_weekend)
         if weather is not None:
             self.usual_weather_ = weather_features(weather, times)[seen].mean()
 
-        calendar = _Calendar.of(self.holidays, times)
         # A coefficient of 1 on such a term turns a working day's hours into a weekend's.
         to_weekend = np.log(self.weekend_ / self.working_day_)[times.hour]
         day_off_terms = calendar.day_off_terms.mul(to_weekend, axis=0)
@@ -59,7 +62,7 @@ class ConditionsModel:
             return self
 
         month = np.arange(len(times)) // (4 * WEEK)
-        hour_and_type = times.hour + DAY * (times.day_of_week >= 5)
+        hour_and_type = times.hour + DAY * calendar.is_weekend
         levels = [_own_level(groups[seen]) for groups in (month, hour_and_type)]
         features = sparse.hstack([sparse.csr_array(terms.to_numpy()), *levels], format="csr")
         usual = panel.network * self._typical(times, calendar.day_off.to_numpy())
@@ -73,10 +76,13 @@ class ConditionsModel:
             coefficients = self.coefficients_.reindex(terms.columns, fill_value=0)
             return terms.to_numpy() @ coefficients.to_numpy()
 
-        calendar = _Calendar.of(self.holidays, times)
+        calendar = self._calendar(times)
         day_off = (calendar.day_off.to_numpy() + weighted_sum(calendar.day_off_terms)).clip(0, 1)
         effect = np.exp(weighted_sum(self._level_terms(calendar, weather)))
         return Conditions(self._typical(times, day_off) * effect, day_off)
+
+    def _calendar(self, times: pd.DatetimeIndex) -> "_Calendar":
+        return _Calendar.of(special_days(self.holidays, times[::DAY], self.days_of_rest_), times)
 
     def _typical(self, times: pd.DatetimeIndex, day_off: np.ndarray) -> np.ndarray:
         return self.working_day_[times.hour] ** (1 - day_off) * self.weekend_[times.hour] ** day_off
@@ -108,9 +114,8 @@ class _Calendar:
     terms: pd.DataFrame  # what changes the number of trips
 
     @classmethod
-    def of(cls, holidays: Holidays, times: pd.DatetimeIndex) -> Self:
-        days = special_days(holidays, times[::DAY])
-        is_weekend = days.index.day_of_week >= 5
+    def of(cls, days: pd.DataFrame, times: pd.DatetimeIndex) -> Self:
+        is_weekend = days.pop("weekend")
         day_off = days.kind.map(DAY_OFF_AT_FIRST).fillna(0).mask(is_weekend, 1)
 
         # Each special day has a term for its kind, which it shares, and one for its name.
@@ -121,8 +126,33 @@ class _Calendar:
         by_day = day_off, day_off_terms, terms
         return cls(*(table.reindex(times, method="ffill") for table in by_day))
 
+    @property
+    def is_weekend(self) -> np.ndarray:
+        return (self.day_off == 1).to_numpy()
 
-def _typical_days(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+
+def _days_of_rest(panel: Panel, days: pd.DataFrame) -> tuple[int, ...] | None:
+    """The weekdays whose hours are unlike the others', if those are clearly not the calendar's."""
+    trips = pd.DataFrame(panel.city.reshape(-1, DAY), days.index)
+    is_whole = panel.city_seen.reshape(-1, DAY).all(axis=1)
+    trips = trips[is_whole & trips.any(axis=1) & (days.kind != "holiday")].tail(WEEKS_OF_REST * 7)
+    by_weekday = np.sqrt(trips.div(trips.sum(axis=1), axis=0)).groupby(trips.index.day_of_week)
+    if by_weekday.ngroups < 5 or by_weekday.size().median() < 3:
+        return None
+    shapes = by_weekday.median()
+
+    def unexplained(weekend: tuple[int, ...]) -> float:
+        is_off = shapes.index.isin(weekend)
+        groups = (shapes.to_numpy()[these] for these in (is_off, ~is_off) if these.any())
+        return sum(np.square(group - group.mean(axis=0)).sum() for group in groups)
+
+    usually_off = days.weekend[trips.index].groupby(trips.index.day_of_week).mean() > 0.5
+    choices = [off for size in (1, 2, 3) for off in combinations(shapes.index, size)]
+    best = min(choices, key=unexplained)
+    return best if unexplained(best) < unexplained(tuple(shapes.index[usually_off])) / 2 else None
+
+
+def _typical_days(panel: Panel, is_weekend: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The trips in each of the 24 hours, on a working day and at the weekend."""
 
     def by_hour(values: np.ndarray) -> np.ndarray:
@@ -130,7 +160,6 @@ def _typical_days(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
 
     exposure = panel.network * panel.city_seen
     any_day = (by_hour(panel.city) + 0.5) / (by_hour(exposure) + 0.5)
-    is_weekend = panel.times.day_of_week >= 5
     working_day, weekend = (
         any_day * shrunk(by_hour(panel.city * these), by_hour(exposure * these) * any_day, pull=5)
         for these in (~is_weekend, is_weekend)

@@ -1,44 +1,58 @@
-"""Holidays, from a country's calendar or from a list of dates."""
+"""Weekends and holidays, from a country's calendar or from a list of dates."""
 
+import re
+from collections import Counter
 from collections.abc import Collection
 from datetime import date
+from functools import cache
 
 import holidays as calendars
+import numpy as np
 import pandas as pd
 
 Holidays = str | Collection[str | date] | None
 _ONE_DAY = pd.Timedelta(days=1)
 
 
-def holiday_names(holidays: Holidays, years: range) -> pd.Series:
-    """The name of each holiday, by date. A name is the same in every year."""
+def calendar(holidays: Holidays, years: range) -> pd.DataFrame:
+    """For each day: its holiday's `name`, which is the same in every year, and `weekend`."""
+    if isinstance(holidays, str) and holidays.strip()[:1].isdigit():
+        holidays = holidays.replace(",", " ").split()
     if isinstance(holidays, str):
-        holidays = _of_country(holidays)
-    if isinstance(holidays, calendars.HolidayBase):  # it fills itself only when it is asked
-        days = pd.date_range(date(years.start, 1, 1), date(years.stop, 1, 1)).date
-        names = {day: holidays[day] for day in days if day in holidays}
-    else:
-        names = _named_by_anniversary(_as_dates([] if holidays is None else holidays))
-    return pd.Series(list(names.values()), pd.to_datetime(list(names)), dtype=str)
+        return pd.concat(_of_place(holidays.strip(), year) for year in years)
+    if isinstance(holidays, calendars.HolidayBase):
+        return pd.concat(_of_year(holidays, year) for year in years)
+    names = _named_by_anniversary(_as_dates([] if holidays is None else holidays))
+    days = pd.date_range(date(years[0], 1, 1), date(years[-1], 12, 31))
+    named = pd.Series(names, dtype=str).reindex(days)
+    return pd.DataFrame({"name": named, "weekend": days.day_of_week >= 5})
 
 
-def special_days(holidays: Holidays, days: pd.DatetimeIndex) -> pd.DataFrame:
-    """For each of `days`, its `kind` and `name`; both are "" on an ordinary day."""
-    names = holiday_names(holidays, range(days.year.min() - 1, days.year.max() + 2))
+def special_days(
+    holidays: Holidays, days: pd.DatetimeIndex, weekend: Collection[int] | None = None
+) -> pd.DataFrame:
+    """For each of `days`: `weekend`, and a `kind` and `name`, which are "" on an ordinary day.
 
-    def holiday_on(shift: int) -> pd.Series:
-        return names.reindex(days + shift * _ONE_DAY).set_axis(days)
+    `weekend` takes the place of the calendar's days of the week; Monday is 0.
+    """
+    first, last = days.min() - 3 * _ONE_DAY, days.max() + _ONE_DAY
+    known = calendar(holidays, range(first.year, last.year + 1))
+    if weekend is not None:
+        known["weekend"] = known.index.day_of_week.isin(weekend)
+
+    def later(shift: int) -> pd.DataFrame:
+        return known.loc[days + shift * _ONE_DAY].set_axis(days)
 
     # A bridge is the one working day between a holiday and the weekend.
-    friday_after = holiday_on(-1).where(days.day_of_week == 4)
-    monday_before = holiday_on(+1).where(days.day_of_week == 0)
+    yesterday, today, tomorrow = later(-1), later(0), later(+1)
+    bridge = yesterday.name.where(tomorrow.weekend).fillna(tomorrow.name.where(yesterday.weekend))
     kinds = {
-        "eve": holiday_on(+1),
-        "after": holiday_on(-1).fillna(holiday_on(-2)).fillna(holiday_on(-3)),
-        "bridge": friday_after.fillna(monday_before),
-        "holiday": holiday_on(0),
+        "eve": tomorrow.name,
+        "after": yesterday.name.fillna(later(-2).name).fillna(later(-3).name),
+        "bridge": bridge.mask(today.weekend),
+        "holiday": today.name,
     }
-    table = pd.DataFrame({"kind": "", "name": ""}, days)
+    table = pd.DataFrame({"kind": "", "name": "", "weekend": today.weekend})
     for kind, holiday in kinds.items():  # the later kinds come first where two meet
         found = holiday.notna()
         table.loc[found, "kind"] = kind
@@ -46,16 +60,43 @@ def special_days(holidays: Holidays, days: pd.DatetimeIndex) -> pd.DataFrame:
     return table
 
 
-def _of_country(code: str) -> calendars.HolidayBase:
-    country, _, region = code.strip().upper().partition("-")
-    try:
+@cache
+def _of_place(code: str, year: int) -> pd.DataFrame:
+    country, _, region = code.upper().partition("-")
+
+    def of(region: str | None) -> calendars.HolidayBase:
         # Names would otherwise follow the language of the computer.
-        return calendars.country_holidays(country, region or None, language="en_US")
+        return calendars.country_holidays(country, region, years=year, language="en_US")
+
+    try:
+        regions = of(None).subdivisions
+        own = of({name.upper(): name for name in regions}.get(region, region or None))
     except (NotImplementedError, TypeError):
         raise ValueError(
             f"Unknown holidays {code!r}. Give a country's code, such as 'US', a region's, "
             "such as 'US-NJ', or a list of dates."
         ) from None
+    if not region:  # alone, a country has only the days that every one of its regions keeps
+        everywhere = [of(name) for name in regions]
+        for day, count in Counter(day for days in everywhere for day in days).items():
+            if count > len(regions) / 2 and day not in own:
+                own[day] = Counter(days[day] for days in everywhere if day in days).most_common()[
+                    0
+                ][0]
+    return _of_year(own, year)
+
+
+def _of_year(holidays: calendars.HolidayBase, year: int) -> pd.DataFrame:
+    days = pd.date_range(date(year, 1, 1), date(year, 12, 31))
+    # "Independence Day (observed)" is Independence Day. What comes every week is no holiday.
+    lists = [
+        [re.sub(r" \(.*\)$", "", name) for name in holidays.get_list(day)] for day in days.date
+    ]
+    counts = Counter(name for names in lists for name in names)
+    name = [next((name for name in names if counts[name] < 40), None) for names in lists]
+    is_off = ~np.array([holidays.is_working_day(day) for day in days.date])
+    weekend = is_off & (pd.isna(name) | days.day_of_week.isin(holidays.weekend))
+    return pd.DataFrame({"name": pd.array(name, "str"), "weekend": weekend}, days)
 
 
 def _as_dates(dates: Collection[str | date]) -> pd.DatetimeIndex:

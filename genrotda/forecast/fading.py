@@ -32,7 +32,7 @@ def _fading_by_filter(steps: np.ndarray, fade: float) -> np.ndarray:
 def earlier(values: np.ndarray, hours: int) -> np.ndarray:
     """`values` as they were `hours` before; 0 before the start."""
     shifted = np.zeros_like(values)
-    shifted[hours:] = values[: len(values) - hours]
+    shifted[hours:] = values[: max(len(values) - hours, 0)]
     return shifted
 
 

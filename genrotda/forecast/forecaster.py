@@ -9,10 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from genrotda.data.checks import check_demand
+from genrotda.data.ids import with_same_ids
 from genrotda.data.sources import Input
 from genrotda.data.weather import Weather, read_weather
 from genrotda.forecast.days_off import Holidays
-from genrotda.forecast.inputs import completed, joined, plain, rows_ahead
+from genrotda.forecast.inputs import (
+    completed,
+    joined,
+    plain,
+    rows_ahead,
+    warn_of_faulty,
+    warn_of_left_out,
+    with_closed_days,
+)
 from genrotda.forecast.model import Design, Model
 from genrotda.forecast.panel import Panel, Places
 from genrotda.forecast.totals import Replay, totals, with_quantiles
@@ -65,7 +74,8 @@ class DemandForecaster(BaseEstimator):
             weather = read_weather(weather, history.attrs.get("timezone"))
             weather = weather[weather.hour <= history.hour.max()]
             check_teaches(weather, history.hour)
-        self.model_ = Model().fit(Panel.of(history), weather, self.holidays, self.horizon)
+        panel, _, _ = _panel_of(history)
+        self.model_ = Model().fit(panel, weather, self.holidays, self.horizon)
         self.history_, self.weather_ = history, weather
         return self
 
@@ -84,7 +94,7 @@ class DemandForecaster(BaseEstimator):
     ) -> pd.DataFrame:
         """The `horizon` hours after `demand` ends, each from the newest counts.
 
-        It covers the stations in the last day of `demand`, and `new_stations`: a table or a file
+        It covers the stations in the last week of `demand`, and `new_stations`: a table or a file
         of `station_id`, `lat` and `lng`. The columns are those of `predict`.
         """
         forecast, _ = self.forecast_and_replay(demand, weather, new_stations)
@@ -107,8 +117,8 @@ class DemandForecaster(BaseEstimator):
         """The city's forecast, the usual share and the signals behind each row of `demand`."""
         check_is_fitted(self, "model_")
         check_demand(demand, "demand")
-        rows = plain(demand)
-        panel, hour, station = self._panel(rows)
+        past, rows = with_same_ids(self._past(demand), plain(demand))
+        panel, hour, station = _panel_of(rows, past)
         places = Places(hour, station, lead=np.full(len(rows), self.horizon))
         return self.model_.design(panel, self._weather(weather, rows, demand), places)
 
@@ -118,22 +128,25 @@ class DemandForecaster(BaseEstimator):
         """The forecast, and what `totals` needs beside it."""
         check_is_fitted(self, "model_")
         check_demand(demand, "demand")
-        demand = completed(demand, self.history_)
-        known = plain(demand)
-        ahead = rows_ahead(demand, self.horizon, new_stations)
-        panel, hour, station = self._panel(known, ahead)
+        past, known = with_same_ids(self._past(demand), demand)
+        own_ids = demand.station_id.set_axis(known.station_id)[
+            ~known.station_id.duplicated().to_numpy()
+        ]
+        known = with_closed_days(plain(completed(known, past)))
+        warn_of_left_out(known)
+        ahead = rows_ahead(known, self.horizon, new_stations)
+        panel, hour, station = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
+        hour, station = hour[len(known) :], station[len(known) :]
         weather = self._weather(weather, ahead, demand)
         end = np.flatnonzero(panel.city_seen)[-1]
         places = Places(hour, station, lead=hour - end)
+        if ahead.station_id.isin(own_ids.index).all():  # so that it joins with the caller's tables
+            ahead["station_id"] = ahead.station_id.map(own_ids)
         forecast = self._summarise(ahead, self.model_.design(panel, weather, places))
         return forecast, Replay(self.model_, panel, weather, end, np.unique(places.lead))
 
-    def _panel(self, *tables: pd.DataFrame) -> tuple[Panel, np.ndarray, np.ndarray]:
-        """The history and these tables in one panel, and where the last table's rows are in it."""
-        past = self.history_[self.history_.hour < tables[0].hour.min()]
-        panel = Panel.of(pd.concat([past, *tables], ignore_index=True))
-        last = slice(-len(tables[-1]), None)
-        return panel, panel.hour[last], panel.station[last]
+    def _past(self, demand: pd.DataFrame) -> pd.DataFrame:
+        return self.history_[self.history_.hour < demand.hour.min()]
 
     def _weather(
         self, weather: Weather | None, asked: pd.DataFrame, demand: pd.DataFrame
@@ -159,8 +172,19 @@ class DemandForecaster(BaseEstimator):
         return with_quantiles(table, self.model_.distribution(mean))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A forecaster from before version 0.6 has another model, so it fits again as it loads."""
-        has_old_model = state.pop("learner_", None) is not None
+        """A forecaster from before version 0.9 has another model, so it fits again as it loads."""
+        state.pop("learner_", None)
         super().__setstate__({"holidays": None} | state)
-        if has_old_model:
-            self.fit(self.history_)
+        conditions = getattr(state.get("model_"), "conditions_", None)
+        if "history_" in state and not hasattr(conditions, "days_of_rest_"):
+            self.fit(self.history_, weather=state.get("weather_"))
+
+
+def _panel_of(
+    rows: pd.DataFrame, past: pd.DataFrame | None = None
+) -> tuple[Panel, np.ndarray, np.ndarray]:
+    """Both tables in one panel, and the hour and station of each of `rows` in it."""
+    panel = Panel.of(with_closed_days(pd.concat([rows, past], ignore_index=True)))
+    these = slice(len(rows))
+    warn_of_faulty(rows[panel.faulty[these]])
+    return panel, panel.hour[these], panel.station[these]

@@ -1,23 +1,34 @@
 """The forecaster's tables: the counts that it is given, and the rows that it forecasts."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
 from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.demand import read_stations
+from genrotda.data.demand import read_lists
+from genrotda.data.ids import with_same_ids
 from genrotda.data.observed.system import MISSING_AT_AN_END
+from genrotda.data.observed.usual import closed_days
+from genrotda.data.positions import with_ids_of
 from genrotda.data.sources import Input
 from genrotda.data.times import skipped_hours
 
 _COLUMNS = ["station_id", "hour", "trips", "lat", "lng"]
 _ATTRS = ["timezone", "stray_stations"]
 _DAY = pd.Timedelta(days=1)
+_HOURS_OF_A_DAY = np.arange(24).astype("m8[h]")
 _FARTHEST_KM = 100
+GONE_AFTER = pd.Timedelta(days=7)  # until then, a station's counts may only be late
+
+
+class CountsWarning(UserWarning):
+    """The forecast is made, but it leaves out a count or a station."""
 
 
 def plain(demand: pd.DataFrame) -> pd.DataFrame:
-    """Only what the model uses, in the types that it expects."""
-    table = demand.reindex(columns=_COLUMNS).astype({"station_id": str, "trips": float})
+    """Only what the model uses."""
+    table = demand.reindex(columns=_COLUMNS).astype({"trips": float})
     table.attrs = {name: demand.attrs[name] for name in _ATTRS if name in demand.attrs}
     return table
 
@@ -31,12 +42,34 @@ def joined(spans: dict[str, pd.DataFrame | None]) -> pd.DataFrame:
             tables.append(plain(span))
     if not tables:
         raise ValueError("Both tables are empty.")
+    tables = with_same_ids(*tables)
     if len(tables) == 1:
         return tables[0]
     both = pd.concat(tables, ignore_index=True).drop_duplicates(["station_id", "hour", "trips"])
     if both.duplicated(["station_id", "hour"]).any():
         raise ValueError("The two tables give different counts for the same station and hour.")
     both.attrs = tables[-1].attrs
+    return both
+
+
+def is_as_read(demand: pd.DataFrame) -> bool:
+    return demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
+
+
+def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
+    """Add the zeros of the days that are closed every week, as `read_demand` does."""
+    hourly = demand.groupby("hour").trips.sum()
+    daily = hourly.groupby(hourly.index.normalize()).sum()
+    missing = closed_days(daily).difference(daily.index) if daily.any() else daily.index[:0]
+    if hourly.index[-1].hour < hourly.index.hour.max():  # the last day is not over
+        missing = missing[missing < hourly.index[-1]]
+    if missing.empty:
+        return demand
+    hours = pd.DataFrame({"new_hour": missing.repeat(24) + np.tile(_HOURS_OF_A_DAY, len(missing))})
+    hours["hour"] = hourly.index[hourly.index.searchsorted(hours.new_hour) - 1]
+    zeros = hours.merge(demand).assign(hour=lambda rows: rows.pop("new_hour"), trips=0)
+    both = pd.concat([demand, zeros[demand.columns]], ignore_index=True)
+    both.attrs = demand.attrs
     return both
 
 
@@ -47,8 +80,7 @@ def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
     A table that was cut down after reading lacks its rows on purpose, and stays as it is.
     """
     first, last = demand.hour.min(), demand.hour.max()
-    as_read = demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
-    if not as_read or last - first >= 2 * _DAY:
+    if not is_as_read(demand) or last - first >= 2 * _DAY:
         return demand
     day_before = without_strays(history[history.hour.between(first - _DAY, first, "left")])
 
@@ -68,18 +100,40 @@ def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
 
 
 def rows_ahead(demand: pd.DataFrame, horizon: int, new_stations: Input | None) -> pd.DataFrame:
-    """Each station of the last day, and each new one, in each of the next `horizon` hours."""
+    """Each station of the last week, and each new one, in each of the next `horizon` hours."""
     end = demand.hour.max()
     hours = pd.date_range(end, periods=horizon + 2, freq="h")[1:]
     hours = hours[~skipped_hours(hours, demand.attrs.get("timezone"))][:horizon]
 
-    last_day = without_strays(demand[demand.hour > end - _DAY])
-    stations = last_day[["station_id"]].drop_duplicates()
-    if new_stations is not None:
-        new = read_stations(new_stations, "new_stations")
-        _check_places(new, plain(last_day).drop_duplicates("station_id"))
-        stations = pd.concat([stations.astype(str), new]).drop_duplicates("station_id")
-    return stations.merge(pd.DataFrame({"hour": hours}), how="cross")
+    stations = without_strays(demand[demand.hour > end - GONE_AFTER]).drop_duplicates("station_id")
+    ids = stations[["station_id"]]
+    lists = [table for file in read_lists(new_stations, "new_stations") for table in file.stations]
+    for listed in lists:
+        new = with_ids_of(stations, listed).query("station_id not in @ids.station_id")
+        _check_places(new, plain(stations))
+        ids = pd.concat([ids, new]).drop_duplicates("station_id")
+    return ids.merge(pd.DataFrame({"hour": hours}), how="cross")
+
+
+def left_out(demand: pd.DataFrame) -> pd.Series:
+    """The last hour of each station that gets no forecast, the latest first."""
+    last = without_strays(demand).groupby("station_id").hour.max().sort_values(ascending=False)
+    return last[last <= demand.hour.max() - GONE_AFTER]
+
+
+def warn_of_left_out(demand: pd.DataFrame) -> None:
+    lately = left_out(demand[demand.hour > demand.hour.max() - 2 * GONE_AFTER])
+    if len(lately):
+        message = f"No forecast for {list(lately.index)}: they have had no counts for a week."
+        warnings.warn(message, CountsWarning, stacklevel=2)
+
+
+def warn_of_faulty(rows: pd.DataFrame) -> None:
+    newest = rows.nlargest(5, "hour").itertuples()
+    named = "; ".join(f"{row.trips:.0f} at {row.station_id!r}, {row.hour}" for row in newest)
+    if named:
+        message = f"Took {len(rows):,} count(s) to be faulty, and used the usual count: {named}."
+        warnings.warn(message, CountsWarning, stacklevel=2)
 
 
 def _check_places(new: pd.DataFrame, known: pd.DataFrame) -> None:

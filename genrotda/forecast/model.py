@@ -23,6 +23,7 @@ TRAINING_ROWS, SPREAD_ROWS = 120_000, 20_000
 # The stations' habits have faded after a year, so older counts serve the city's model only.
 # The first weeks of that year only build up the habits.
 STATIONS_PAST, WARM_UP = 52 * WEEK, 12 * WEEK
+_CLOSED = 1e-12  # the share of a closed station: as good as 0, but it has a logarithm
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Design:
     signals: pd.DataFrame
     share: np.ndarray  # the station's usual share of the city's trips
     city: np.ndarray  # the forecast of the city's trips
+    ceiling: np.ndarray  # no forecast for the station is higher
 
 
 class Model:
@@ -57,9 +59,8 @@ class Model:
         expected = design.share * panel.city[places.hour]
         self.learner_ = ResidualLearner().fit(design.signals, trips, expected)
 
-        some = slice(SPREAD_ROWS)
-        sample = Design(design.signals[some], design.share[some], design.city[some])
-        self.spread_ = fit_spread(self.mean(sample), trips[some])
+        sample = Design(**{name: rows[:SPREAD_ROWS] for name, rows in vars(design).items()})
+        self.spread_ = fit_spread(self.mean(sample), trips[:SPREAD_ROWS])
         return self
 
     def design(self, panel: Panel, weather: pd.DataFrame | None, places: Places) -> Design:
@@ -76,18 +77,20 @@ class Model:
         def shares(age: int) -> np.ndarray:
             return usual_shares(recent, day_off, age)
 
-        share = places.look_up(shares)
+        share = places.look_up(shares).clip(_CLOSED)
         expected = shares(DAY) * recent.city[:, None].astype(np.float32)
         signals = station_signals(recent, expected, day_off, places).assign(
             lead=places.lead,
             hour_of_day=places.hour % DAY,
             day_off=day_off[places.hour, 0],
-            log_share=np.log(share * recent.present.sum(axis=1)[places.hour]),
+            log_share=np.log(share * recent.present.sum(axis=1).clip(1)[places.hour]),
         )
-        return Design(signals, share, city)
+        ceiling = recent.ceiling[(places.hour - places.lead).clip(0) // DAY, places.station]
+        return Design(signals, share, city, ceiling)
 
     def mean(self, design: Design) -> np.ndarray:
-        return design.city * design.share * self.learner_.predict(design.signals)
+        mean = design.city * design.share * self.learner_.predict(design.signals)
+        return np.minimum(mean, design.ceiling)
 
     def distribution(self, mean: np.ndarray) -> stats.rv_discrete:
         """The frozen negative binomial of the station-hours that have these means."""

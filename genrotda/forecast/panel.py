@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from genrotda.counts.poisson import shrunk
+from genrotda.forecast.bounds import always_closed, ceilings, tame
 from genrotda.forecast.fading import DAY, WEEK, earlier, remembered
 
 LONGEST_GAP_WEEKS = 3  # a longer pause counts as this long, so last year fades but stays of use
@@ -25,11 +26,13 @@ class Panel:
 
     counts: np.ndarray  # hours by stations; 0 where not observed
     seen: np.ndarray  # whether the count was observed
-    present: np.ndarray  # whether the table has a row there: observed, or to be forecast
+    present: np.ndarray  # whether the station is open there: observed, or to be forecast
+    ceiling: np.ndarray  # days by stations
     times: pd.DatetimeIndex
     neighbours: sparse.csr_array
     hour: np.ndarray  # for each row of the table, its place in the arrays
     station: np.ndarray
+    faulty: np.ndarray  # and whether its count was replaced
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Panel":
@@ -49,17 +52,29 @@ class Panel:
         positions = table[["lat", "lng"]].groupby(station).first().to_numpy(float)
         seen = ~np.isnan(counts)
         counts[~seen] = 0
-        return cls(counts, seen, present, times, _neighbours(positions), hour, station)
+
+        ceiling = ceilings(counts)
+        faulty = tame(counts, seen, ceiling)[hour, station]
+        closed = always_closed(counts, seen) | always_closed(citywide(counts), seen.any(axis=1))
+        is_open = ~closed.repeat(DAY, axis=0)
+        counts, seen, present = (values * is_open for values in (counts, seen, present))
+        neighbours = _neighbours(positions)
+        return cls(counts, seen, present, ceiling, times, neighbours, hour, station, faulty)
 
     def since(self, first: int) -> "Panel":
         """The arrays from hour `first` on, which must begin a week."""
         arrays = "counts", "seen", "present", "times"
-        return replace(self, **{name: getattr(self, name)[first:] for name in arrays})
+        by_hour = {name: getattr(self, name)[first:] for name in arrays}
+        return replace(self, ceiling=self.ceiling[first // DAY :], **by_hour)
 
     @cached_property
     def city(self) -> np.ndarray:
         """The trips of all stations in each hour."""
         return self.counts.sum(axis=1, dtype=float)
+
+    @cached_property
+    def city_ceiling(self) -> np.ndarray:
+        return ceilings(self.city)[:, 0]
 
     @cached_property
     def city_seen(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from genrotda.forecast.days_off import calendar
 from genrotda.method import parameters
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg
 
@@ -159,6 +160,7 @@ class Settings(Protocol):
     """A Dask scheduler's address, to fit on a cluster."""
 
     def check_own_data(self) -> None:
+        calendar(self.holidays or None, range(2025, 2026))
         for name in "before", "weather":
             if getattr(self, name) and not self.after:
                 raise ValueError(f"{name} needs after too. Give a single period as after.")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genrotda.data.checks import check_demand, without_strays
+from genrotda.data.ids import with_same_ids
 from genrotda.study.features import CALENDAR, LAG_NAME, TRANSFER, add_features, locate
 from genrotda.study.samples import HIDDEN, Task
 from genrotda.study.settings import DEFAULT, Protocol
@@ -23,6 +24,9 @@ def make_task(
     chosen = [*(anchor_features or []), *(transfer_features or [])]
     more_lags = [lag for lag in chosen if LAG_NAME.fullmatch(lag) and lag not in before]
     lags = list(dict.fromkeys(TRANSFER + more_lags))
+    check_demand(before, f"{name}: before")
+    check_demand(after, f"{name}: after")
+    before, after = with_same_ids(before, after)
     source = _prepare(before, f"{name}: before", lags, protocol.min_trips, until_day=None)
     target = _prepare(after, f"{name}: after", lags, protocol.min_trips, protocol.test_from - 1)
     places, note = locate(source, target)
@@ -52,7 +56,6 @@ def make_task(
 def _prepare(
     demand: pd.DataFrame, name: str, lags: list[str], min_trips: int, until_day: int | None
 ) -> pd.DataFrame:
-    check_demand(demand, name)
     if taken := [column for column in ["day", "size", *CALENDAR, *lags] if column in demand]:
         raise ValueError(
             f"{name} has columns that the protocol makes itself: {taken}. Rename them."
@@ -61,7 +64,7 @@ def _prepare(
     if rows.empty:
         when = f" before day {until_day + 1}" if until_day else ""
         raise ValueError(f"{name}: no station has {min_trips} trips{when}.")
-    rows = rows.reset_index(drop=True).astype({"station_id": str})
+    rows = rows.reset_index(drop=True)
     return rows.assign(lat=rows.get("lat", np.nan), lng=rows.get("lng", np.nan))
 
 

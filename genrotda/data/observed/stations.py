@@ -1,5 +1,6 @@
 """The hours in which a station was not there, while the system ran."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -16,9 +17,7 @@ EVIDENCE = 12  # chance gives such a silence once in e^12, or 160,000, times
 NEW_PERIOD = pd.Timedelta(days=7)
 
 
-def absences(
-    counts: np.ndarray, listed: np.ndarray, hours: pd.DatetimeIndex, strays: np.ndarray
-) -> np.ndarray:
+def absences(counts: np.ndarray, listed: np.ndarray, hours: pd.DatetimeIndex) -> np.ndarray:
     """Stations by observed hours: a number in `REASONS`. `listed` is where the input has a row."""
     reasons = np.zeros(counts.shape, np.int8)
     for period in _periods(counts, hours):
@@ -28,17 +27,32 @@ def absences(
         reasons[~present, period] = np.where(seen_before, GONE, NOT_OPEN_YET)[~present, None]
         for station in np.flatnonzero(present):
             reasons[station, period] = _absences_of(counts[station, period], system)
-    reasons[strays] = np.where(listed[strays], OBSERVED, STRAY_STATION)
-
-    # A table that writes out its zeros means something else by a row that it leaves out.
-    unlisted = ~listed & (reasons == OBSERVED)
-    cells = {"zeros": listed & (counts == 0), "listed": listed, "unlisted": unlisted}
-    by_hour = pd.DataFrame({name: flags.sum(axis=0) for name, flags in cells.items()})
-    month = by_hour.groupby(hours.to_period("M")).transform("sum")
-    nearly_full = month.unlisted < month.listed / 10
-    writes_zeros = (month.zeros > month.unlisted) | (nearly_full & (month.zeros > 0))
-    reasons[unlisted & writes_zeros.to_numpy()] = NOT_LISTED
+        shared = _shared_outages(counts[:, period]) & (reasons[:, period] == OBSERVED)
+        reasons[:, period][shared] = CLOSED
     return reasons
+
+
+def _shared_outages(counts: np.ndarray) -> np.ndarray:
+    """One station may be empty for days. If many fall silent together, their feed has failed."""
+    silent = np.zeros(counts.shape, bool)
+    silences = [(n, part) for n, trips in enumerate(counts) for part in _silences(trips)]
+    for station, silence in silences:
+        silent[station, silence] = True
+    share = counts.sum(axis=1) / max(counts.sum(), 1)
+    whole_system = counts.sum(axis=0) / (share @ ~silent).clip(0.01)
+    stations_out = np.zeros(counts.shape[1])
+    for station, silence in silences:
+        missing = share[station] * whole_system[silence].sum()
+        if missing >= MISSING_INSIDE and silence.stop - silence.start < LEAST_HOURS[CLOSED]:
+            habit = _habit(np.flatnonzero(counts[station]), CLOSED, counts.shape[1])
+            stations_out[silence] += silence.stop - silence.start >= 1.5 * habit
+    return silent & (stations_out >= max(3, np.count_nonzero(share) / 10))
+
+
+def _silences(trips: np.ndarray) -> Iterator[slice]:
+    first, after = runs(trips == 0)
+    long = after - first >= min(LEAST_HOURS.values())
+    return map(slice, first[long], after[long])
 
 
 def _periods(counts: np.ndarray, hours: pd.DatetimeIndex) -> list[slice]:
@@ -79,9 +93,7 @@ def _absences_of(trips: np.ndarray, system: np.ndarray) -> np.ndarray:
     visits = np.sqrt(trips).sum() - np.sqrt(trips.max())
     while_open = system[busy[0] : busy[-1] + 1].sum()
 
-    first, after = runs(trips == 0)
-    long = after - first >= min(LEAST_HOURS.values())
-    for silence in map(slice, first[long], after[long]):
+    for silence in _silences(trips):
         kind = _kind_of(silence, len(trips))
         length, elsewhere = silence.stop - silence.start, system[silence].sum()
         otherwise = while_open - elsewhere if kind == CLOSED else while_open

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,48 @@ import pandas as pd
 THIN = 0.05  # a share of the typical day's trips that is next to nothing
 _NEARBY_DAYS, _NEARBY_WEEKS = 15, 9
 _BUSY_HOUR = 10  # trips
+_DAY, _WEEK = pd.Timedelta(days=1), pd.Timedelta(days=7)
+
+
+def closed_days(daily: pd.Series) -> pd.DatetimeIndex:
+    """The days that are closed week after week. `daily` has the trips of each day that is listed.
+
+    If the input leaves such days out, those that follow its last day are known too.
+    """
+    open_days = daily.index[daily >= THIN * _typical(daily.to_numpy())]
+    pauses = [pair for pair in pairwise(open_days) if _DAY < pair[1] - pair[0] <= _WEEK]
+    silent = {day for pause in pauses for day in pd.date_range(*pause, inclusive="neither")}
+    closed = set()
+    for day in silent:
+        weeks = 3 if day.day_of_week in open_days.day_of_week else 2
+        if silent.issuperset(in_a_row := [day + week * _WEEK for week in range(weeks)]):
+            closed.update(in_a_row)
+    are_listed = (daily[daily.index.isin(closed)] == 0).any()
+    day = open_days[-1] + _DAY
+    while day - _WEEK in closed and (day in daily or not are_listed):
+        closed.add(day)
+        day += _DAY
+    return pd.DatetimeIndex(sorted(closed), dtype=daily.index.dtype)
+
+
+def capped(trips: np.ndarray) -> np.ndarray:
+    """For judging what is usual, which one wild count must not decide."""
+    counted = trips[trips > 0]
+    return trips.clip(0, 10 * np.quantile(counted, 0.98, method="lower") if len(counted) else 0)
+
+
+def _typical(daily: np.ndarray) -> float:
+    """The size of the day on which the median trip was made. Stray dates cannot move it."""
+    return float(np.quantile(daily, 0.5, weights=daily, method="inverted_cdf"))
 
 
 @dataclass
 class Timeline:
-    """The days that have trips, one after the other. `trips` is their hours by 60 minutes."""
+    """The days that have trips or are `closed`, in order. `trips` is their hours by 60 minutes."""
 
     days: pd.DatetimeIndex
     trips: np.ndarray
+    closed: np.ndarray
 
     @cached_property
     def hours(self) -> pd.DatetimeIndex:
@@ -33,9 +68,7 @@ class Timeline:
 
     @cached_property
     def typical_day(self) -> float:
-        """The size of the day on which the median trip was made. Stray dates cannot move it."""
-        daily = self.hourly.reshape(-1, 24).sum(axis=1)
-        return float(np.quantile(daily, 0.5, weights=daily, method="inverted_cdf"))
+        return _typical(self.hourly.reshape(-1, 24).sum(axis=1))
 
     @cached_property
     def usual(self) -> np.ndarray:
@@ -54,9 +87,13 @@ class Timeline:
 
         weekdays, weekends = table[table.index.day_of_week < 5], table[table.index.day_of_week >= 5]
         if min(len(weekdays), len(weekends)) < 3:
-            return quartile(table).ravel()
+            weekdays = weekends = table
         is_weekend = self.days.day_of_week >= 5
-        return np.where(is_weekend[:, None], quartile(weekends), quartile(weekdays)).ravel()
+        usual = np.where(is_weekend[:, None], quartile(weekends), quartile(weekdays))
+        # Not every city rests on Saturday and Sunday.
+        often = table.groupby(table.index.day_of_week).transform("size") >= 3
+        own = on_this_weekday[often].reindex(self.days).to_numpy()
+        return (np.where(own < usual / 4, own, usual) * ~self.closed[:, None]).ravel()
 
     @cached_property
     def has_minutes(self) -> np.ndarray:

@@ -1,0 +1,44 @@
+"""The hours that a table of counts leaves out: are they zeros, or unknown?"""
+
+import numpy as np
+import pandas as pd
+
+FEW_ONES = 0.01  # where so few counts are 1, hardly any can be 0
+_ENOUGH_MINUTES = 20 * 60
+
+
+def unknown_hours(
+    minutes: dict[str, np.ndarray], is_open: np.ndarray, hours: pd.DatetimeIndex
+) -> np.ndarray:
+    """Stations by hours. So are the `minutes` that are "listed", or are "zeros" or "ones"."""
+    minutes = minutes | {"unlisted": (60 - minutes["listed"]).clip(0) * is_open}
+    month, _ = pd.factorize(hours.to_period("M"))
+    starts = np.flatnonzero(np.diff(month, prepend=-1))
+    station = {name: np.add.reduceat(grid, starts, axis=1) for name, grid in minutes.items()}
+    table = {name: sums.sum(axis=0) for name, sums in station.items()}
+
+    # A table that writes out its zeros means something else by a row that it leaves out.
+    nearly_full = table["unlisted"] < table["listed"] / 10
+    writes_zeros = (table["zeros"] > table["unlisted"]) | (nearly_full & (table["zeros"] > 0))
+    # So does one that has no zeros to write. Otherwise zeros would be about as common as ones.
+    has_no_zeros = table["unlisted"] < table["ones"] / 4
+    has_no_zeros &= table["listed"] >= _ENOUGH_MINUTES
+    for sums in table, station:
+        is_busy = (sums["ones"] < FEW_ONES * sums["listed"]) & (sums["listed"] >= _ENOUGH_MINUTES)
+        has_no_zeros = has_no_zeros | is_busy
+
+    unlisted = minutes["unlisted"] > 0
+    unknown = unlisted & has_no_zeros[:, month]
+    if unknown.any():
+        unknown &= ~_never_listed(minutes["listed"], hours)
+    return unknown | (unlisted & writes_zeros[month])
+
+
+def _never_listed(listed: np.ndarray, hours: pd.DatetimeIndex) -> np.ndarray:
+    """An hour of the day, or of the week, that is left out every time is part of a timetable."""
+    never = np.zeros(listed.shape, bool)
+    for times in [hours.hour], [hours.day_of_week, hours.hour]:
+        such_hours = pd.DataFrame(listed.T).groupby(times)
+        often = such_hours.transform("size").to_numpy() >= 3
+        never |= (such_hours.transform("max").to_numpy().T == 0) & often
+    return never
