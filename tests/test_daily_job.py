@@ -82,11 +82,16 @@ def test_the_backtest_by_hand(june):
     week_before = june.assign(hour=june.hour + 168 * HOUR).set_index(["station_id", "hour"]).trips
     assert len(rows) == 6 * (72 - 6)
     assert list(rows.last_week) == list(week_before.reindex([rows.station_id, rows.hour]))
-    ours, last_week = result.scores.itertuples()
+    ours, last_week, four_weeks = result.scores.itertuples()
     assert ours.mae_whole == pytest.approx((rows["median"] - rows.trips).abs().mean())
     assert ours.bias == pytest.approx(rows["mean"].sum() / rows.trips.sum() - 1)
     assert ours.daily_error == pytest.approx((days["mean"] / days.trips - 1).abs().mean())
     assert last_week.mae_whole == pytest.approx((rows.last_week - rows.trips).abs().mean())
+    counts = june.set_index(["station_id", "hour"]).trips
+    weeks = [counts.reindex([rows.station_id, rows.hour - n * 168 * HOUR]) for n in (1, 2, 3, 4)]
+    mean = np.nanmean(weeks, axis=0)
+    assert four_weeks.mae_whole == pytest.approx(np.abs(mean.round() - rows.trips).mean())
+    assert four_weeks.rmse == pytest.approx(np.sqrt(np.square(mean - rows.trips).mean()))
     assert ours.mae_whole < last_week.mae_whole
 
 
@@ -110,7 +115,7 @@ def test_the_backtest_scores_the_very_forecast_that_is_delivered(counts, june, c
     forecast_command(["so-far.csv", *options, "--out", "one.csv", "--totals", "one-day.csv"])
     for past, delivered in ("all.csv", "one.csv"), ("days.csv", "one-day.csv"):
         scored = pd.read_csv(past).query("counts_end == '2025-06-28 06:00:00'")
-        scored = scored.drop(columns=["trips", "last_week"])
+        scored = scored.drop(columns=["trips", "last_week", "four_weeks"])
         pd.testing.assert_frame_equal(scored, pd.read_csv(delivered), atol=2e-6)
     assert pd.read_csv("one.csv").hour.max() == "2025-06-29 23:00:00"
 

@@ -124,7 +124,9 @@ def test_a_station_has_no_rows_before_it_opens_while_it_is_closed_or_after_it_go
     assert (missing[missing > 0] // 24).to_dict() == {"SIM0000": 17, "SIM0001": 10, "SIM0002": 10}
     reasons = [demand.attrs["unobserved"][why] for why in ("not open yet", "closed", "gone")]
     assert reasons == list(missing[:3])
-    assert "SIM0002" not in set(DemandForecaster().fit(None, demand).forecast(demand).station_id)
+    with pytest.warns(UserWarning, match=r"No forecast for \['SIM0002'\]"):
+        forecast = DemandForecaster().fit(None, demand).forecast(demand)
+    assert "SIM0002" not in set(forecast.station_id)
 
 
 def test_a_few_trips_from_the_next_file_leave_a_day_of_counts_whole(city, trips):

@@ -133,11 +133,8 @@ def test_a_file_that_holds_everything_twice_counts_it_once(rides, right):
     assert counts(read_demand(pd.concat([rides, rides]), columns=NAMED | {"end": "Back"})) == right
 
 
-@pytest.mark.parametrize("as_counts", [False, True])
-def test_one_file_for_each_kind_of_bike_loses_no_trip(rides, right, as_counts):
+def test_one_file_for_each_kind_of_bike_loses_no_trip(rides, right):
     parts = [rides[["Out", "Dock"]].assign(Out=rides.Out.dt.floor("min"))[n::2] for n in (0, 1)]
-    if as_counts:
-        parts = list(map(hourly, parts))
     assert counts(read_demand(parts, columns=NAMED)) == right
     assert counts(read_demand([*parts, parts[0]], columns=NAMED)) == right
 

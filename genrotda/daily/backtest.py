@@ -163,7 +163,7 @@ def starts_of(demand: pd.DataFrame, horizon: int, days: int, at: int) -> pd.Date
 
 
 def _counted(counts: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
-    """`trips` and the rivals, for each of the `rows`. `counts` is by hour, or by station and hour."""
+    """`trips` and the rivals, for each of the `rows`. `counts` is by hour, or station and hour."""
 
     def earlier(weeks: int) -> np.ndarray:
         keys = rows.assign(hour=rows.hour - weeks * _WEEK).set_index(counts.index.names).index

@@ -25,14 +25,19 @@ def check_counts(records: Records, table: Table, zone: str | None) -> None:
         rows["is_repeat"] = _copies(rows, table, zone)
     records.has_totals = is_regular and "end_station_id" not in roles
     if records.has_totals:
-        since_first = start - pd.Series(start).groupby(rows["station"]).transform("min").to_numpy()
-        steps = np.full(rows["station"].max(initial=0) + 1, 60 * _MINUTE)
-        np.gcd.at(steps, rows["station"], since_first)
-        steps[np.bincount(rows["station"], minlength=1) == 1] = step
-        rows["minutes"][:] = steps[rows["station"]] // _MINUTE
+        rows["minutes"][:] = _steps(rows["station"], start, step) // _MINUTE
     elif (rows["trips"] == 0).any():
         rows["minutes"][:] = 60
     del rows["written_as"]
+
+
+def _steps(station: np.ndarray, start: np.ndarray, shortest: int) -> np.ndarray:
+    """The time from count to count, by station and day: a counter may go from quarters to hours."""
+    days = pd.Series(start).groupby([station, start // (24 * 60 * _MINUTE)])
+    day, steps = days.ngroup().to_numpy(), np.full(days.ngroups, 60 * _MINUTE)
+    np.gcd.at(steps, day, start - days.transform("min").to_numpy())
+    shown = pd.Series(steps, days.size().index).where(days.size() >= 4)
+    return shown.groupby(level=0).ffill().fillna(shortest).to_numpy()[day]
 
 
 def _copies(rows: Rows, table: Table, zone: str | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a station has shown so far bounds its counts and its forecasts. Arrays are hours by stations."""
+"""What a station has shown bounds its counts and its forecasts. Arrays are hours by stations."""
 
 import numpy as np
 import pandas as pd

@@ -29,7 +29,7 @@ class Panel:
     present: np.ndarray  # whether the station is open there: observed, or to be forecast
     ceiling: np.ndarray  # days by stations
     times: pd.DatetimeIndex
-    neighbours: sparse.csr_array
+    positions: np.ndarray  # on a flat map; NaN where unknown
     hour: np.ndarray  # for each row of the table, its place in the arrays
     station: np.ndarray
     faulty: np.ndarray  # and whether its count was replaced
@@ -58,8 +58,7 @@ class Panel:
         closed = always_closed(counts, seen) | always_closed(citywide(counts), seen.any(axis=1))
         is_open = ~closed.repeat(DAY, axis=0)
         counts, seen, present = (values * is_open for values in (counts, seen, present))
-        neighbours = _neighbours(positions)
-        return cls(counts, seen, present, ceiling, times, neighbours, hour, station, faulty)
+        return cls(counts, seen, present, ceiling, times, _flat(positions), hour, station, faulty)
 
     def since(self, first: int) -> "Panel":
         """The arrays from hour `first` on, which must begin a week."""
@@ -101,11 +100,35 @@ class Panel:
         exposed = earlier(remembered(exposure.astype(np.float32), half_life), age)
         typical = (citywide(trips) + 0.01) / (citywide(exposed) + 0.01)
         local = typical * shrunk(self.nearby(trips), self.nearby(exposed) * typical, pull=5)
-        return local * shrunk(trips, exposed * local, pull=2)
+        sizes = local * shrunk(trips, exposed * local, pull=2)
+
+        is_known = self.present & (exposed > 0)
+        is_new = self.present & ~is_known & is_known.any(axis=1, keepdims=True)
+        for station in np.flatnonzero(is_new.any(axis=0)):
+            hours = np.flatnonzero(is_new[:, station])
+            if len(nearest := self._nearest(station, among=is_known[hours[0]])):
+                # The best places are taken first, so a new station is like its quietest neighbours.
+                sizes[hours, station] = np.quantile(sizes[np.ix_(hours, nearest)], 0.1, axis=1)
+        return sizes
+
+    def _nearest(self, station: int, among: np.ndarray) -> np.ndarray:
+        distance = np.linalg.norm(self.positions - self.positions[station], axis=1)
+        others = np.flatnonzero(among & np.isfinite(distance))
+        return others[distance[others].argsort(kind="stable")[:_NEIGHBOURS]]
 
     def nearby(self, values: np.ndarray) -> np.ndarray:
         """For each station, the sum of `values` over its nearest others."""
-        return values @ self.neighbours.T
+        return values @ self._neighbours.T
+
+    @cached_property
+    def _neighbours(self) -> sparse.csr_array:
+        known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))
+        size, count = len(self.positions), min(_NEIGHBOURS, len(known) - 1)
+        if count < 1:
+            return sparse.csr_array((size, size), dtype=np.float32)
+        nearest = cKDTree(self.positions[known]).query(self.positions[known], count + 1)[1][:, 1:]
+        pairs = known.repeat(count), known[nearest.ravel()]
+        return sparse.csr_array((np.ones(nearest.size, np.float32), pairs), shape=(size, size))
 
 
 @dataclass
@@ -150,12 +173,6 @@ def _hours_without_long_pauses(times: np.ndarray) -> tuple[np.ndarray, pd.Dateti
     return row, pd.DatetimeIndex(_A_MONDAY + hours * _HOUR)
 
 
-def _neighbours(positions: np.ndarray) -> sparse.csr_array:
-    known = np.flatnonzero(np.isfinite(positions).all(axis=1))
-    size, count = len(positions), min(_NEIGHBOURS, len(known) - 1)
-    if count < 1:
-        return sparse.csr_array((size, size), dtype=np.float32)
-    flat = positions[known] * [1, np.cos(np.radians(np.median(positions[known, 0])))]
-    nearest = cKDTree(flat).query(flat, count + 1)[1][:, 1:]
-    pairs = known.repeat(count), known[nearest.ravel()]
-    return sparse.csr_array((np.ones(nearest.size, np.float32), pairs), shape=(size, size))
+def _flat(positions: np.ndarray) -> np.ndarray:
+    """A degree east is shorter than a degree north."""
+    return positions * [1, np.cos(np.radians(pd.Series(positions[:, 0]).median()))]
