@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
+from genrotda.course.cells import checks_of
 from genrotda.course.command import grade, homework
-from genrotda.course.grading import checks_of
 
 SOURCE = ROOT / "homework/solution.py"
 HANDOUT = ROOT / "homework/homework.ipynb"

@@ -2,16 +2,20 @@
 
 import argparse
 import os
+import warnings
 from pathlib import Path
 
 import jupytext
 import nbformat
 import pandas as pd
 
-from genrotda.course.grading import checks_of, grade_one
+from genrotda.course.cells import checks_of
+from genrotda.course.grading import grading
 from genrotda.course.handout import without_solutions
 from genrotda.output import write_whole
 from genrotda.project import material
+
+_MADE_BY_PROGRAMS = {"__MACOSX", "__pycache__", ".ipynb_checkpoints", ".virtual_documents"}
 
 
 def homework(arguments: list[str]) -> None:
@@ -41,14 +45,17 @@ def grade(arguments: list[str]) -> None:
     if not most:
         raise ValueError(f'{options.solution} has no cell like # %% check="name" points=1.')
 
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # so that the kernels run on this Python
+    files = _submissions(options.folder)
+    _try_to_write(options.out)
+
     rows = []
-    for file in _submissions(options.folder):
-        name = file.relative_to(options.folder).as_posix()
-        row = {"file": name} | grade_one(file, solution, options.seconds)
-        rows.append(row)
-        result = f"{row['total']} of {sum(most.values())}" if "total" in row else row["remarks"]
-        print(f"{name}: {result}", flush=True)
+    quiet = warnings.catch_warnings(action="ignore")  # about cell ids, which do not matter here
+    with quiet, grading(files, solution, options.seconds) as graded:
+        for file, row in zip(files, graded, strict=True):
+            name = os.fsencode(file.relative_to(options.folder)).decode(errors="replace")
+            rows.append({"file": name} | row)
+            result = f"{row['total']} of {sum(most.values())}" if "total" in row else row["remarks"]
+            print(f"{name}: {result}", flush=True)
     grades = pd.DataFrame(rows, columns=["file", "total", *most, "remarks"]).convert_dtypes()
     write_whole({options.out: grades})
     print(f"Grades: {options.out}")
@@ -67,13 +74,28 @@ def _refuse_to_replace(file: Path) -> None:
         raise ValueError(f"{file} exists already. Delete it, or name another file.")
 
 
+def _try_to_write(file: Path) -> None:
+    """Now, and not after the whole class has run."""
+    try:
+        write_whole({file: pd.DataFrame()})
+        file.unlink()
+    except OSError as error:
+        raise ValueError(f"Cannot write {file}: {error.strerror}. Change --out.") from None
+
+
 def _submissions(folder: Path) -> list[Path]:
     """Every file gets a row, so that a student who sent a PDF or a zip is not overlooked."""
 
-    def is_hidden(file: Path) -> bool:
-        return any(part.startswith((".", "__")) for part in file.relative_to(folder).parts)
+    def gets_a_row(path: Path) -> bool:
+        parts = path.relative_to(folder).parts
+        if _MADE_BY_PROGRAMS.intersection(parts) or path.name.startswith("._"):
+            return False
+        if any(part.startswith(".") for part in parts):
+            return path.suffix.lower() == ".ipynb"
+        # The search does not enter a link or a locked folder, so these get a row too.
+        return not path.is_dir() or path.is_symlink() or not os.access(path, os.R_OK)
 
-    files = sorted(file for file in folder.rglob("*") if file.is_file() and not is_hidden(file))
+    files = sorted(filter(gets_a_row, folder.rglob("*")))
     if not files:
         raise ValueError(f"{folder} is not a folder with submissions in it.")
     return files

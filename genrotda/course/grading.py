@@ -1,110 +1,71 @@
-"""Grade one submission: run its cells, and then the checks as the solution has them."""
+"""Grade each submission as Run All shows it, with the solution's checks in the place of its own."""
 
-import logging
 import re
-import secrets
-import warnings
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
+from threading import Event
 from typing import Any
 
+import joblib
 import nbformat
-from nbclient import NotebookClient
-from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-_SILENT = logging.Logger("grading", logging.CRITICAL)  # the remarks say what went wrong
+from genrotda.course.cells import checks_of, code_of, steps_for
+from genrotda.course.kernel import run
+from genrotda.run.staging import staging_in, stop_processes
+
+Row = dict[str, Any]
 _USES_A_LIBRARY = re.compile(r"^\s*(from|import) +(ot\b|genrotda(?!\.study\.toys))", re.MULTILINE)
 
 
-def checks_of(solution: NotebookNode) -> list[NotebookNode]:
-    return [cell for cell in solution.cells if "check" in cell.metadata]
+@contextmanager
+def grading(files: list[Path], solution: NotebookNode, seconds: int) -> Iterator[Iterator[Row]]:
+    """A row for each file, in order, from all cores. However this ends, no kernel is left."""
+    stopped = Event()
+    with staging_in(Path(gettempdir())) as staging, ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        jobs = []
+        try:
+            for file in files:
+                jobs.append(pool.submit(_grade, file, solution, seconds, staging, stopped))
+            yield (job.result() for job in jobs)
+        finally:
+            stopped.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(job.done() for job in jobs):
+                stop_processes(staging)
+                time.sleep(0.3)
 
 
-def grade_one(file: Path, solution: NotebookNode, seconds: int) -> dict[str, Any]:
+def _grade(file: Path, solution: NotebookNode, seconds: int, staging: Path, stopped: Event) -> Row:
     """The points for each check, their total, and remarks. `seconds` is the limit for one cell."""
-    checks = checks_of(solution)
-    if file.suffix.lower() != ".ipynb":
+    if file.suffix.lower() != ".ipynb" or not file.is_file():
         return {"remarks": "Not graded: it is not an .ipynb file."}
     try:
-        code = _code_of(file)
+        cells = code_of(nbformat.reads(file.read_text("utf-8-sig"), 4))
+        steps = list(steps_for(cells, solution))
     except Exception as error:  # whatever is wrong with one file, the others must get their grades
         return {"remarks": f"Not graded: it cannot be read. {error}"[:200]}
-
-    # A check passes only if it runs to its last line, and so prints this word.
-    word = secrets.token_hex()
-    given = [cell.source for cell in solution.cells if "given" in cell.metadata.get("tags", [])]
-    endings = [f"{check.source}\nprint('{word}')" for check in checks]
-    cells = _executed([*code, *given, *endings], seconds)
+    starts = [" ".join(step.source.split())[:30] for step in steps]
+    try:
+        run(steps, seconds, staging, stopped)
+    except Exception as error:
+        return {"remarks": f"Not graded: it could not be run. {error}"[:200]}
 
     points, remarks = {}, []
-    for cell in cells[: len(code)]:
-        if _errors(cell):
-            start = " ".join(cell.source.split())[:30]
-            remarks.append(f'The cell "{start}" failed: {_why(cell)}')
+    if any(_USES_A_LIBRARY.search(cell.source) for cell in cells):
+        remarks.append("Read this one: it imports POT or the package's own method")
+    for start, step in zip(starts, steps, strict=True):
+        if step.remark and step.failure:
+            remarks.append(f'The cell "{start}" failed: {step.failure}')
             break  # the later ones often fail because of this one
-    for check, cell in zip(checks, cells[-len(checks) :], strict=True):
-        passed = any(word in output.get("text", "") for output in cell.outputs)
-        points[check.metadata.check] = check.metadata.points if passed else 0
-        if not passed:
-            remarks.append(f"{check.metadata.check}: {_why(cell)}")
-    if any(map(_USES_A_LIBRARY.search, code)):
-        remarks.insert(0, "Read this one: it imports POT or the package's own method")
+    for check in checks_of(solution):
+        name = check.metadata.check
+        failures = [step.failure for step in steps if step.check == name]
+        points[name] = 0 if all(failures) else check.metadata.points
+        if all(failures):
+            remarks.append(f"{name}: {failures[-1]}")
     return {"total": sum(points.values()), **points, "remarks": " | ".join(remarks)}
-
-
-def _code_of(file: Path) -> list[str]:
-    """The student's code, without their copy of the checks."""
-    with warnings.catch_warnings(action="ignore"):  # about cell ids, which do not matter here
-        notebook = nbformat.reads(file.read_text("utf-8-sig"), 4)
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    return [cell.source for cell in cells if "check" not in cell.metadata]
-
-
-def _executed(code: list[str], seconds: int) -> list[NotebookNode]:
-    """A cell that fails, hangs or kills its kernel does not stop the others."""
-    cells = [new_code_cell(source) for source in code]
-    left = list(cells)
-    while (fatal := _run(left, seconds)) is not None:
-        left.pop(fatal).outputs = [new_output("error", ename="Error", evalue="the kernel died")]
-    return cells
-
-
-def _run(cells: list[NotebookNode], seconds: int) -> int | None:
-    """In a new kernel and an empty folder. Return the place of the cell that killed the kernel."""
-    started = []
-    with TemporaryDirectory() as folder:
-        notebook = new_notebook()
-        notebook.cells = cells
-        client = NotebookClient(
-            notebook,
-            kernel_name="python3",
-            resources={"metadata": {"path": folder}},
-            allow_errors=True,
-            timeout=seconds,
-            interrupt_on_timeout=True,
-            error_on_timeout={"ename": "KeyboardInterrupt", "evalue": "", "traceback": []},
-            shutdown_kernel="immediate",
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-            on_cell_start=lambda cell, cell_index: started.append(cell_index),
-            log=_SILENT,
-        )
-        try:
-            client.execute()
-        except DeadKernelError:
-            return started[-1]
-    return None
-
-
-def _errors(cell: NotebookNode) -> list[NotebookNode]:
-    return [output for output in cell.outputs if output.output_type == "error"]
-
-
-def _why(cell: NotebookNode) -> str:
-    errors = _errors(cell)
-    if not errors or errors[0].ename == "KeyboardInterrupt":
-        return "it took too long"
-    if errors[0].ename == "NotImplementedError":
-        return "not written"
-    return f"{errors[0].ename}: {errors[0].evalue}"[:150]
