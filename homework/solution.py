@@ -11,11 +11,11 @@
 #
 # You write the method's four steps, as nine short functions. Each has a *stub*: a function whose
 # body is missing. Replace `raise NotImplementedError` with your code, run that cell, and then run the
-# check below it. A check prints "Passed", or stops with a message that says what is wrong.
+# check below it. A check prints "Passed", or stops and shows what it expected and what it got.
 #
 # - Keep each function's name and arguments. You may add cells.
 # - Use NumPy, torch and scikit-learn. Do not call POT (`ot`), or the method in the package `genrotda`.
-# - The same checks give your grade. Each gives all of its points or none.
+# - The same checks give your grade. Each gives all of its points or none. Write each answer above its check.
 # - Before you hand in this file, choose *Kernel > Restart Kernel and Run All Cells*, and save it.
 #
 # Notebooks [02](../notebooks/02_anchor_fit.ipynb) to [05](../notebooks/05_main_results.ipynb) explain
@@ -25,12 +25,41 @@
 import numpy as np
 import torch
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from genrotda.study.toys import drifting_sensor
 
 torch.set_num_threads(1)
+
+
+# %% tags=["given"]
+def returned(function: str, result: object, kind: type = object) -> object:
+    """For the checks: stop if a function returns nothing, or the wrong kind of thing."""
+    assert result is not None, f"{function}: expected a result, but got None. Is `return` missing?"
+    assert isinstance(result, kind), (
+        f"{function}: expected the type {kind.__name__}, but got {type(result).__name__}."
+    )
+    return result
+
+
+def expect(what: str, actual: object, expected: object, hint: str = "") -> None:
+    """For the checks: stop and show both values, unless they agree to about four decimals."""
+    actual = returned(what, actual)
+    actual = actual.detach().numpy() if isinstance(actual, Tensor) else actual
+    assert not isinstance(actual, tuple), f"{what}: expected one result, but got {len(actual)}."
+    actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
+    assert actual.shape == expected.shape or actual.size == expected.size == 1, (
+        f"{what}: expected the shape {expected.shape}, but got {actual.shape}."
+    )
+    agrees = np.abs(actual - expected) <= 1e-4 * np.maximum(np.abs(expected), 1)
+    if expected.size > 8:  # too many to show
+        what = f"{what} (the first wrong entries)"
+        actual, expected = actual[~agrees][:3], expected[~agrees][:3]
+    assert agrees.all(), (
+        f"{what}: expected {expected.round(4).tolist()}, but got {actual.round(4).tolist()}. {hint}"
+    )
+
 
 # %% [markdown]
 # ## Step 1: the anchor (2 points)
@@ -58,14 +87,23 @@ def fit_anchor(A: np.ndarray, y: np.ndarray) -> tuple[RandomForestRegressor, np.
 # %% check="anchor" points=2
 rng = np.random.default_rng(1)
 hours = rng.uniform(0, 24, (300, 1))
-counts = rng.poisson(np.where(hours[:, 0] < 12, 1, 20))
-forest, residuals = fit_anchor(hours, counts)
-assert abs(forest.predict([[18.0]])[0] - np.log(21)) < 0.4, "Fit the forest to log(1 + y)."
-assert hasattr(forest, "oob_prediction_"), "The forest must compute its out-of-bag values."
-assert np.allclose(residuals + forest.oob_prediction_, np.log1p(counts)), (
-    "The residual is z minus the out-of-bag value."
+counts = np.where(hours[:, 0] < 12, 0, 20)
+both = returned("fit_anchor", fit_anchor(hours.copy(), counts.copy()))
+expect("The number of results", len(both) if isinstance(both, tuple | list) else 1, 2)
+forest = returned("The first result", both[0], RandomForestRegressor)
+expect("The number of trees", forest.n_estimators, 100)
+expect("The fewest rows in a leaf", forest.min_samples_leaf, 6)
+assert hasattr(forest, "oob_prediction_"), (
+    "The forest: expected out-of-bag values, but got none. Fit it with oob_score=True."
 )
-assert (forest.n_estimators, forest.min_samples_leaf) == (100, 6), "Use 100 trees, and leaves of 6."
+expect("The number of rows that the forest saw", len(forest.oob_prediction_), 300)
+expect("a(A) where y is 0 and 20", forest.predict([[6.0], [18.0]]), np.log([1, 21]))
+
+# With noise, a row's out-of-bag value differs from the forest's prediction for it.
+stable, counts = np.hstack([hours, hours % 3]), rng.poisson(counts + 1)
+forest, residuals = fit_anchor(stable, counts.copy())
+expect("The number of columns that the forest saw", forest.n_features_in_, 2)
+expect("z minus the out-of-bag value", residuals, np.log1p(counts) - forest.oob_prediction_)
 print("Passed")
 
 # %% [markdown]
@@ -95,11 +133,20 @@ def mmd(u: Tensor, v: Tensor) -> Tensor:
 
 
 # %% check="mmd" points=1
-origin, pair = torch.tensor([[0.0]]), torch.tensor([[1.0], [2.0]], requires_grad=True)
-assert abs(mmd(pair, pair)) < 1e-6, "A set has the distance 0 from itself."
-assert abs(mmd(origin, pair) - 1.29774) < 1e-4, "For {0} and {1, 2}, the result is 1.2977."
-assert abs(mmd(pair, origin) - 1.29774) < 1e-4, "The order of the two sets must not matter."
-assert mmd(origin, pair).requires_grad, "Use torch's operations, and return a tensor."
+origin, pair = torch.tensor([[0.0]]), torch.tensor([[1.0], [2.0]])
+expect("mmd of {0} and {1, 2}", returned("mmd", mmd(origin, pair), Tensor), 1.29774)
+expect("mmd of {1, 2} and {0}", mmd(pair, origin), 1.29774)
+expect("mmd of a set and itself", mmd(pair, pair), 0)
+
+two_rows = torch.tensor([[0.0, 1.0], [1.0, 3.0]], requires_grad=True)
+three_rows = torch.tensor([[1.0, 0.0], [2.0, 2.0], [0.0, 2.0]])
+expect("mmd(two_rows, three_rows)", mmd(two_rows, three_rows), 0.3398)
+for distance in mmd(two_rows, three_rows), mmd(three_rows, two_rows):
+    two_rows.grad = torch.zeros(2, 2)
+    if distance.requires_grad:
+        distance.backward()
+    hint = "Keep every term a tensor: .item() and .detach() lose its derivative."
+    expect("The derivative of mmd", two_rows.grad, [[-0.1363, -0.0248], [-0.041, 0.1743]], hint)
 print("Passed")
 
 # %% [markdown]
@@ -137,29 +184,27 @@ def generator_loss(
 
 
 # %% check="generator" points=3
-# Simple functions stand in for the networks: h multiplies by a factor, and f adds up each row.
-old, new = torch.tensor([[2.0, 0.0], [0.0, 4.0]]), torch.tensor([[3.0, 0.0], [0.0, 6.0]])
+# Simple networks: h halves each row and turns the sign of its second number. f adds up each row.
+halve, add_up = nn.Linear(2, 2, bias=False), nn.Linear(2, 1, bias=False)
+halve.weight.data, add_up.weight.data = torch.tensor([[0.5, 0.0], [0.0, -0.5]]), torch.ones(1, 2)
+old = torch.tensor([[2.0, 0.0], [0.0, 4.0]])
+expect("G(T)", returned("generate", generate(halve, old), Tensor), [[3, 0], [0, 2]])
+expect("T, which generate must not change", old, [[2, 0], [0, 4]])
+
+new = torch.tensor([[2.0, 1.0], [1.0, 3.0], [4.0, 4.0], [0.0, 0.0]])
 few = torch.tensor([[1.0, 1.0], [2.0, 0.0], [0.0, 5.0]])
-assert torch.allclose(generate(lambda T: T / 2, old), new), "G(T) is T plus h(T)."
+r_old, r_few = torch.tensor([1.0, 5.0]), torch.tensor([3.0, 0.0, 3.0])
+expect("mmd, which the loss needs", mmd(generate(halve, old), new), 0.5316)
+loss = generator_loss(halve, nn.Sequential(add_up, nn.Flatten(0)), old, r_old, new, few, r_few)
+hint = "Print your terms. The right ones are MMD 0.5316, identity 1.25, label 6.5 and supervised 3."
+expect("The loss", returned("generator_loss", loss, Tensor), 1.6066, hint)
 
-
-def loss_with(
-    r_s: tuple = (3.0, 6.0), T_t: Tensor = new, r_l: tuple = (2.0, 2.0, 5.0), factor: float = 0.5
-) -> Tensor:
-    h, f = (lambda T: factor * T), (lambda T: T.sum(dim=1))
-    return generator_loss(h, f, old, torch.tensor(r_s), T_t, few, torch.tensor(r_l))
-
-
-assert abs(loss_with() - 0.125) < 1e-4, (
-    "Here only the identity term is not 0. Does each term get the right rows?"
-)
-assert abs(loss_with(r_s=(1.0, 6.0)) - 0.325) < 1e-4, "The label term is wrong."
-assert abs(loss_with(r_l=(2.0, 2.0, 2.0)) - 0.425) < 1e-4, "The supervised term is wrong."
-assert abs(loss_with(T_t=new + 50) - 1.125) < 1e-4, "The MMD term is wrong."
-weight = torch.tensor(0.4, requires_grad=True)
-loss_with(factor=weight).backward()
-slope = (loss_with(factor=0.401) - loss_with(factor=0.399)) / 0.002
-assert abs(weight.grad - slope) < 0.01, "Keep every term a tensor: .item() loses its derivative."
+halve.weight.grad, add_up.weight.grad = torch.zeros(2, 2), torch.zeros(1, 2)
+if loss.requires_grad:
+    loss.backward()
+hint = "Keep every term a tensor: .item() and .detach() lose its derivative."
+expect("The derivative for h", halve.weight.grad, [[0.6975, -1.7232], [0.2164, -1.6212]], hint)
+expect("The derivative for f", add_up.weight.grad, [[0.8, 0]], hint)
 print("Passed")
 
 # %% [markdown]
@@ -188,17 +233,24 @@ def sinkhorn(cost: np.ndarray, reg: float, rounds: int = 1000) -> np.ndarray:
 
 
 # %% check="sinkhorn" points=2
-costs = np.random.default_rng(2).uniform(0, 1, (5, 7))
+costs = np.array([[0.1, 0.4, 0.9], [0.3, 1.2, 0.6]])
+after_one = [[0.16491, 0.25492, 0.08827], [0.16843, 0.07842, 0.24506]]
+after_two = [[0.16221, 0.25296, 0.08619], [0.17112, 0.08038, 0.24715]]
+expect("The plan after 1 round", sinkhorn(costs.copy(), 0.5, rounds=1), after_one)
+expect("The plan after 2 rounds", sinkhorn(costs.copy(), 0.5, rounds=2), after_two)
+
+costs = np.random.default_rng(2).uniform(0, 1, (7, 5))
 for strength in 0.1, 0.5:
     P = sinkhorn(costs.copy(), strength)
-    assert P.shape == (5, 7), "The plan has the shape of the cost."
-    assert np.allclose(P.sum(axis=1), 1 / 5), "Each row must sum to 1/n."
-    assert np.allclose(P.sum(axis=0), 1 / 7), "Each column must sum to 1/m."
-    factors = P / np.exp(-costs / strength)
-    assert np.allclose(factors * factors[0, 0], np.outer(factors[:, 0], factors[0])), (
-        "P must be u times exp(-cost / reg) times v."
-    )
-assert not np.allclose(sinkhorn(costs, 0.1, rounds=1).sum(axis=1), 1 / 5), "Stop after `rounds`."
+    expect("The sums of the rows", P.sum(axis=1), np.full(7, 1 / 7))
+    expect("The sums of the columns", P.sum(axis=0), np.full(5, 1 / 5))
+# P / K is u times v, so its rows differ only by a factor.
+factors = P / np.exp(-costs / strength)
+expect(
+    "Two rows of P / K, scaled to start at 1",
+    factors[1] / factors[1, 0],
+    factors[0] / factors[0, 0],
+)
 print("Passed")
 
 # %% [markdown]
@@ -222,19 +274,26 @@ def trim(plan: np.ndarray, cost: np.ndarray, keep_mass: float) -> np.ndarray:
 
 
 # %% check="trimming" points=2
-rng = np.random.default_rng(3)
-costs = rng.uniform(0, 1, (6, 9))
-P = rng.dirichlet(np.full(54, 0.3)).reshape(6, 9)
-for share in 0.3, 0.8:
-    kept = trim(P, costs, share)
-    assert np.isclose(P.sum(), 1), "Do not change the plan that you were given."
-    assert ((kept == 0) | (kept == P)).all(), "Keep each entry as it is, or set it to 0."
-    assert kept.sum() >= share, "Keep at least keep_mass of the mass, not of the entries."
-    threshold = costs[kept > 0].max()
-    assert (costs[kept == 0] > threshold).all(), "Drop the most expensive entries."
-    assert P[costs < threshold].sum() < share, "A smaller threshold would keep enough."
-tied = trim(np.full((2, 2), 0.25), np.array([[1.0, 2.0], [2.0, 9.0]]), 0.4)
-assert np.isclose(tied.sum(), 0.75), "Entries of equal cost are kept or dropped together."
+P = np.array([[0.1875, 0.25, 0.125], [0.3125, 0.0625, 0.0625]])
+costs = np.array([[2.001, 0.0, 9.0], [2.0, 4.0, 4.0]])
+for share, entries, hint in [
+    (0.6, [[1, 1, 0], [1, 0, 0]], ""),
+    (0.1, [[0, 1, 0], [0, 0, 0]], ""),
+    (0.5, [[0, 1, 0], [1, 0, 0]], ""),
+    (0.75, [[1, 1, 0], [1, 0, 0]], "Here the three cheapest entries hold exactly keep_mass."),
+    (0.8, [[1, 1, 0], [1, 1, 1]], "Here two entries have the same cost."),
+    (0.9, [[1, 1, 1], [1, 1, 1]], ""),
+]:
+    your_plan, your_cost = P.copy(), costs.copy()
+    kept = trim(your_plan, your_cost, share)
+    expect(f"The plan for keep_mass={share}", kept, P * entries, hint)
+    expect("The plan, which trim must not change", your_plan, P)
+    expect("The cost, which trim must not change", your_cost, costs)
+
+# A larger plan, whose entries all hold the same mass: 80.01% of it needs the 481 cheapest of 600.
+ranks = np.random.default_rng(3).permutation(600).reshape(30, 20)
+kept = trim(np.full((30, 20), 1 / 600), np.sqrt(ranks), 0.8001)
+expect("The larger plan", kept, (ranks < 481) / 600)
 print("Passed")
 
 # %% [markdown]
@@ -258,14 +317,17 @@ def barycentres(plan: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.
 
 
 # %% check="barycentres" points=2
-P = np.array([[0.1, 0.3], [0.0, 5e-7], [0.0, 0.0], [1e-7, 0.0]])
+P = np.array([[0.1, 0.3, 0.0], [0.0, 1.5e-7, 1.5e-7], [0.0, 0.0, 0.0], [2e-7, 0.0, 0.0]])
 starts = np.array([[0.0, 0.0], [1.0, 1.0], [2.0, 5.0], [3.0, 3.0]])
-ends = np.array([[4.0, 0.0], [8.0, 4.0]])
-arrived = barycentres(P, starts, ends)
-assert np.allclose(arrived[0], [7, 3]), "Divide by the mass that the row has left."
-assert np.allclose(arrived[1], [8, 4]), "A row with a mass of at least 1e-6 / n moves."
-assert np.allclose(arrived[2:], [[2, 5], [3, 3]]), "A row with no mass left stays where it is."
-assert starts[0, 0] == 0, "Do not change the source that you were given."
+ends = np.array([[4.0, 1.0], [9.0, 4.0], [-2.0, -5.0]])
+your_source = starts.copy()
+arrived = np.asarray(returned("barycentres", barycentres(P.copy(), your_source, ends.copy())))
+expect("The shape of the result", np.array(arrived.shape), [4, 2])
+expect("The row with the mass 0.4", arrived[0], [7.75, 3.25])
+expect("The row with just over 1e-6 / n of mass", arrived[1].round(1), [3.5, -0.5])
+expect("The row with no mass", arrived[2], starts[2])
+expect("The row with just under 1e-6 / n of mass", arrived[3], starts[3])
+expect("The source, which barycentres must not change", your_source, starts)
 print("Passed")
 
 # %% [markdown]
@@ -302,13 +364,17 @@ def to_trips(a: np.ndarray, r: np.ndarray) -> np.ndarray:
 
 
 # %% check="predictor" points=2
-X_old, X_new = np.array([[0.0], [0.0], [1.0]]), np.array([[0.0], [1.0]])
-for weight, expected in (2.5, [5, 5]), (1.0, [3, 3.5]):
-    line = fit_predictor(LinearRegression(), X_old, np.zeros(3), X_new, np.array([9, 7]), weight)
-    assert np.allclose(line.predict(X_new), expected), "Fit on all rows, with the right weights."
-trips = to_trips(np.array([np.log(2), -1.0]), np.array([np.log(3), 0.5]))
-assert np.isclose(trips[0], 5), "Add a and r, and then undo log(1 + y)."
-assert trips[1] == 0, "A prediction is never below 0."
+X_old, r_old = np.array([[0.0, 1.0], [2.0, 0.0], [1.0, 1.0]]), np.array([1.0, -2.0, 0.5])
+X_new, r_new = np.array([[0.0, 2.0], [3.0, 1.0]]), np.array([4.0, 3.0])
+for weight, expected in (2.5, [3.57384, 2.41807]), (0.5, [2.7486, 1.06145]):
+    line = fit_predictor(Ridge(), X_old.copy(), r_old.copy(), X_new.copy(), r_new.copy(), weight)
+    returned("fit_predictor", line, Ridge)
+    assert hasattr(line, "coef_"), (
+        "fit_predictor: expected a fitted regressor, but got an unfitted one."
+    )
+    expect(f"The predictions with target_weight={weight}", line.predict(X_new), expected)
+trips = to_trips(np.log([2, 0.5, 0.5, 4, 500]), np.log([3.2, 1.5, 3, 0.4, 3]))
+expect("to_trips", trips, [5.4, 0, 0.5, 0.6, 1499])
 print("Passed")
 
 # %% [markdown]
@@ -367,9 +433,26 @@ def toy_error(move: bool, keep_mass: float = 0.8) -> float:
 
 
 # %% check="all together" points=1
+# First a small call of each function, so that one without a result is named.
+table, column, rows = np.full((8, 8), 1 / 64), np.ones(8), torch.ones(8, 8)
+returned("fit_anchor", fit_anchor(table, column))
+returned("mmd", mmd(rows, rows))
+returned("generate", generate(nn.Identity(), rows))
+add_up = nn.Sequential(nn.Linear(8, 1), nn.Flatten(0))
+returned(
+    "generator_loss", generator_loss(nn.Identity(), add_up, rows, rows[0], rows, rows, rows[0])
+)
+returned("sinkhorn", sinkhorn(table.copy(), 1.0))
+returned("trim", trim(table, table, 0.5))
+returned("barycentres", barycentres(table, table, table))
+returned("fit_predictor", fit_predictor(Ridge(), table, column, table, column, 1.0))
+returned("to_trips", to_trips(column, column))
+
 without_moving, with_moving = toy_error(move=False), toy_error(move=True)
 print(f"MAE on the simulated toy: {without_moving:.2f} without moving, {with_moving:.2f} with it")
-assert with_moving < 0.7 * without_moving, "On this toy, moving should lower the error clearly."
+assert with_moving < 0.7 * without_moving, (
+    f"The MAE with moving: expected less than {0.7 * without_moving:.2f}, but got {with_moving:.2f}."
+)
 print("Passed")
 
 # %% [markdown]

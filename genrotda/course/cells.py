@@ -36,7 +36,7 @@ def steps_for(cells: list[NotebookNode], solution: NotebookNode) -> Iterator[Ste
     def checking(chosen: list[NotebookNode]) -> Iterator[Step]:
         for check in chosen:
             yield from map(Step, _to_restore(check, cells, solution))
-            yield Step(check.source, check.metadata.check)
+            yield Step(_source_of(check, cells, checks), check.metadata.check)
 
     for cell in cells:
         held = [check for check in checks if _holds(cell, check)]
@@ -76,6 +76,15 @@ def _around(source: str, held: list[NotebookNode]) -> tuple[str, str]:
         if _parsed(f"{above}\npass"):  # not so if the check was put into quotes
             return above, below
     return source, ""
+
+
+def _source_of(check: NotebookNode, cells: list[NotebookNode], checks: list[NotebookNode]) -> str:
+    """A check that the student never ran must not overwrite the student's own names."""
+    own = [cell for cell in cells if not any(_holds(cell, other) for other in checks)]
+    clashes = any(_names(cell.source) & _names(check.source) for cell in own)
+    if clashes and not any(check.source in cell.source for cell in cells):
+        return f"exec({_python(check.source)!r}, globals().copy())"
+    return check.source
 
 
 def _to_restore(

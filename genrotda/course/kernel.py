@@ -81,7 +81,7 @@ def _kernel(seconds: int, folder: Path) -> Iterator[NotebookClient]:
         timeout=seconds,
         interrupt_on_timeout=True,
         error_on_timeout={"ename": "KeyboardInterrupt", "evalue": "", "traceback": []},
-        iopub_timeout=max(seconds, 4),
+        iopub_timeout=seconds,
         raise_on_iopub_timeout=True,  # for a cell that goes on after the interrupt
         shutdown_kernel="immediate",
         log=_SILENT,
