@@ -5,6 +5,7 @@ import re
 import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
@@ -119,6 +120,7 @@ def _before(check: NotebookNode, solution: NotebookNode) -> list[NotebookNode]:
     return code[: code.index(check)]
 
 
+@cache
 def _names(source: str) -> set[str]:
     """The names that a cell defines."""
     try:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 from threading import Event
 
 from ipykernel.kernelspec import make_ipkernel_cmd
@@ -29,14 +29,16 @@ _TOO_LONG = "it took too long"
 
 def run(steps: list[Step], seconds: int, staging: Path, stopped: Event) -> None:
     """Note each step's failure. One that fails, hangs or kills its kernel stops no other."""
-    left = steps
-    while any(step.check for step in left) and not stopped.is_set():
-        with _kernel(seconds, Path(mkdtemp(dir=staging))) as client:
-            left = _until_it_dies(client, steps)
+    with TemporaryDirectory(dir=staging, ignore_cleanup_errors=True) as folder:
+        variables = _new_environment(Path(folder, "venv"))
+        left = steps
+        while any(step.check for step in left) and not stopped.is_set():
+            with _kernel(seconds, mkdtemp(dir=folder), variables) as client:
+                left = _until_it_dies(client, steps)
 
 
 def _until_it_dies(client: NotebookClient, steps: list[Step]) -> list[Step]:
-    """Return the steps that the kernel did not reach."""
+    """Return the steps that the kernel did not reach. The fatal one is cut, for the next kernel."""
     for number, step in enumerate(steps):
         try:
             if step.source.strip():
@@ -73,7 +75,7 @@ def _error(cell: NotebookNode) -> str:
 
 
 @contextmanager
-def _kernel(seconds: int, folder: Path) -> Iterator[NotebookClient]:
+def _kernel(seconds: int, folder: str, variables: dict[str, str]) -> Iterator[NotebookClient]:
     client = NotebookClient(
         new_notebook(cells=[new_code_cell()]),
         kernel_name="python3",
@@ -86,13 +88,11 @@ def _kernel(seconds: int, folder: Path) -> Iterator[NotebookClient]:
         shutdown_kernel="immediate",
         log=_SILENT,
     )
-    variables = _new_environment(folder / "venv")
     manager = client.create_kernel_manager()
     manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # not the teacher's kernels
     assert manager.kernel_spec
     manager.kernel_spec.argv = make_ipkernel_cmd(executable=variables["PIP_PYTHON"])
-    work = mkdtemp(dir=folder)
-    with client.setup_kernel(cwd=work, env=variables, stdout=DEVNULL, stderr=DEVNULL):
+    with client.setup_kernel(cwd=folder, env=variables, stdout=DEVNULL, stderr=DEVNULL):
         yield client
 
 
