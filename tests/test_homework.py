@@ -299,7 +299,8 @@ def test_kernels_run_side_by_side_and_a_stop_ends_them_all(tmp_path):
     waits = f"import os, time\nopen(f'{tmp_path}/{{os.getpid()}}.pid', 'w')\ntime.sleep(600)\n"
     cores = min(joblib.cpu_count(), 2)
     arguments = hand_in(tmp_path, {name: CELL + waits + TINY for name in "abc"})
-    command = [sys.executable, "-m", "genrotda", "grade", *arguments]
+    few_files = ["bash", "-c", 'ulimit -Sn 40; exec "$@"', "-"]  # too few for two kernels
+    command = [*few_files, sys.executable, "-m", "genrotda", "grade", *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_until(lambda: len(list(tmp_path.glob("*.pid"))) >= cores, 40)

@@ -1,6 +1,7 @@
 """Grade each submission as Run All shows it, with the solution's checks in the place of its own."""
 
 import re
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +26,10 @@ _USES_A_LIBRARY = re.compile(r"^\s*(from|import) +(ot\b|genrotda(?!\.study\.toys
 @contextmanager
 def grading(files: list[Path], solution: NotebookNode, seconds: int) -> Iterator[Iterator[Row]]:
     """A row for each file, in order, from all cores. However this ends, no kernel is left."""
+    cores = joblib.cpu_count()
+    _allow_open_files(100 + 50 * cores)
     stopped = Event()
-    with staging_in(Path(gettempdir())) as staging, ThreadPoolExecutor(joblib.cpu_count()) as pool:
+    with staging_in(Path(gettempdir())) as staging, ThreadPoolExecutor(cores) as pool:
         jobs = []
         try:
             for file in files:
@@ -38,6 +41,17 @@ def grading(files: list[Path], solution: NotebookNode, seconds: int) -> Iterator
             while not all(job.done() for job in jobs):
                 stop_processes(staging)
                 time.sleep(0.3)
+
+
+def _allow_open_files(number: int) -> None:
+    """Each kernel needs about 30, and macOS allows only 256 unless we ask."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < allowed < number:  # no limit is written as -1
+            wanted = min(number, most) if most > 0 else number
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _grade(file: Path, solution: NotebookNode, seconds: int, staging: Path, stopped: Event) -> Row:

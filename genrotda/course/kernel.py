@@ -98,7 +98,8 @@ def _kernel(seconds: int, folder: str, variables: dict[str, str]) -> Iterator[No
 
 def _new_environment(folder: Path) -> dict[str, str]:
     """It sees the teacher's packages, but pip changes only its own. Return its variables."""
-    venv.create(folder, system_site_packages=True, symlinks=True)  # or pip refuses --user
+    # Without system_site_packages, pip would refuse --user.
+    venv.create(folder, system_site_packages=True, symlinks=os.name != "nt")
     paths = sysconfig.get_paths("venv", vars={"base": folder, "platbase": folder})
     shared = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
     shared += site.getsitepackages()
