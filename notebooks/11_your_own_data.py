@@ -48,9 +48,10 @@ timezone = DEFAULT.timezone
 # %%
 import numpy as np
 import pandas as pd
+from matplotlib.dates import DateFormatter
 
 from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
-from genrotda.daily.backtest import LAST_WEEK, OURS, daily_forecast
+from genrotda.daily.backtest import FOUR_WEEKS, LAST_WEEK, OURS, daily_forecast
 from genrotda.data.weather import read_weather
 from genrotda.project import project_root
 from genrotda.show import labels, plots
@@ -93,7 +94,8 @@ settings.check_own_data()
 if settings.after:
     past = read(settings.before, settings.before_month) if settings.before else None
     current = read(settings.after, settings.after_month)
-    spans = [f"{table.hour.min():%B %Y}" for table in (past, current) if table is not None]
+    ends = [table.hour.agg(["min", "max"]) for table in (past, current) if table is not None]
+    spans = [" to ".join(both.dt.strftime("%B %Y").unique()) for both in ends]
     page = Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
 else:
     months = Months(settings)
@@ -127,8 +129,8 @@ say(shift.gaps_note(periods))
 #
 # A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight
 # before it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then,
-# and forecast 24 hours. We compare it with the simplest baseline: the count of the same hour a week
-# before. The command `genrotda backtest` does the same without a notebook.
+# and forecast 24 hours. We compare it with two simple baselines: the count of the same hour a week
+# before, and the mean of that hour over the last four weeks. The command `genrotda backtest` does the same without a notebook.
 
 # %%
 demand = pd.concat(periods.values(), ignore_index=True)
@@ -143,7 +145,7 @@ rolled = backtest(forecaster, demand, hourly_weather, days=settings.backtest_day
 
 # %%
 best = ["mae_whole", "rmse", "bias", "daily_error"]
-caption = "The errors of the forecast that is made at midnight, beside last week's count."
+caption = "The errors of the forecast that is made at midnight, beside two simple baselines."
 page.table(rolled.scores, "own_forecast_scores", caption, best=best, digits=3)
 
 # %% [markdown]
@@ -169,7 +171,7 @@ ax.plot(place, days["mean"], ls="", markersize=11, label="forecast mean", **plot
 ax.plot(place, days.last_week, "X", color=plots.GREY, label="a week before")
 ax.plot(place, days.trips, "o", color="black", label="observed")
 labelled = slice(None, None, 1 + len(days) // 6)
-ax.set_xticks(place[labelled], days.index[labelled].strftime("%a\n%d %b"))
+ax.set_xticks(place[labelled], days.index[labelled].strftime("%a %d\n%b %Y"))
 ax.set(ylabel="trips per day, all stations", ylim=0)
 plots.legend_below(figure, ax)
 alt = "For each day of the backtest: the forecast total with its interval, and the observed total."
@@ -193,23 +195,22 @@ page.csv(tomorrow, "forecast/next_24_hours.csv")
 page.csv(tomorrows_totals.assign(day=tomorrows_totals.day.dt.date), "forecast/daily_totals.csv")
 
 # %%
-end, hour = current.hour.max(), pd.Timedelta(hours=1)
-recent = current[current.hour > end - 72 * hour].resample("h", on="hour").trips.sum(min_count=1)
-ahead = tomorrow.groupby("hour")["mean"].sum()
-figure, ax = plots.panels(height=3)
-ax.plot((recent.index - end) / hour, recent, color="black", label="observed")
-ax.plot((ahead.index - end) / hour, ahead, label="forecast mean", **plots.style(OURS))
-ax.set(
-    xlabel=f"hours after {end:%a %d %b %Y, %H:%M}",
-    ylabel="trips per hour",
-    xticks=np.arange(-72, 25, 12),
-)
+ahead = forecaster.fit(demand, weather=hourly_weather).totals(demand, hourly_weather, by="hour")
+last_days = current[current.hour > current.hour.max() - pd.Timedelta(days=3)]
+recent = last_days.resample("h", on="hour").trips.sum(min_count=1)
+figure, ax = plots.panels(height=3.4)
+ax.plot(recent, color="black", label="observed")
+ax.plot(ahead.hour, ahead["mean"], color=colour, label="forecast mean")
+ax.fill_between(ahead.hour, ahead.low, ahead.high, color=colour, alpha=0.25, label="90% interval")
+ax.set_xticks(pd.date_range(recent.index[0].ceil("D"), ahead.hour.max().ceil("D"), freq="D"))
+ax.xaxis.set_major_formatter(DateFormatter("%H:%M\n%a %d\n%b %Y"))
+ax.set(ylabel="trips per hour", ylim=0)
 plots.legend_below(figure, ax)
-alt = "Trips per hour at all stations over the last three days, then the next day's forecast."
+alt = "Trips per hour at all stations over the last three days, then the forecast and its interval."
 page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stations", alt)
 
 say(f"""Use `median` as the best guess for one station and hour, and `low` to `high` to plan for the range.
-For a sum, use `mean`. **Medians do not add up:** here the means sum to {ahead.sum():,.0f} trips, and the
+For a sum, use `mean`. **Medians do not add up:** here the means sum to {ahead["mean"].sum():,.0f} trips, and the
 medians to {tomorrow["median"].sum():,}. A quiet hour's median is 0, although trips do happen in such hours.""")
 
 # %% [markdown]
@@ -227,11 +228,11 @@ if past is None:
 # %%
 if past is not None:
     figure, (by_day, by_hour) = plots.panels(2)
-    for (name, demand), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
-        per_day = demand.resample("D", on="hour").trips.sum(min_count=1)
+    for (name, period), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
+        per_day = period.resample("D", on="hour").trips.sum(min_count=1)
         by_day.plot(range(1, len(per_day) + 1), per_day, color=colour, label=name)
         by_hour.plot(
-            demand.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), color=colour
+            period.groupby("hour").trips.sum().groupby(lambda at: at.hour).mean(), color=colour
         )
     by_day.set(xlabel="day of the period", ylabel="trips per day", ylim=0)
     by_hour.set(xlabel="hour of the day", ylabel="trips per hour", ylim=0)
@@ -344,12 +345,12 @@ if past is not None:
 # ## The answer
 
 # %%
-ours, last_week = rolled.scores.loc[OURS], rolled.scores.loc[LAST_WEEK]
-say(f"""The forecaster expects **{ahead.sum():,.0f} trips** from {tomorrow.station_id.nunique():,} stations in the next
+ours, last_week, four_weeks = (rolled.scores.loc[name] for name in (OURS, LAST_WEEK, FOUR_WEEKS))
+say(f"""The forecaster expects **{ahead["mean"].sum():,.0f} trips** from {tomorrow.station_id.nunique():,} stations in the next
 24 hours; `figures/forecast/next_24_hours.csv` in the output folder has them by station. On
 {rolled.days.counts_end.nunique()} past days, the same forecast had an MAE of **{ours.mae_whole:.3f}** trips, against
-{last_week.mae_whole:.3f} for last week's count. Its daily totals were off by {ours.daily_error:.0%} on average,
-against {last_week.daily_error:.0%}.""")
+{last_week.mae_whole:.3f} for last week's count and {four_weeks.mae_whole:.3f} for the mean of four weeks. Its daily
+totals were off by {ours.daily_error:.0%} on average, against {last_week.daily_error:.0%} and {four_weeks.daily_error:.0%}.""")
 
 # %%
 if past is not None:

@@ -66,6 +66,16 @@ def test_an_hour_that_lacks_a_part_is_unknown_and_a_counter_may_change_its_step(
     assert demand.attrs["account"]["unfinished hour"] > 0
 
 
+def test_a_table_with_zeros_beside_one_without_and_beside_trips():
+    table = counters(1, days=12)
+    day = table.hour.dt.day
+    trips = table[day > 9].loc[lambda rows: rows.index.repeat(rows.trips)]
+    trips = pd.DataFrame({"started_at": trips.hour, "start_station_id": trips.station_id})
+    hole = (table.station_id == "A") & day.isin([3, 4]) & (table.hour.dt.hour > 3)
+    parts = [table[(day < 6) & ~hole], table[day.between(6, 9) & (table.trips > 0)], trips]
+    assert_same(read_demand(parts), table[~hole])
+
+
 def revised(table):
     return table[table.hour >= "2025-06-09"].assign(trips=lambda t: t.trips + (t.index % 9 == 0))
 
@@ -127,9 +137,9 @@ def test_the_hour_that_repeats_in_autumn_adds_up(zone):
 def test_counts_whose_column_is_not_named_are_refused(kinds):
     table = pd.concat(counters(1).assign(kind=f"kind {n}") for n in range(kinds))
     table = table.sample(frac=0.4, random_state=0).rename(columns={"trips": "n"})
-    with pytest.raises(ValueError, match=r"Add 'trips'.*\['n'\]"):
+    with pytest.raises(ValueError, match=r"Add 'trips'.*\['n', 'kind'\]"):
         read_demand(table, columns={"start": "hour"})
-    as_trips = read_demand(table.drop(columns="n"), columns={"start": "hour"})
+    as_trips = read_demand(table.drop(columns=["n", "kind"]), columns={"start": "hour"})
     assert as_trips.attrs["account"]["rows read"] == len(table)
 
 

@@ -93,16 +93,17 @@ def readers_files(tmp_path, monkeypatch):
 
 
 def open_meteo_export():
-    """Its layout, with made-up values. 16:00 GMT is the only rainy hour."""
+    """Its layout, with made-up values, in a local zone. It rains from 16:00 to 17:00 GMT."""
     lines = [
         "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation",
-        "40.71,-74.03,4.0,0,GMT,GMT",
+        "40.71,-74.03,4.0,-14400,America/New_York,GMT-4",
         "",
-        "time,temperature_2m (°C),rain (mm),snowfall (cm),precipitation_probability (%),"
-        "wind_speed_10m (km/h)",
+        "time,temperature_2m (°C),rain (mm),showers (mm),snowfall (cm),"
+        "precipitation_probability (%),wind_speed_10m (km/h)",
     ]
     for hour in pd.date_range("2025-03-01", "2025-04-04", freq="h"):
-        lines.append(f"{hour:%Y-%m-%dT%H:%M},{hour.day}.5,0.00,0.00,{80 * (hour.hour == 16)},9.4")
+        wet = int(hour.hour == 13)
+        lines.append(f"{hour:%Y-%m-%dT%H:%M},{hour.day}.5,{wet},{2 * wet},0.00,{80 * wet},9.4")
     return "\n".join(lines)
 
 
@@ -115,7 +116,7 @@ def test_the_python_runs(page, readers_files):
     if page.name == "forecasting.md":
         rainy = (
             pd.read_csv("weather.csv", parse_dates=["hour"])
-            .query("rain_chance == 0.8")
+            .query("rain_chance == 0.8 and rain_mm == 3")
             .hour.dt.hour
         )
         assert list(rainy.unique()) == [11, 12]  # before and after the clocks change

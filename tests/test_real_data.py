@@ -93,3 +93,17 @@ def test_real_quiet_hours_keep_their_zeros(real_data):
         gaps += read_demand(real_data / "oslo", month, timezone="Europe/Oslo").attrs["gaps"]
     days = {gap[:10] for gap in gaps if "clock change" not in gap}
     assert days == {"2021-12-02", "2026-01-25", "2026-02-22"}
+
+
+def test_more_awkward_cases(real_data, monkeypatch):
+    monkeypatch.chdir(real_data / "more-cases")
+    cases = pd.read_csv("expected.tsv", sep="\t", keep_default_na=False, index_col="file")
+    with pytest.raises(ValueError, match="dayfirst"):
+        read_demand("london-2023-month-first.csv")
+    cases.loc["london-2023-month-first.csv", "keywords"] = "dayfirst=False"
+    for case in cases.itertuples():
+        demand = read_demand(case.Index, **eval(f"dict({case.keywords})"))
+        hours = demand.hour[demand.trips > 0].dt.strftime("%F %H:%M")
+        found = demand.trips.sum(), demand.station_id.nunique(), hours.min(), hours.max()
+        assert found == (case.trips, case.stations, case.first_hour, case.last_hour), case.Index
+        assert len(demand) == int(case.table_rows or len(demand))

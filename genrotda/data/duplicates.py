@@ -2,6 +2,7 @@
 
 A ride id identifies a trip. Rows without one can be alike by right: a group rides together, or
 two files hold two kinds of bike. So alike rows are repeats only between sources that overlap.
+Totals of an hour have their own rules, in `counts.py`.
 """
 
 import numpy as np

@@ -10,7 +10,6 @@ from genrotda.data.identity import mix
 from genrotda.data.observed.system import runs
 from genrotda.data.records import Rows
 from genrotda.data.tables import Table
-from genrotda.data.values import numbers
 
 _ENOUGH_ROWS = 20  # fewer can look like anything
 _FIVE_MINUTES, _HOUR, _DAY = 300 * 10**6, 3600 * 10**6, 86_400 * 10**6
@@ -52,15 +51,12 @@ def _check_time_of_day(start: np.ndarray, has_counts: bool) -> None:
 
 
 def _check_rows_are_trips(table: Table) -> None:
-    """Times on the hour, and a column of whole numbers: each row may be a trip, or a count."""
-    if table.names("end", "seconds", "milliseconds", "ride_id", "bike_id"):
-        return
-    unused = {name: numbers(text) for name, text in table.unused_columns().items()}
-    if whole := [name for name, column in unused.items() if (column == column.round()).any()]:
+    others = [name for name in table.unused_names if name]
+    if others and not table.names("end", "seconds", "milliseconds", "ride_id", "bike_id"):
         raise ValueError(
-            f"has rounded times, so its rows may be counts. Add 'trips' to columns=; its columns "
-            f"of whole numbers are {whole[:40]}. If each row is one trip, name its 'end', "
-            "'seconds', 'ride_id' or 'bike_id', or pass a DataFrame without those columns."
+            "has rounded times, so its rows may be counts. Add 'trips' to columns=; its other "
+            f"columns are {others[:40]}. If each row is one trip, name its 'end', 'seconds', "
+            "'ride_id' or 'bike_id', or pass a DataFrame without those columns."
         )
 
 

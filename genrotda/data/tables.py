@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,15 +63,6 @@ class Table:
 
     def names(self, *roles: str) -> list[str]:
         return [self.header.names[n] for role in roles for n in self.match.roles.get(role, [])]
-
-    def unused_columns(self) -> dict[str, pa.Array]:
-        """The first rows of those that have a name and can be text."""
-        names = self.header.names
-        numbers = [n for n, name in enumerate(names) if name and n not in self.used]
-        columns = next(self.sheet.batches(self.header, numbers)) if numbers else []
-        plain = [not pa.types.is_nested(column.type) for column in columns]
-        pairs = compress(zip(numbers, columns, strict=True), plain)
-        return {names[number]: self._text(column) for number, column in pairs}
 
     def __iter__(self) -> Iterator[Batch]:
         for columns in self.sheet.batches(self.header, self.used):

@@ -129,9 +129,7 @@ class DemandForecaster(BaseEstimator):
         check_is_fitted(self, "model_")
         check_demand(demand, "demand")
         past, known = with_same_ids(self._past(demand), demand)
-        own_ids = demand.station_id.set_axis(known.station_id)[
-            ~known.station_id.duplicated().to_numpy()
-        ]
+        own_ids = _own_ids(demand.station_id, known.station_id)
         known = with_closed_days(plain(completed(known, past)))
         warn_of_left_out(known)
         ahead = rows_ahead(known, self.horizon, new_stations)
@@ -178,6 +176,12 @@ class DemandForecaster(BaseEstimator):
         conditions = getattr(state.get("model_"), "conditions_", None)
         if "history_" in state and not hasattr(conditions, "days_of_rest_"):
             self.fit(self.history_, weather=state.get("weather_"))
+
+
+def _own_ids(given: pd.Series, as_text: pd.Series) -> pd.Series:
+    """The caller's id, in the caller's type, for each of ours."""
+    first = ~as_text.duplicated().to_numpy()
+    return given[first].set_axis(as_text[first])
 
 
 def _panel_of(

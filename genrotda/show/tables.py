@@ -25,6 +25,7 @@ _HEADERS = {
     "horizon": "Hours ahead",
     "lead": "Hours ahead",
     "last_week": "Last week's count",
+    "four_weeks": "Mean of four weeks",
     "profile_mean": "Profile mean",
     "mean_gap_sd": "Mean gap",
     "largest_gap_sd": "Largest gap",

@@ -11,18 +11,24 @@ def unknown_hours(
     minutes: dict[str, np.ndarray], is_open: np.ndarray, hours: pd.DatetimeIndex
 ) -> np.ndarray:
     """Stations by hours. So are the `minutes` that are "listed", or are "zeros" or "ones"."""
-    minutes = minutes | {"unlisted": (60 - minutes["listed"]).clip(0) * is_open}
-    month, _ = pd.factorize(hours.to_period("M"))
-    starts = np.flatnonzero(np.diff(month, prepend=-1))
+    days = hours.normalize()
+    day = {n: pd.Series(m.sum(axis=0)).groupby(days).transform("sum") for n, m in minutes.items()}
+    from_counts = is_open & (day["listed"] > 0).to_numpy()  # other days come from lists of trips
+    minutes = minutes | {"unlisted": (60 - minutes["listed"]).clip(0) * from_counts}
+    _, starts, month = np.unique(
+        12 * hours.year + hours.month, return_index=True, return_inverse=True
+    )
     station = {name: np.add.reduceat(grid, starts, axis=1) for name, grid in minutes.items()}
     table = {name: sums.sum(axis=0) for name, sums in station.items()}
 
     # A table that writes out its zeros means something else by a row that it leaves out.
     nearly_full = table["unlisted"] < table["listed"] / 10
-    writes_zeros = (table["zeros"] > table["unlisted"]) | (nearly_full & (table["zeros"] > 0))
+    writes_zeros = (table["zeros"] > np.where(nearly_full, 0, table["ones"] / 4))[month]
+    from_another_table = (day["zeros"] == 0) & (day["ones"] > day["listed"] / 10)
+    writes_zeros &= nearly_full[month] | ~from_another_table.to_numpy()
+
     # So does one that has no zeros to write. Otherwise zeros would be about as common as ones.
-    has_no_zeros = table["unlisted"] < table["ones"] / 4
-    has_no_zeros &= table["listed"] >= _ENOUGH_MINUTES
+    has_no_zeros = (table["unlisted"] < table["ones"] / 4) & (table["listed"] >= _ENOUGH_MINUTES)
     for sums in table, station:
         is_busy = (sums["ones"] < FEW_ONES * sums["listed"]) & (sums["listed"] >= _ENOUGH_MINUTES)
         has_no_zeros = has_no_zeros | is_busy
@@ -31,7 +37,7 @@ def unknown_hours(
     unknown = unlisted & has_no_zeros[:, month]
     if unknown.any():
         unknown &= ~_never_listed(minutes["listed"], hours)
-    return unknown | (unlisted & writes_zeros[month])
+    return unknown | (unlisted & writes_zeros)
 
 
 def _never_listed(listed: np.ndarray, hours: pd.DatetimeIndex) -> np.ndarray:
