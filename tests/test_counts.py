@@ -206,7 +206,7 @@ def test_a_feed_whose_two_kinds_of_id_both_match_asks_for_a_choice(save):
     ]
     stations.append({"station_id": 9, "short_name": [], "lat": 50, "lon": 9})
     feed = save(json.dumps({"data": {"stations": stations}}), "station_information.json")
-    with pytest.raises(ValueError, match="both station_id and short_name.*read_stations"):
+    with pytest.raises(ValueError, match=r"both station_id and short_name.*read_stations"):
         read_demand(counters(ids="12"), stations=feed)
     for ids, right in ("station_id", [41, 42]), ("short_name", [42, 41]):
         demand = read_demand(counters(ids="12"), stations=read_stations(feed, ids))

@@ -106,7 +106,9 @@ def join_spellings(tables: list[Records], stations: StationNumbers) -> None:
     """Give one number to a station whose id lost its zeros in some of the tables."""
     names = np.array(list(stations.by_id))
     spellings = ids.full_spellings(names[pd.unique(table.rows["station"])] for table in tables)
-    numbers = np.array([stations.by_id[spellings.get(name, name)] for name in names], np.int32)
+    numbers = np.array(
+        [stations.by_id[spellings.get(name, name)] for name in stations.by_id], np.int32
+    )
     for table in tables:
         table.rows["station"] = numbers[table.rows["station"]]
 

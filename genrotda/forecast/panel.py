@@ -55,7 +55,7 @@ class Panel:
 
         ceiling = ceilings(counts)
         faulty = tame(counts, seen, ceiling)[hour, station]
-        closed = always_closed(counts, seen) | always_closed(citywide(counts), seen.any(axis=1))
+        closed = always_closed(counts, seen) | always_closed(citywide(counts), citywide(seen) > 0)
         is_open = ~closed.repeat(DAY, axis=0)
         counts, seen, present = (values * is_open for values in (counts, seen, present))
         return cls(counts, seen, present, ceiling, times, _flat(positions), hour, station, faulty)
@@ -104,7 +104,7 @@ class Panel:
 
         is_known = self.present & (exposed > 0)
         is_new = self.present & ~is_known & is_known.any(axis=1, keepdims=True)
-        for station in np.flatnonzero(is_new.any(axis=0)):
+        for station in np.flatnonzero(is_new.any(axis=0)).tolist():
             hours = np.flatnonzero(is_new[:, station])
             if len(nearest := self._nearest(station, among=is_known[hours[0]])):
                 # The best places are taken first, so a new station is like its quietest neighbours.
