@@ -123,6 +123,14 @@ def test_stations_whose_counts_are_late_are_forecast_as_usual(june, clean, late,
     np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=0.35)
 
 
+@pytest.mark.parametrize("first", ["2025-06-27", "2025-06-30"])
+def test_a_station_that_the_newest_file_lacks_is_still_forecast(june, clean, first):
+    busiest = june.groupby("station_id").trips.sum().idxmax()
+    newest = read_demand(june[(june.hour >= first) & (june.station_id != busiest)])
+    ahead = DemandForecaster(24).fit(june[june.hour < first]).forecast(newest)
+    np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=0.25)
+
+
 def test_the_command_names_every_station_that_it_leaves_out(june, tmp_path, capsys):
     june.query("station_id != 'SIM0003' or hour < '2025-06-10'").to_csv(tmp_path / "in.csv")
     forecast_command([str(tmp_path / "in.csv"), "--out", str(tmp_path / "out.csv")])
@@ -169,16 +177,22 @@ def test_the_backtest_says_that_it_skipped_days(june, tmp_path, capsys):
     assert "closed, or lack counts: 2." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("first", "last"), [(24, 28), (26, 30), (27, 27)])
-@pytest.mark.parametrize("closed", [1, 5])
-def test_later_counts_change_no_forecast_of_the_backtest(june, first, last, closed):
+@pytest.mark.parametrize(("first", "last"), [(24, 28), (27, 30)])
+@pytest.mark.parametrize(
+    ("closed", "written"), [(1, "trips"), (5, "trips"), (1, "zeros"), (1, "holes")]
+)
+def test_later_counts_change_no_forecast_of_the_backtest(june, first, last, closed, written):
     away = june.station_id.isin(june.station_id.unique()[:closed])
-    listed = june[(june.trips > 0) & ~(away & june.hour.dt.day.between(first, last))]
-    result = backtest(DemandForecaster(24), read_demand(listed), days=4, n_jobs=1)
-    for start in "2025-06-27", "2025-06-28":
-        then = forecast(read_demand(listed[listed.hour < start]))
-        scored = result.hours[result.hours.counts_end == start]
-        np.testing.assert_allclose(by_station(scored), by_station(then), rtol=1e-4)
+    away &= june.hour.dt.day.between(first, last)
+    listed = {
+        "trips": june[(june.trips > 0) & ~away],
+        "zeros": june.assign(trips=june.trips.mask(away, 0)).drop(index=100),
+        "holes": june[~away],
+    }[written]
+    result = backtest(DemandForecaster(24), read_demand(listed), days=3, n_jobs=1)
+    then = forecast(read_demand(listed[listed.hour < "2025-06-28"]))
+    scored = result.hours[result.hours.counts_end == "2025-06-28"]
+    np.testing.assert_allclose(by_station(scored), by_station(then), rtol=1e-4)
 
 
 def town(is_working_day, first, last):

@@ -1,5 +1,6 @@
 """`backtest`: make the daily forecast again on past days, and score it."""
 
+import json
 import warnings
 from dataclasses import dataclass
 
@@ -17,7 +18,6 @@ from genrotda.data.weather import Weather, read_weather
 from genrotda.forecast.forecaster import DemandForecaster
 from genrotda.forecast.inputs import (
     CountsWarning,
-    is_as_read,
     plain,
     warn_of_faulty,
     with_closed_days,
@@ -106,24 +106,24 @@ def known_at(start: pd.Timestamp, demand: pd.DataFrame) -> pd.DataFrame:
     A silent station's hours are zeros if it comes back soon. On that morning, nobody knew.
     """
     known = demand[demand.hour < start]
-    if "unobserved" not in demand.attrs:  # the caller's own table, with the caller's own zeros
+    if "silences" not in demand.attrs:  # the caller's own table, with the caller's own zeros
         return known
-    known = without_strays(known)
-    station, ids = pd.factorize(known.station_id)
-    hour, hours = pd.factorize(known.hour, sort=True)
+    regular = plain(without_strays(known))
+    station, ids = pd.factorize(regular.station_id)
+    hour, hours = pd.factorize(regular.hour, sort=True)
     counts, has_row = np.zeros((len(ids), len(hours)), int), np.zeros((len(ids), len(hours)), bool)
-    counts[station, hour], has_row[station, hour] = known.trips, True
+    counts[station, hour], has_row[station, hour] = regular.trips, True
 
-    zeros_are_ours = is_as_read(demand) and not demand.attrs["unobserved"]["not listed"]
-    observed = (
-        absences(capped(counts), counts > 0 if zeros_are_ours else has_row, hours) == OBSERVED
-    )
-    station, hour = np.nonzero(observed if zeros_are_ours else observed & has_row)
-    rows = plain(known).drop_duplicates("station_id").iloc[station]
+    for name, first, last in json.loads(demand.attrs["silences"]):
+        if name in ids:
+            has_row[ids.get_loc(name), hours.slice_indexer(first, last)] = True
+    has_row &= absences(capped(counts), counts > 0, hours) == OBSERVED
+
+    station, hour = np.nonzero(has_row)
+    rows = regular.drop_duplicates("station_id").iloc[station]
     rows = rows.assign(hour=hours[hour], trips=counts[station, hour])
-    strays = demand[(demand.hour < start) & ~demand.station_id.isin(ids)]
-    both = pd.concat([rows, plain(strays)], ignore_index=True)
-    both.attrs = rows.attrs
+    both = pd.concat([rows, plain(known[~known.station_id.isin(ids)])], ignore_index=True)
+    both.attrs = regular.attrs
     return both
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from genrotda.data import limits
 from genrotda.data.counts import refuse_total_station
-from genrotda.data.observed.account import describe
+from genrotda.data.observed.account import describe, list_silences
 from genrotda.data.observed.listed import unknown_hours
 from genrotda.data.observed.stations import NOT_LISTED, OBSERVED, STRAY_STATION, absences
 from genrotda.data.observed.system import unobserved_hours
@@ -57,16 +57,20 @@ def build_grid(
     strays = visitors(pd.Series(tamed.sum(axis=1), stations.station_id)).to_numpy()
     absent[strays] = np.where(listed[strays], OBSERVED, STRAY_STATION)
 
-    if minutes.any() or trips.min() == EMPTY:
+    unknown = grid(trips == EMPTY) > 0
+    is_open = (absent == OBSERVED) & ~timeline.closed.repeat(24)[observed]
+    if minutes.any():
         kinds = {"listed": minutes, "zeros": minutes * (trips == 0), "ones": minutes * (trips == 1)}
-        is_open = (absent == OBSERVED) & ~timeline.closed.repeat(24)[observed]
-        unknown = unknown_hours({k: grid(m).clip(max=60) for k, m in kinds.items()}, is_open, hours)
-        unknown |= is_open & (grid(trips == EMPTY) > 0)
-        absent[unknown] = NOT_LISTED
-        account["unfinished hour"] += int(grid(trips > 0)[unknown].sum())
+        unknown |= unknown_hours(
+            {k: grid(m).clip(max=60) for k, m in kinds.items()}, is_open, hours
+        )
+        account["unfinished hour"] += int(grid(trips > 0)[unknown & is_open].sum())
+    silences = list_silences((absent != OBSERVED) & ~unknown & ~strays[:, None], stations, hours)
+    absent[unknown & is_open] = NOT_LISTED
 
     demand = _table(counts, absent == OBSERVED, stations, hours)
-    demand.attrs = describe(reason, absent) | {"stray_stations": list(stations.station_id[strays])}
+    demand.attrs = describe(reason, absent)
+    demand.attrs |= {"stray_stations": list(stations.station_id[strays]), "silences": silences}
     return demand
 
 

@@ -15,12 +15,14 @@ from genrotda.data.weather import Weather, read_weather
 from genrotda.forecast.days_off import Holidays
 from genrotda.forecast.inputs import (
     completed,
+    is_as_read,
     joined,
     plain,
     rows_ahead,
     warn_of_faulty,
     warn_of_left_out,
     with_closed_days,
+    with_last_weeks,
 )
 from genrotda.forecast.model import Design, Model
 from genrotda.forecast.panel import Panel, Places
@@ -131,8 +133,9 @@ class DemandForecaster(BaseEstimator):
         past, known = with_same_ids(self._past(demand), demand)
         own_ids = _own_ids(demand.station_id, known.station_id)
         known = with_closed_days(plain(completed(known, past)))
-        warn_of_left_out(known)
-        ahead = rows_ahead(known, self.horizon, new_stations)
+        recent = with_last_weeks(known, past) if is_as_read(demand) else known
+        warn_of_left_out(recent)
+        ahead = rows_ahead(recent, self.horizon, new_stations)
         panel, hour, station = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
         hour, station = hour[len(known) :], station[len(known) :]
         weather = self._weather(weather, ahead, demand)

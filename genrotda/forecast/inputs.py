@@ -8,7 +8,7 @@ import pandas as pd
 from genrotda.data.checks import check_demand, without_strays
 from genrotda.data.demand import read_lists
 from genrotda.data.ids import with_same_ids
-from genrotda.data.observed.system import MISSING_AT_AN_END
+from genrotda.data.observed.system import MISSING_AT_AN_END, MISSING_INSIDE
 from genrotda.data.observed.usual import closed_days
 from genrotda.data.positions import with_ids_of
 from genrotda.data.sources import Input
@@ -56,6 +56,14 @@ def is_as_read(demand: pd.DataFrame) -> bool:
     return demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
 
 
+def with_last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+    """So that a station is not lost when the newest file lacks it."""
+    both = pd.concat([history[history.hour > demand.hour.max() - 2 * GONE_AFTER], demand])
+    strays = [*history.attrs.get("stray_stations", []), *demand.attrs.get("stray_stations", [])]
+    both.attrs = demand.attrs | {"stray_stations": strays}
+    return both
+
+
 def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
     """Add the zeros of the days that are closed every week, as `read_demand` does."""
     hourly = demand.groupby("hour").trips.sum()
@@ -92,6 +100,8 @@ def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
             kept &= ~silent
 
     unnamed = day_before[~day_before.station_id.isin(demand.station_id)]
+    in_these_hours = unnamed.trips.where(unnamed.hour.dt.hour.isin(demand.hour[kept].dt.hour), 0)
+    unnamed = unnamed[in_these_hours.groupby(unnamed.station_id).transform("sum") < MISSING_INSIDE]
     stations = unnamed[["station_id", "lat", "lng"]].drop_duplicates("station_id")
     zeros = stations.merge(demand.hour[kept].drop_duplicates(), how="cross").assign(trips=0)
     both = pd.concat([demand[kept], zeros], ignore_index=True)

@@ -1,11 +1,13 @@
 """Say what was not observed, and why."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genrotda.data.observed.stations import REASONS
+from genrotda.data.observed.system import runs
 
 _SYSTEM_REASONS = ("clock change", "no data", "outage", "unfinished hour", "stray date")
 _HOUR = pd.Timedelta(hours=1)
@@ -26,6 +28,19 @@ def describe(reason: pd.Series, absent: np.ndarray) -> dict[str, Any]:
         "gaps": [f"{g.first:%Y-%m-%d %H:%M}, {g.hours} h: {g.reason}" for g in gaps.itertuples()],
         "stray_months": list(stray_months.astype(str)),
     }
+
+
+def list_silences(silent: np.ndarray, stations: pd.DataFrame, hours: pd.DatetimeIndex) -> str:
+    """The zeros that were taken for a station's absence: its id, and their first and last hour.
+
+    As one text in JSON, because pandas copies `attrs` at every step.
+    """
+    found = [
+        (station, str(hours[first]), str(hours[after - 1]))
+        for station, flags in zip(stations.station_id, silent, strict=True)
+        for first, after in zip(*runs(flags), strict=True)
+    ]
+    return json.dumps(found)
 
 
 def _gaps(reason: pd.Series) -> pd.DataFrame:

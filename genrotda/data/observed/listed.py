@@ -13,8 +13,9 @@ def unknown_hours(
     """Stations by hours. So are the `minutes` that are "listed", or are "zeros" or "ones"."""
     days = hours.normalize()
     day = {n: pd.Series(m.sum(axis=0)).groupby(days).transform("sum") for n, m in minutes.items()}
-    from_counts = is_open & (day["listed"] > 0).to_numpy()  # other days come from lists of trips
-    minutes = minutes | {"unlisted": (60 - minutes["listed"]).clip(0) * from_counts}
+    from_counts = (day["listed"] > 0).to_numpy()  # the other days come from lists of trips
+    unlisted = (minutes["listed"] < 60) & from_counts
+    minutes = minutes | {"unlisted": (60 - minutes["listed"]) * (unlisted & is_open)}
     _, starts, month = np.unique(
         12 * hours.year + hours.month, return_index=True, return_inverse=True
     )
@@ -33,7 +34,6 @@ def unknown_hours(
         is_busy = (sums["ones"] < FEW_ONES * sums["listed"]) & (sums["listed"] >= _ENOUGH_MINUTES)
         has_no_zeros = has_no_zeros | is_busy
 
-    unlisted = minutes["unlisted"] > 0
     unknown = unlisted & has_no_zeros[:, month]
     if unknown.any():
         unknown &= ~_never_listed(minutes["listed"], hours)
