@@ -95,7 +95,8 @@ def test_several_counts_for_one_hour_are_refused_with_the_column_and_the_call(sp
 
 
 def test_the_calls_in_that_error_work():
-    table = pd.concat([counters(), revised(counters())])
+    older = counters()
+    table = pd.concat([older.assign(trips=older.trips.mask(older.index == 230)), revised(older)])
     with pytest.raises(ValueError, match="several counts") as error:
         read_demand(table)
     newest, added = (
@@ -103,7 +104,8 @@ def test_the_calls_in_that_error_work():
         for call in str(error.value).split(": table.")[1:]
     )
     assert newest.trips.sum() == counters().trips.sum() + (revised(counters()).index % 9 == 0).sum()
-    assert added.trips.sum() == table.trips.sum()
+    assert added.trips.sum() == table.trips[table.index != 230].sum()
+    assert len(added) == len(counters()) - 1
 
 
 @pytest.mark.parametrize("names", [("out.csv", "in.csv"), ("x_1.csv", "x_2.csv")])
@@ -148,7 +150,7 @@ def test_counts_whose_column_is_not_named_are_refused(kinds):
     "name",
     [
         "trips_{:%Y_%m_%d}.csv", "trips_{:%d}.csv", "{:%Y-%m_%-d}.csv", "x_{:%Y_%-m_%-d}.csv",
-        "tripdata_{:%Y_%m_%d}.csv", "{:%d}/trips.csv",
+        "tripdata_{:%Y_%m_%d}.csv", "{:%d}/trips.csv", "day_{:%-d}.csv",
     ],
 )  # fmt: skip
 def test_the_names_of_daily_files_change_nothing(tmp_path, name, seed):
@@ -233,6 +235,39 @@ def test_one_wild_count_costs_no_other_row(wild):
     table = simulate_demand("2025-06", 8, 2000)[["station_id", "hour", "trips"]]
     table.loc[700, "trips"] = wild
     assert_same(read_demand(table[table.trips > 0]), table)
+
+
+@pytest.mark.parametrize("ids", ["A", "ABC"])
+def test_a_counter_that_is_stuck_for_days_costs_no_other_row(ids):
+    table = counters(20, days=28, ids=ids)
+    table.loc[300:371, "trips"] = 9999
+    assert_same(read_demand(table), table)
+
+
+def test_the_readings_of_a_meter_are_refused():
+    table = counters()
+    readings = table.assign(trips=table.groupby("station_id").trips.cumsum() - table.trips)
+    with pytest.raises(ValueError, match=r"only rise.*diff\(-1\)"):
+        read_demand(readings)
+    differences = readings.assign(trips=-readings.groupby("station_id").trips.diff(-1))
+    assert_same(read_demand(differences), table[table.hour < table.hour.max()])
+
+
+@pytest.mark.parametrize(("first", "last"), [("06-11 12:00", "06-12"), ("06-05", "06-06 06:00")])
+def test_a_busy_counter_that_writes_zeros_for_many_hours_has_failed(first, last):
+    table = counters()
+    dead = (table.station_id == "A") & table.hour.between(f"2025-{first}", f"2025-{last}")
+    assert_same(read_demand(table.assign(trips=table.trips.mask(dead, 0))), table[~dead])
+
+
+def test_hours_that_a_station_never_lists_are_its_timetable_but_a_newcomers_hole_is_not():
+    table = counters(3, days=28)
+    day = table.hour.dt.day_of_week
+    shut = (table.station_id == "A") & ((day == 2) | (table.hour.dt.hour < 9))
+    not_yet = (table.station_id == "B") & (table.hour < "2025-06-25 08:00")
+    hole = (table.station_id == "B") & (table.hour == "2025-06-27 12:00")
+    right = table.assign(trips=table.trips.mask(shut, 0))[~not_yet & ~hole]
+    assert_same(read_demand(table[~shut & ~not_yet & ~hole]), right)
 
 
 @pytest.mark.parametrize("out", [5, 11])

@@ -52,12 +52,30 @@ def test_one_wild_count_is_named_and_moves_nothing(june, clean, seed):
     assert spoiled.high.max() < 1.2 * clean.high.max()
 
 
-@pytest.mark.parametrize(("count", "hours"), [(30, 1), (60, 1), (150, 1), (9999, 200)])
+@pytest.mark.parametrize(("count", "hours"), [(60, 1), (120, 2), (9999, 200)])
 def test_neither_a_crowd_nor_a_stuck_counter_carries_the_forecast_away(june, clean, count, hours):
     last = (june.station_id == "SIM0000") & (june.hour > june.hour.max() - hours * HOUR)
     with warnings.catch_warnings(action="ignore"):
         spoiled = forecast(june.assign(trips=june.trips.mask(last, count)))
     assert spoiled["mean"].sum() == pytest.approx(clean["mean"].sum(), rel=0.25)
+
+
+def test_a_crowd_counts_as_the_stations_ceiling(june):
+    row = june.index[june.station_id == "SIM0000"][-1]
+    peak = june.trips[june.station_id == "SIM0000"].max()
+    crowd, larger = (
+        june.assign(trips=june.trips.mask(june.index == row, n))
+        for n in (2 * peak + 10, 3 * peak + 20)
+    )
+    pd.testing.assert_frame_equal(forecast(crowd), forecast(larger))
+
+
+def test_wild_counts_on_most_days_of_a_short_history(june):
+    days = june[june.hour < "2025-06-06"]
+    spoiled = days.assign(trips=days.trips.mask(days.index.isin([10, 60, 115]), 9999))
+    with pytest.warns(UserWarning, match="3 count"):
+        ahead = forecast(spoiled)
+    np.testing.assert_allclose(by_station(ahead), by_station(forecast(days)), rtol=0.15)
 
 
 def test_no_forecast_is_far_above_what_was_ever_counted(june):
@@ -123,12 +141,12 @@ def test_stations_whose_counts_are_late_are_forecast_as_usual(june, clean, late,
     np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=0.35)
 
 
-@pytest.mark.parametrize("first", ["2025-06-27", "2025-06-30"])
+@pytest.mark.parametrize("first", ["2025-06-27", "2025-06-29 08:00"])
 def test_a_station_that_the_newest_file_lacks_is_still_forecast(june, clean, first):
     busiest = june.groupby("station_id").trips.sum().idxmax()
     newest = read_demand(june[(june.hour >= first) & (june.station_id != busiest)])
     ahead = DemandForecaster(24).fit(june[june.hour < first]).forecast(newest)
-    np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=0.25)
+    np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=0.15)
 
 
 def test_the_command_names_every_station_that_it_leaves_out(june, tmp_path, capsys):

@@ -215,7 +215,8 @@ def _join_parts(files: list[File]) -> None:
         file.export = numbers.setdefault(key, len(numbers))
     for stem, parts in exports.items():
         gap = next((number for number in range(1, max(parts)) if number not in parts), None)
-        if gap and (1 in parts or _SURELY_PART.search(parts[max(parts)])):
+        lacks_just_one = 1 in parts and len(parts) == max(parts) - 1
+        if gap and (lacks_just_one or _SURELY_PART.search(parts[max(parts)])):
             raise ValueError(
                 f"{stem}: part {gap} is missing; found parts {sorted(parts)}. "
                 "If these numbers are not parts, write them as 01, 02 and so on."

@@ -23,12 +23,23 @@ def check_counts(records: Records, table: Table, zone: str | None) -> None:
     is_regular = step >= 5 * _MINUTE  # otherwise its rows are events, such as groups of riders
     if is_regular:
         rows["is_repeat"] = _copies(rows, table, zone)
+        _refuse_running_totals(rows)
     records.has_totals = is_regular and "end_station_id" not in roles
     if records.has_totals:
         rows["minutes"][:] = _steps(rows["station"], start, step) // _MINUTE
     elif (rows["trips"] == 0).any():
         rows["minutes"][:] = 60
     del rows["written_as"]
+
+
+def _refuse_running_totals(rows: Rows) -> None:
+    counts = pd.DataFrame({name: rows[name] for name in ("station", "start", "trips")})
+    changes = counts.query("trips > 0").sort_values("start").groupby("station").trips.diff()
+    if (changes > 0).sum() > 50 * ((changes < 0).sum() + 1):
+        raise ValueError(
+            "has counts that only rise, like the readings of a meter. Pass their differences: "
+            "-table.groupby(<station>)[<count>].diff(-1), with the rows in the order of time."
+        )
 
 
 def _steps(station: np.ndarray, start: np.ndarray, shortest: int) -> np.ndarray:
@@ -75,7 +86,7 @@ def _several_counts(table: Table, time: pd.Timestamp) -> str:
         "Pass a DataFrame with one count for each. If the rows are kinds, such as arrivals or a "
         f"total, choose one: table[table[{(others or ['kind'])[0]!r}] == <kind>]. If they are "
         f"revisions: table.drop_duplicates({keys}, keep='last'). If they count different trips: "
-        f"table.groupby({keys}, as_index=False)[{counts}].sum()."
+        f"table.groupby({keys}, as_index=False)[{counts}].sum(skipna=False)."
     )
 
 
@@ -103,7 +114,8 @@ def mark_repeated_totals(tables: list[Records]) -> None:
             f"different counts for one station at {held.start[first]}. Leave one of them out, or "
             "take the hours that both cover out of the older one. If they count different trips, "
             "add them up: pd.concat(map(pd.read_csv, files)).groupby([<time>, <station>], "
-            "as_index=False)[<count>].sum()."
+            "as_index=False)[<count>].sum(skipna=False). If each file is one station, "
+            "give it a column station_id."
         )
     for table, repeats in rows.merge(
         held.loc[held.table != fullest.table, [*keys, "table"]]

@@ -34,7 +34,7 @@ def counts(text: pa.Array, needed: np.ndarray) -> np.ndarray:
         text, r"^(\d{1,9}([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?[eE]\+?0?[0-8])$"
     )
     values = numbers(pc.if_else(whole, text, "nan"))
-    advice = "Write whole numbers from 0 up, without thousands separators, or nothing if unknown."
+    advice = "Write whole numbers of up to 9 digits with no separators, or nothing if unknown."
     refuse(text, needed & (values != values.round()), "count", advice)
     return np.nan_to_num(values, nan=EMPTY).astype(np.int32)
 

@@ -15,8 +15,8 @@ def ceilings(counts: np.ndarray) -> np.ndarray:
     every_day = pd.DataFrame(_by_day(counts).max(axis=1))
     peaks = every_day.where(every_day > 0).dropna(how="all")
     recent = peaks.rolling(_DAYS, min_periods=min(_FEWEST_DAYS, len(peaks)))
-    # A counter can be stuck for days, and the median is the last to believe it.
-    high = np.minimum(recent.quantile(0.9, "lower"), 10 * recent.median()).ffill()
+    # A counter can be stuck for days, so an ordinary day sets a limit too.
+    high = np.minimum(recent.quantile(0.9, "lower"), 10 * recent.quantile(0.4, "lower")).ffill()
     high = high.mask(high.isna(), high.max(axis=1), axis=0)  # a new station may be the busiest
     high = high.bfill().reindex(every_day.index).ffill().shift().bfill()
     return 2 * high.fillna(peaks.stack().median()).fillna(0).to_numpy(np.float32) + 10

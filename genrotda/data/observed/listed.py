@@ -34,17 +34,18 @@ def unknown_hours(
         is_busy = (sums["ones"] < FEW_ONES * sums["listed"]) & (sums["listed"] >= _ENOUGH_MINUTES)
         has_no_zeros = has_no_zeros | is_busy
 
-    unknown = unlisted & has_no_zeros[:, month]
-    if unknown.any():
-        unknown &= ~_never_listed(minutes["listed"], hours)
-    return unknown | (unlisted & writes_zeros)
+    unknown = unlisted & (writes_zeros | has_no_zeros[:, month])
+    if (unknown & is_open).any():
+        unknown &= ~_never_listed(minutes["listed"], is_open, hours)
+    return unknown
 
 
-def _never_listed(listed: np.ndarray, hours: pd.DatetimeIndex) -> np.ndarray:
+def _never_listed(listed: np.ndarray, is_open: np.ndarray, hours: pd.DatetimeIndex) -> np.ndarray:
     """An hour of the day, or of the week, that is left out every time is part of a timetable."""
     never = np.zeros(listed.shape, bool)
     for times in [hours.hour], [hours.day_of_week, hours.hour]:
-        such_hours = pd.DataFrame(listed.T).groupby(times)
-        often = such_hours.transform("size").to_numpy() >= 3
-        never |= (such_hours.transform("max").to_numpy().T == 0) & often
+        minutes, chances = (
+            pd.DataFrame(g.T).groupby(times).transform("sum") for g in (listed, is_open)
+        )
+        never |= ((minutes == 0) & (chances >= 3)).to_numpy().T
     return never

@@ -12,6 +12,9 @@ REASONS = ("observed", "not open yet", "closed", "gone", "stray station", "not l
 OBSERVED, NOT_OPEN_YET, CLOSED, GONE, STRAY_STATION, NOT_LISTED = range(len(REASONS))
 # Stations run out of bikes for hours or days, and those zeros are real. So a silence must last.
 LEAST_HOURS = {NOT_OPEN_YET: 24, CLOSED: 7 * 24, GONE: 48}
+# Unless this many trips are missing. It takes fewer at the end, where counts are often late.
+MISSING_ALONE = {NOT_OPEN_YET: 500, CLOSED: 500, GONE: 100}
+_LATE_HOURS = 6
 SURELY_ABSENT_HOURS = 45 * 24
 EVIDENCE = 12  # chance gives such a silence once in e^12, or 160,000, times
 NEW_PERIOD = pd.Timedelta(days=7)
@@ -27,14 +30,14 @@ def absences(counts: np.ndarray, listed: np.ndarray, hours: pd.DatetimeIndex) ->
         reasons[~present, period] = np.where(seen_before, GONE, NOT_OPEN_YET)[~present, None]
         for station in np.flatnonzero(present):
             reasons[station, period] = _absences_of(counts[station, period], system)
-        shared = _shared_outages(counts[:, period]) & (reasons[:, period] == OBSERVED)
-        reasons[:, period][shared] = CLOSED
+        failed = _failures(counts[:, period]) & (reasons[:, period] == OBSERVED)
+        reasons[:, period][failed] = CLOSED
     return reasons
 
 
-def _shared_outages(counts: np.ndarray) -> np.ndarray:
-    """One station may be empty for days. If many fall silent together, their feed has failed."""
-    silent = np.zeros(counts.shape, bool)
+def _failures(counts: np.ndarray) -> np.ndarray:
+    """A station may be empty for days. Not so a very busy one, or many at the same time."""
+    silent, failed = np.zeros((2, *counts.shape), bool)
     silences = [(n, part) for n, trips in enumerate(counts) for part in _silences(trips)]
     for station, silence in silences:
         silent[station, silence] = True
@@ -43,15 +46,18 @@ def _shared_outages(counts: np.ndarray) -> np.ndarray:
     stations_out = np.zeros(counts.shape[1])
     for station, silence in silences:
         missing = share[station] * whole_system[silence].sum()
-        if missing >= MISSING_INSIDE and silence.stop - silence.start < LEAST_HOURS[CLOSED]:
-            habit = _habit(np.flatnonzero(counts[station]), CLOSED, counts.shape[1])
-            stations_out[silence] += silence.stop - silence.start >= 1.5 * habit
-    return silent & (stations_out >= max(3, np.count_nonzero(share) / 10))
+        length, kind = silence.stop - silence.start, _kind_of(silence, counts.shape[1])
+        if missing < MISSING_INSIDE or length >= LEAST_HOURS[CLOSED]:
+            continue
+        if length >= 1.5 * _habit(np.flatnonzero(counts[station]), kind, counts.shape[1]):
+            failed[station, silence] = missing >= MISSING_ALONE[kind]
+            stations_out[silence] += 1
+    return failed | (silent & (stations_out >= max(3, np.count_nonzero(share) / 10)))
 
 
 def _silences(trips: np.ndarray) -> Iterator[slice]:
     first, after = runs(trips == 0)
-    long = after - first >= min(LEAST_HOURS.values())
+    long = after - first >= np.where(after == len(trips), _LATE_HOURS, min(LEAST_HOURS.values()))
     return map(slice, first[long], after[long])
 
 

@@ -41,8 +41,8 @@ def capped(trips: np.ndarray) -> np.ndarray:
 
 
 def _typical(daily: np.ndarray) -> float:
-    """The size of the day on which the median trip was made. Stray dates cannot move it."""
-    return float(np.quantile(daily, 0.5, weights=daily, method="inverted_cdf"))
+    """The median day's trips. Stray dates have little weight, and a stuck counter no more."""
+    return float(np.quantile(daily, 0.5, weights=daily.clip(max=24), method="inverted_cdf"))
 
 
 @dataclass
