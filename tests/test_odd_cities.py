@@ -61,13 +61,22 @@ def test_neither_a_crowd_nor_a_stuck_counter_carries_the_forecast_away(june, cle
 
 
 def test_a_crowd_counts_as_the_stations_ceiling(june):
-    row = june.index[june.station_id == "SIM0000"][-1]
+    row = june.index[june.station_id == "SIM0000"][-7]  # at 17:00
     peak = june.trips[june.station_id == "SIM0000"].max()
     crowd, larger = (
         june.assign(trips=june.trips.mask(june.index == row, n))
-        for n in (2 * peak + 10, 3 * peak + 20)
+        for n in (2 * peak + 10, 2 * peak + 20)
     )
     pd.testing.assert_frame_equal(forecast(crowd), forecast(larger))
+
+
+def test_a_rush_hours_count_is_faulty_at_night():
+    demand = town(lambda day: day.weekday() < 5, "2025-01-06", "2025-01-29")
+    demand["trips"] *= np.where(demand.hour.dt.hour == 8, 60, 1)
+    spoiled = demand.assign(trips=demand.trips.mask(demand.index == demand.index[-2], 9999))
+    with pytest.warns(UserWarning, match="9999 at 'A'"):
+        ahead = forecast(spoiled)
+    np.testing.assert_allclose(ahead["mean"], forecast(demand)["mean"], rtol=0.1)
 
 
 def test_wild_counts_on_most_days_of_a_short_history(june):

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from genrotda.forecast.fading import DAY, WEEK, earlier
 
-FAULTY = 5  # times the ceiling: no crowd is that large
+FAULTY = 3  # times the ceiling: no crowd is that large
 _DAYS, _FEWEST_DAYS = 28, 7
 _TRIPS_AROUND_CLOSED_DAYS = 150  # about 25 are then missing from them
 
@@ -28,6 +29,8 @@ def tame(counts: np.ndarray, seen: np.ndarray, ceiling: np.ndarray) -> np.ndarra
     This changes `counts`, and returns which ones were faulty.
     """
     by_hour = ceiling.repeat(DAY, axis=0)
+    believable = counts * (counts <= FAULTY * by_hour)
+    by_hour = np.minimum(by_hour, _ceilings_at_this_hour(believable, seen))
     faulty = counts > FAULTY * by_hour
     np.minimum(counts, by_hour, out=counts)
     for hour, station in zip(*np.nonzero(faulty), strict=True):
@@ -35,6 +38,17 @@ def tame(counts: np.ndarray, seen: np.ndarray, ceiling: np.ndarray) -> np.ndarra
         sound = days_before[seen[days_before, station]]
         counts[hour, station] = np.median(counts[sound, station]).round() if len(sound) else 0
     return faulty
+
+
+def _ceilings_at_this_hour(counts: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """A rush hour's count is wild at night. So twice the highest one near this hour, plus 10."""
+    around = maximum_filter1d(counts, 3, axis=0)
+    highest = maximum_filter1d(
+        _by_day(around), _DAYS, axis=0, mode="constant", origin=_DAYS // 2 - 1
+    )
+    days_seen = _by_day(seen).cumsum(axis=0, dtype=np.int16)
+    enough = days_seen - earlier(days_seen, _DAYS) >= 3
+    return np.where(earlier(enough, 1), 2 * earlier(highest, 1) + 10, np.inf).reshape(counts.shape)
 
 
 def always_closed(counts: np.ndarray, seen: np.ndarray) -> np.ndarray:
