@@ -143,6 +143,7 @@ def test_stations_that_go_take_no_trips_from_the_others(fitted, two_marches, kep
     assert part == pytest.approx(whole, rel=0.12)
 
 
+@pytest.mark.filterwarnings("ignore:Took .* to be faulty")
 def test_a_station_that_goes_lets_no_younger_count_in(fitted, two_marches):
     current, when = two_marches[1], pd.Timestamp("2025-03-20")
     one = current.station_id == current.station_id[0]

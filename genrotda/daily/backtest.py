@@ -11,7 +11,7 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.observed.stations import OBSERVED, absences
+from genrotda.data.observed.stations import NEW_PERIOD, OBSERVED, absences
 from genrotda.data.observed.usual import capped
 from genrotda.data.sources import Input
 from genrotda.data.weather import Weather, read_weather
@@ -108,7 +108,11 @@ def known_at(start: pd.Timestamp, demand: pd.DataFrame) -> pd.DataFrame:
     known = demand[demand.hour < start]
     if "silences" not in demand.attrs:  # the caller's own table, with the caller's own zeros
         return known
-    regular = plain(without_strays(known))
+    known = plain(known)
+    observed = pd.DatetimeIndex(known.hour.unique()).sort_values()
+    period_start = observed[~(observed.diff() <= NEW_PERIOD)][-1]  # the earlier ones are settled
+    in_doubt = (known.hour >= period_start) & ~known.station_id.isin(known.attrs["stray_stations"])
+    regular = known[in_doubt]
     station, ids = pd.factorize(regular.station_id)
     hour, hours = pd.factorize(regular.hour, sort=True)
     counts, has_row = np.zeros((len(ids), len(hours)), int), np.zeros((len(ids), len(hours)), bool)
@@ -122,7 +126,7 @@ def known_at(start: pd.Timestamp, demand: pd.DataFrame) -> pd.DataFrame:
     station, hour = np.nonzero(has_row)
     rows = regular.drop_duplicates("station_id").iloc[station]
     rows = rows.assign(hour=hours[hour], trips=counts[station, hour])
-    both = pd.concat([rows, plain(known[~known.station_id.isin(ids)])], ignore_index=True)
+    both = pd.concat([known[~in_doubt], rows], ignore_index=True)
     both.attrs = regular.attrs
     return both
 

@@ -13,15 +13,19 @@ def check_demand(demand: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{name} must be a table of station_id, hour and trips; see read_demand.")
     if demand.empty:
         raise ValueError(f"{name} is empty.")
-    hour, trips, station = demand.hour, demand.trips.astype(float), as_text(demand.station_id)
-    if not pd.api.types.is_datetime64_dtype(hour) or (hour != hour.dt.floor("h")).any():
+    trips = demand.trips.astype(float)
+    station, ids = pd.factorize(demand.station_id, use_na_sentinel=False)
+    hour, hours = pd.factorize(demand.hour, use_na_sentinel=False)
+    if not pd.api.types.is_datetime64_dtype(hours) or (hours != hours.floor("h")).any():
         raise ValueError(f"{name}.hour must hold whole local hours, without a time zone.")
     if not (np.isfinite(trips) & (trips >= 0) & (trips == trips.round())).all():
         raise ValueError(f"{name}.trips must be whole numbers from 0; leave out unobserved rows.")
-    if (station == "").any() or pd.MultiIndex.from_arrays([station, hour]).has_duplicates:
+    number, texts = pd.factorize(as_text(pd.Series(ids)))
+    cells = np.sort(number[station] * len(hours) + hour)
+    if "" in texts or not np.diff(cells).all():
         raise ValueError(f"{name} must have one row for each station and hour, with an id.")
     near_zero = trips.all() and (trips == 1).mean() >= FEW_ONES
-    if near_zero and len(demand) < 0.9 * station.nunique() * hour.nunique():
+    if near_zero and len(demand) < 0.9 * len(texts) * len(hours):
         raise ValueError(
             f"{name} lists only hours with trips. read_demand adds the zeros, for rows that are "
             "left out; it takes an empty count to be unknown."

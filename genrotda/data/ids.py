@@ -22,6 +22,8 @@ def station_id(value: object) -> str:
 def as_text(ids: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(ids)  # a missing id gets -1, which takes the last text
     texts = pd.array([*map(station_id, distinct), ""], "str")
+    if ids.dtype == texts.dtype and list(distinct) == list(texts[:-1]) and not ids.hasnans:
+        return ids
     return pd.Series(texts.take(codes), ids.index, name=ids.name)
 
 

@@ -69,11 +69,12 @@ def _inputs(
     panel: Panel, conditions: Conditions, hour: np.ndarray, lead: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     usual = np.empty(len(hour))
-    for age in np.unique(age_for(lead)):
+    by_age = {age: usual_trips(panel, conditions, age) for age in {DAY, *age_for(lead).tolist()}}
+    for age, trips in by_age.items():
         these = age_for(lead) == age
-        usual[these] = usual_trips(panel, conditions, age)[hour[these]]
+        usual[these] = trips[hour[these]]
 
-    expected_so_far = usual_trips(panel, conditions, DAY) * panel.city_seen
+    expected_so_far = by_age[DAY] * panel.city_seen
     signals = city_signals(panel.city, expected_so_far).reindex(hour - lead, fill_value=0)
     level = np.exp(signals.pop("level").to_numpy())
     return by_lead(signals, lead, SIZES_BY_FADING), usual * level

@@ -191,7 +191,8 @@ def _panel_of(
     rows: pd.DataFrame, past: pd.DataFrame | None = None
 ) -> tuple[Panel, np.ndarray, np.ndarray]:
     """Both tables in one panel, and the hour and station of each of `rows` in it."""
-    panel = Panel.of(with_closed_days(pd.concat([rows, past], ignore_index=True)))
+    table = rows if past is None or past.empty else pd.concat([rows, past], ignore_index=True)
+    panel = Panel.of(with_closed_days(table))
     these = slice(len(rows))
     warn_of_faulty(rows[panel.faulty[these]])
     return panel, panel.hour[these], panel.station[these]

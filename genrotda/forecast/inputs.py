@@ -66,7 +66,8 @@ def with_last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame
 
 def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
     """Add the zeros of the days that are closed every week, as `read_demand` does."""
-    hourly = demand.groupby("hour").trips.sum()
+    time, times = pd.factorize(demand.hour)
+    hourly = pd.Series(np.bincount(time, demand.trips.fillna(0)), times).sort_index()
     daily = hourly.groupby(hourly.index.normalize()).sum()
     missing = closed_days(daily).difference(daily.index) if daily.any() else daily.index[:0]
     if hourly.index[-1].hour < hourly.index.hour.max():  # the last day is not over

@@ -24,8 +24,8 @@ class ResidualLearner:
         # unlike their training rows, such as a new station.
         evidence = min(1, expected.sum() / _ENOUGH_TRIPS)
         self.line_ = PoissonRegressor(alpha=1e-3 / evidence, solver="newton-cholesky")
-        fit_with_offset(self.line_, _for_line(signals), trips, expected)
-        by_line = self.line_.predict(_for_line(signals))
+        features = _for_line(signals)
+        by_line = fit_with_offset(self.line_, features, trips, expected).predict(features)
         self.trees_ = HistGradientBoostingRegressor(
             loss="poisson",
             learning_rate=0.1 * evidence,

@@ -10,7 +10,7 @@ from scipy import stats
 
 from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.forecast.city import CityModel
-from genrotda.forecast.conditions import ConditionsModel
+from genrotda.forecast.conditions import Conditions, ConditionsModel
 from genrotda.forecast.days_off import Holidays
 from genrotda.forecast.fading import DAY, WEEK
 from genrotda.forecast.learner import ResidualLearner
@@ -53,7 +53,7 @@ class Model:
         self.city_ = CityModel().fit(panel, conditions, twice, lead)
 
         places = _training_places(panel, hours, horizon, random)
-        design = self.design(panel, weather, places)
+        design = self._design(panel, conditions, places)
         trips = panel.counts[places.hour, places.station]
         # The stations learn against the city's counted trips, so the weather is no noise to them.
         expected = design.share * panel.city[places.hour]
@@ -64,7 +64,9 @@ class Model:
         return self
 
     def design(self, panel: Panel, weather: pd.DataFrame | None, places: Places) -> Design:
-        conditions = self.conditions_.predict(panel.times, weather)
+        return self._design(panel, self.conditions_.predict(panel.times, weather), places)
+
+    def _design(self, panel: Panel, conditions: Conditions, places: Places) -> Design:
         city = self.city_.predict(panel, conditions, places.hour, places.lead)
 
         first_needed = places.hour.min() // WEEK * WEEK - WARM_UP

@@ -18,6 +18,7 @@ MAX_CELLS = 60_000_000
 _A_MONDAY = np.datetime64("1970-01-05", "us")
 _HOUR = np.timedelta64(1, "h")
 _NEIGHBOURS = 6
+_ALL = slice(None)
 
 
 @dataclass
@@ -37,7 +38,9 @@ class Panel:
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Panel":
         """Rows whose `trips` are NaN are those to be forecast."""
-        hour, times = _hours_without_long_pauses(table.hour.to_numpy())
+        time, distinct = pd.factorize(table.hour.to_numpy())
+        hours, times = _hours_without_long_pauses(distinct)
+        hour = hours[time]
         station, ids = pd.factorize(table.station_id, sort=True)
         shape = len(times), len(ids)
         if len(times) * len(ids) > MAX_CELLS:
@@ -56,15 +59,17 @@ class Panel:
         ceiling = ceilings(counts)
         faulty = tame(counts, seen, ceiling)[hour, station]
         closed = always_closed(counts, seen) | always_closed(citywide(counts), citywide(seen) > 0)
-        is_open = ~closed.repeat(DAY, axis=0)
-        counts, seen, present = (values * is_open for values in (counts, seen, present))
+        for values in counts, seen, present:
+            values[closed.repeat(DAY, axis=0)] = 0
         return cls(counts, seen, present, ceiling, times, _flat(positions), hour, station, faulty)
 
     def since(self, first: int) -> "Panel":
         """The arrays from hour `first` on, which must begin a week."""
         arrays = "counts", "seen", "present", "times"
         by_hour = {name: getattr(self, name)[first:] for name in arrays}
-        return replace(self, ceiling=self.ceiling[first // DAY :], **by_hour)
+        recent = replace(self, ceiling=self.ceiling[first // DAY :], **by_hour)
+        recent.network = self.network[first:]
+        return recent
 
     @cached_property
     def city(self) -> np.ndarray:
@@ -85,25 +90,28 @@ class Panel:
 
         Without it, a station that closes would look like a fall in demand at all the others.
         """
-        sizes = self.sizes(self.seen, half_life=2 * WEEK, age=3 * DAY)
         hours = np.flatnonzero(self.present.any(axis=1))
-        before, now = hours[:-1], hours[1:]
-        size_before = (sizes[now] * self.present[before]).sum(axis=1, dtype=float)
-        size_now = (sizes[now] * self.present[now]).sum(axis=1, dtype=float)
+        changed = np.diff(self.present[hours], axis=0).any(axis=1)
+        before, now = hours[:-1][changed], hours[1:][changed]
+        sizes = self.sizes(self.seen, half_life=2 * WEEK, age=3 * DAY, at=now)
+        size_before = (sizes * self.present[before]).sum(axis=1, dtype=float)
+        size_now = (sizes * self.present[now]).sum(axis=1, dtype=float)
         growth = np.ones(len(self.times))
         growth[now] = size_now / size_before
         return growth.cumprod()
 
-    def sizes(self, exposure: np.ndarray, half_life: float, age: int) -> np.ndarray:
+    def sizes(
+        self, exposure: np.ndarray, half_life: float, age: int, at: np.ndarray | slice = _ALL
+    ) -> np.ndarray:
         """Each station's trips per unit of exposure. A new one starts from its neighbours'."""
-        trips = earlier(remembered(self.counts, half_life), age)
-        exposed = earlier(remembered(exposure.astype(np.float32), half_life), age)
+        trips = earlier(remembered(self.counts, half_life), age)[at]
+        exposed = earlier(remembered(exposure.astype(np.float32), half_life), age)[at]
         typical = (citywide(trips) + 0.01) / (citywide(exposed) + 0.01)
         local = typical * shrunk(self.nearby(trips), self.nearby(exposed) * typical, pull=5)
         sizes = local * shrunk(trips, exposed * local, pull=2)
 
-        is_known = self.present & (exposed > 0)
-        is_new = self.present & ~is_known & is_known.any(axis=1, keepdims=True)
+        is_known = self.present[at] & (exposed > 0)
+        is_new = self.present[at] & ~is_known & is_known.any(axis=1, keepdims=True)
         for station in np.flatnonzero(is_new.any(axis=0)).tolist():
             hours = np.flatnonzero(is_new[:, station])
             if len(nearest := self._nearest(station, among=is_known[hours[0]])):

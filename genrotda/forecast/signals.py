@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from genrotda.counts.poisson import shrunk
-from genrotda.forecast.fading import DAY, WEEK, on_such_days, surprise
+from genrotda.forecast.fading import DAY, WEEK, on_such_days, remembered, surprise
 from genrotda.forecast.panel import Panel, Places
 
 
@@ -32,11 +32,19 @@ def station_signals(
 ) -> pd.DataFrame:
     """For each place, from the counts up to its lead before it."""
     counts = panel.counts
-    nearby_counts, nearby_expected = panel.nearby(counts), panel.nearby(expected)
+    own, nearby = (counts, expected), (panel.nearby(counts), panel.nearby(expected))
+    back, same_hour = places.hour - places.lead, places.hour - places.age
 
-    def newest(values: np.ndarray, hours_before: np.ndarray = places.lead) -> np.ndarray:
-        then = places.hour - hours_before
-        return np.where(then >= 0, values[then, places.station], 0)
+    def at(hour: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.where(hour >= 0, values[hour, places.station], 0)
+
+    def newest(
+        pair: tuple[np.ndarray, np.ndarray], half_life: float, pull: float, period: int = 1
+    ) -> np.ndarray:
+        """As `surprise`, but only at the places, which are far fewer than the panel's cells."""
+        hour = same_hour if period == DAY else back
+        counted, foreseen = (at(hour, remembered(values, half_life, period)) for values in pair)
+        return np.log(shrunk(counted, foreseen, pull), dtype=float)
 
     def regularity(age: int) -> np.ndarray:
         """One rider every morning says more about tomorrow than ten riders on one morning."""
@@ -46,19 +54,18 @@ def station_signals(
         days_expected = on_such_days(chance_of_use, day_off, 4 * WEEK, age)
         return np.log(shrunk(days_used, days_expected, pull=3), dtype=float)
 
-    same_hour = surprise(counts, expected, half_life=3 * DAY, pull=6, period=DAY)
     return pd.DataFrame(
         {
-            "station_now": newest(surprise(counts, expected, half_life=0.3, pull=3)),
-            "station_hours": newest(surprise(counts, expected, half_life=2, pull=4)),
-            "station_today": newest(surprise(counts, expected, half_life=12, pull=6)),
-            "station_days": newest(surprise(counts, expected, half_life=3 * DAY, pull=10)),
-            "station_weeks": newest(surprise(counts, expected, half_life=3 * WEEK, pull=30)),
-            "station_same_hour": newest(same_hour, places.age),
+            "station_now": newest(own, half_life=0.3, pull=3),
+            "station_hours": newest(own, half_life=2, pull=4),
+            "station_today": newest(own, half_life=12, pull=6),
+            "station_days": newest(own, half_life=3 * DAY, pull=10),
+            "station_weeks": newest(own, half_life=3 * WEEK, pull=30),
+            "station_same_hour": newest(own, half_life=3 * DAY, pull=6, period=DAY),
             "station_regular": places.look_up(regularity),
-            "nearby_hours": newest(surprise(nearby_counts, nearby_expected, half_life=1, pull=8)),
-            "nearby_today": newest(surprise(nearby_counts, nearby_expected, half_life=12, pull=8)),
-            "silence": newest(_silence(counts, expected)),
+            "nearby_hours": newest(nearby, half_life=1, pull=8),
+            "nearby_today": newest(nearby, half_life=12, pull=8),
+            "silence": np.log1p(at(back, _silence(counts, expected)) / 5),
         },
         dtype=np.float32,
     )
@@ -81,4 +88,4 @@ def _silence(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """The trips that were expected since the last one. Many mean an empty or a closed station."""
     so_far = expected.cumsum(axis=0, dtype=float)
     at_the_last_trip = np.maximum.accumulate(so_far * (counts > 0), axis=0)
-    return np.log1p((so_far - at_the_last_trip) / 5)
+    return so_far - at_the_last_trip
