@@ -18,7 +18,7 @@ from rival_forecasters import chronos, chronos_pipeline, lightgbm
 from tqdm import tqdm
 
 from genrotda import DemandForecaster, backtest, read_demand
-from genrotda.daily.backtest import LAST_WEEK, OURS, Backtest, scores_of, starts_of, whole_days
+from genrotda.daily.backtest import OURS, RIVALS, Backtest, scores_of, starts_of, whole_days
 from genrotda.data.checks import without_strays
 from genrotda.data.weather import read_weather
 from genrotda.forecast.days_off import special_days
@@ -54,11 +54,13 @@ def beside_rivals(
     hours: pd.DataFrame,
     days: pd.DataFrame,
 ) -> pd.DataFrame:
-    """`hours` and `days` are a backtest's. They have the counts, and last week's."""
+    """`hours` and `days` are a backtest's. They have the counts, and the simple rivals."""
     hours = hours[hours.counts_end.isin(starts)].drop(columns=["mean", "median"]).dropna()
     days = whole_days(days[days.counts_end.isin(starts)].drop(columns="mean").dropna())
-    scores = {LAST_WEEK: scores_of(hours, days, "last_week", "last_week")}
-    errors = {LAST_WEEK: (hours.last_week - hours.trips).abs().groupby(hours.counts_end).mean()}
+    scores, errors = {}, {}
+    for name, column in RIVALS.items():
+        scores[name] = scores_of(hours, days, column, column)
+        errors[name] = (hours[column].round() - hours.trips).abs().groupby(hours.counts_end).mean()
     for name, model in models.items():
         calls = (delayed(timed)(model, demand, start) for start in tqdm(starts, name, disable=None))
         forecasts, seconds = zip(*Parallel()(calls), strict=True)

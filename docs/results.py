@@ -151,11 +151,11 @@ def own_data() -> None:
 
 
 def oslo_daily() -> None:
-    ours, last_week = _table("oslo_daily", "method", folder="docs").daily_error
+    ours, last_week, four_weeks = _table("oslo_daily", "method", folder="docs").daily_error
     _print_text(
         f"""A day ahead, that fall is hard for the forecaster too. Over the backtest's 14 days, with
-        neither weather nor holidays, its daily totals were off by {ours:.0%} on average, and last
-        week's by {last_week:.0%}."""
+        neither weather nor holidays, its daily totals were off by {ours:.0%} on average. Last
+        week's were off by {last_week:.0%}, and the mean of four weeks by {four_weeks:.0%}."""
     )
 
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
-from genrotda.forecast import fading
+from genrotda.forecast import fading, signals
 from genrotda.study.baselines import counting_noise, naive_forecasts
 
 HOUR = pd.Timedelta(hours=1)
@@ -189,6 +189,12 @@ def test_small_and_odd_systems_get_a_sane_forecast(seed):
     for by in "day", "hour", "station":
         sums = forecaster.totals(demand, by=by)
         assert (sums["median"].between(sums.low, sums.high) & (sums.low >= 0)).all()
+
+
+def test_leaving_out_forgotten_counts_changes_no_forecast(fitted, two_marches, monkeypatch):
+    quick = fitted[24].forecast(two_marches[1])
+    monkeypatch.setattr(signals, "FORGOTTEN", 10**9)
+    pd.testing.assert_frame_equal(fitted[24].forecast(two_marches[1]), quick, rtol=1e-6)
 
 
 def test_both_ways_to_fade_agree():

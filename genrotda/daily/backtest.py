@@ -141,7 +141,7 @@ def daily_forecast(
     fitted = clone(forecaster).fit(demand, weather=weather)
     hours, replay = fitted.forecast_and_replay(demand, weather, new_stations)
     days = totals(hours, replay, by="day")
-    counts_end = with_closed_days(demand).hour.max() + _HOUR
+    counts_end = hours.hour.min()
     return hours.assign(counts_end=counts_end), days.assign(counts_end=counts_end)
 
 

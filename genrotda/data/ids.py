@@ -20,11 +20,17 @@ def station_id(value: object) -> str:
 
 
 def as_text(ids: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(ids)  # a missing id gets -1, which takes the last text
-    texts = pd.array([*map(station_id, distinct), ""], "str")
-    if ids.dtype == texts.dtype and list(distinct) == list(texts[:-1]) and not ids.hasnans:
-        return ids
-    return pd.Series(texts.take(codes), ids.index, name=ids.name)
+    return _renamed(ids, _texts(ids))
+
+
+def _texts(ids: pd.Series) -> dict[object, str]:
+    return {value: station_id(value) for value in ids.drop_duplicates().dropna()}
+
+
+def _renamed(ids: pd.Series, texts: dict[object, str]) -> pd.Series:
+    if ids.dtype == "str" and list(texts) == list(texts.values()):
+        return ids.fillna("")
+    return ids.astype(object).map(texts).fillna("").astype("str")
 
 
 def as_number(station: str) -> str:
@@ -48,8 +54,8 @@ def full_spellings(ids_of_tables: Iterable[Collection[str]]) -> dict[str, str]:
 
 def with_same_ids(*tables: pd.DataFrame) -> list[pd.DataFrame]:
     """The tables, with `station_id` as text, and spelled alike in all of them."""
-    columns = [as_text(table.station_id) for table in tables]
-    spellings = full_spellings(column.unique() for column in columns)
-    changes = {short: full for short, full in spellings.items() if short != full}
-    pairs = zip(tables, columns, strict=True)
-    return [table.assign(station_id=column.replace(changes)) for table, column in pairs]
+    texts = [_texts(table.station_id) for table in tables]
+    full = full_spellings(own.values() for own in texts)
+    texts = [{value: full.get(text, text) for value, text in own.items()} for own in texts]
+    pairs = zip(tables, texts, strict=True)
+    return [table.assign(station_id=_renamed(table.station_id, own)) for table, own in pairs]

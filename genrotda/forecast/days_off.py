@@ -40,24 +40,21 @@ def special_days(
     if weekend is not None:
         known["weekend"] = known.index.day_of_week.isin(weekend)
 
-    def later(shift: int) -> pd.DataFrame:
-        return known.loc[days + shift * _ONE_DAY].set_axis(days)
-
+    name, is_weekend = known.name.to_numpy(object, na_value=""), known.weekend.to_numpy()
+    today = known.index.get_indexer(days)
+    # Each kind with the day of its holiday; where two meet, the first counts.
     # A bridge is the one working day between a holiday and the weekend.
-    yesterday, today, tomorrow = later(-1), later(0), later(+1)
-    bridge = yesterday.name.where(tomorrow.weekend).fillna(tomorrow.name.where(yesterday.weekend))
-    kinds = {
-        "eve": tomorrow.name,
-        "after": yesterday.name.fillna(later(-2).name).fillna(later(-3).name),
-        "bridge": bridge.mask(today.weekend),
-        "holiday": today.name,
-    }
-    table = pd.DataFrame({"kind": "", "name": "", "weekend": today.weekend})
-    for kind, holiday in kinds.items():  # the later kinds come first where two meet
-        found = holiday.notna()
-        table.loc[found, "kind"] = kind
-        table.loc[found, "name"] = f"{kind}: " + holiday[found]
-    return table
+    cases = [
+        ("holiday", today, True),
+        ("bridge", today - 1, is_weekend[today + 1] & ~is_weekend[today]),
+        ("bridge", today + 1, is_weekend[today - 1] & ~is_weekend[today]),
+        *(("after", today - days_ago, True) for days_ago in (1, 2, 3)),
+        ("eve", today + 1, True),
+    ]
+    applies = [(name[day] != "") & condition for _, day, condition in cases]
+    kinds = np.select(applies, [kind for kind, _, _ in cases], "")
+    names = np.select(applies, [f"{kind}: " + name[day] for kind, day, _ in cases], "")
+    return pd.DataFrame({"kind": kinds, "name": names, "weekend": is_weekend[today]}, days)
 
 
 @cache

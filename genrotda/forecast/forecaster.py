@@ -17,12 +17,12 @@ from genrotda.forecast.inputs import (
     completed,
     is_as_read,
     joined,
+    last_weeks,
     plain,
     rows_ahead,
     warn_of_faulty,
     warn_of_left_out,
     with_closed_days,
-    with_last_weeks,
 )
 from genrotda.forecast.model import Design, Model
 from genrotda.forecast.panel import Panel, Places
@@ -122,7 +122,9 @@ class DemandForecaster(BaseEstimator):
         past, rows = with_same_ids(self._past(demand), plain(demand))
         panel, hour, station = _panel_of(rows, past)
         places = Places(hour, station, lead=np.full(len(rows), self.horizon))
-        return self.model_.design(panel, self._weather(weather, rows, demand), places)
+        weather = self._weather(weather, rows, demand)
+        conditions = self.model_.conditions_.predict(panel.times, weather)
+        return self.model_.design(panel, conditions, places)
 
     def forecast_and_replay(
         self, demand: pd.DataFrame, weather: Weather | None, new_stations: Input | None
@@ -133,7 +135,7 @@ class DemandForecaster(BaseEstimator):
         past, known = with_same_ids(self._past(demand), demand)
         own_ids = _own_ids(demand.station_id, known.station_id)
         known = with_closed_days(plain(completed(known, past)))
-        recent = with_last_weeks(known, past) if is_as_read(demand) else known
+        recent = last_weeks(known, past if is_as_read(demand) else past.head(0))
         warn_of_left_out(recent)
         ahead = rows_ahead(recent, self.horizon, new_stations)
         panel, hour, station = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
@@ -143,8 +145,9 @@ class DemandForecaster(BaseEstimator):
         places = Places(hour, station, lead=hour - end)
         if ahead.station_id.isin(own_ids.index).all():  # so that it joins with the caller's tables
             ahead["station_id"] = ahead.station_id.map(own_ids)
-        forecast = self._summarise(ahead, self.model_.design(panel, weather, places))
-        return forecast, Replay(self.model_, panel, weather, end, np.unique(places.lead))
+        conditions = self.model_.conditions_.predict(panel.times, weather)
+        forecast = self._summarise(ahead, self.model_.design(panel, conditions, places))
+        return forecast, Replay(self.model_, panel, conditions, end, np.unique(places.lead))
 
     def _past(self, demand: pd.DataFrame) -> pd.DataFrame:
         return self.history_[self.history_.hour < demand.hour.min()]

@@ -56,9 +56,10 @@ def is_as_read(demand: pd.DataFrame) -> bool:
     return demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
 
 
-def with_last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
-    """So that a station is not lost when the newest file lacks it."""
-    both = pd.concat([history[history.hour > demand.hour.max() - 2 * GONE_AFTER], demand])
+def last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+    """Two weeks of both, so that a station is not lost when the newest file lacks it."""
+    first = demand.hour.max() - 2 * GONE_AFTER
+    both = pd.concat(table[table.hour > first] for table in (history, demand))
     strays = [*history.attrs.get("stray_stations", []), *demand.attrs.get("stray_stations", [])]
     both.attrs = demand.attrs | {"stray_stations": strays}
     return both
@@ -132,8 +133,8 @@ def left_out(demand: pd.DataFrame) -> pd.Series:
     return last[last <= demand.hour.max() - GONE_AFTER]
 
 
-def warn_of_left_out(demand: pd.DataFrame) -> None:
-    lately = left_out(demand[demand.hour > demand.hour.max() - 2 * GONE_AFTER])
+def warn_of_left_out(recent: pd.DataFrame) -> None:
+    lately = left_out(recent)
     if len(lately):
         message = f"No forecast for {list(lately.index)}: they have had no counts for a week."
         warnings.warn(message, CountsWarning, stacklevel=2)

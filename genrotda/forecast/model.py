@@ -53,7 +53,7 @@ class Model:
         self.city_ = CityModel().fit(panel, conditions, twice, lead)
 
         places = _training_places(panel, hours, horizon, random)
-        design = self._design(panel, conditions, places)
+        design = self.design(panel, conditions, places)
         trips = panel.counts[places.hour, places.station]
         # The stations learn against the city's counted trips, so the weather is no noise to them.
         expected = design.share * panel.city[places.hour]
@@ -63,10 +63,7 @@ class Model:
         self.spread_ = fit_spread(self.mean(sample), trips[:SPREAD_ROWS])
         return self
 
-    def design(self, panel: Panel, weather: pd.DataFrame | None, places: Places) -> Design:
-        return self._design(panel, self.conditions_.predict(panel.times, weather), places)
-
-    def _design(self, panel: Panel, conditions: Conditions, places: Places) -> Design:
+    def design(self, panel: Panel, conditions: Conditions, places: Places) -> Design:
         city = self.city_.predict(panel, conditions, places.hour, places.lead)
 
         first_needed = places.hour.min() // WEEK * WEEK - WARM_UP

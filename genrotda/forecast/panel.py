@@ -48,19 +48,19 @@ class Panel:
                 f"{len(ids):,} stations by {len(times):,} hours is past the limit of "
                 f"{MAX_CELLS:,}. Pass a shorter span."
             )
-        counts = np.full(shape, np.nan, np.float32)
-        counts[hour, station] = table.trips
-        present = np.zeros(shape, bool)
-        present[hour, station] = True
+        counts, seen, present = (np.zeros(shape, kind) for kind in (np.float32, bool, bool))
+        cell = np.ravel_multi_index((hour, station), shape)
+        counts.put(cell, table.trips.fillna(0))
+        seen.put(cell, table.trips.notna())
+        present.put(cell, True)
         positions = table[["lat", "lng"]].groupby(station).first().to_numpy(float)
-        seen = ~np.isnan(counts)
-        counts[~seen] = 0
 
         ceiling = ceilings(counts)
-        faulty = tame(counts, seen, ceiling)[hour, station]
+        faulty = tame(counts, seen, ceiling).take(cell)
         closed = always_closed(counts, seen) | always_closed(citywide(counts), citywide(seen) > 0)
+        is_closed = closed.repeat(DAY, axis=0)
         for values in counts, seen, present:
-            values[closed.repeat(DAY, axis=0)] = 0
+            values[is_closed] = 0
         return cls(counts, seen, present, ceiling, times, _flat(positions), hour, station, faulty)
 
     def since(self, first: int) -> "Panel":
@@ -105,7 +105,7 @@ class Panel:
     ) -> np.ndarray:
         """Each station's trips per unit of exposure. A new one starts from its neighbours'."""
         trips = earlier(remembered(self.counts, half_life), age)[at]
-        exposed = earlier(remembered(exposure.astype(np.float32), half_life), age)[at]
+        exposed = earlier(remembered(np.asarray(exposure, np.float32), half_life), age)[at]
         typical = (citywide(trips) + 0.01) / (citywide(exposed) + 0.01)
         local = typical * shrunk(self.nearby(trips), self.nearby(exposed) * typical, pull=5)
         sizes = local * shrunk(trips, exposed * local, pull=2)

@@ -10,6 +10,8 @@ from genrotda.counts.poisson import shrunk
 from genrotda.forecast.fading import DAY, WEEK, on_such_days, remembered, surprise
 from genrotda.forecast.panel import Panel, Places
 
+FORGOTTEN = 40  # half-lives, after which a count is past the last digit of a sum
+
 
 def city_signals(counted: np.ndarray, expected: np.ndarray) -> pd.DataFrame:
     """For each hour, the city's `level` of the last week or so, and how far it is from that."""
@@ -43,7 +45,9 @@ def station_signals(
     ) -> np.ndarray:
         """As `surprise`, but only at the places, which are far fewer than the panel's cells."""
         hour = same_hour if period == DAY else back
-        counted, foreseen = (at(hour, remembered(values, half_life, period)) for values in pair)
+        first = max(0, int(hour.min() - FORGOTTEN * half_life)) // period * period
+        sums = (remembered(values[first:], half_life, period) for values in pair)
+        counted, foreseen = (at(hour - first, values) for values in sums)
         return np.log(shrunk(counted, foreseen, pull), dtype=float)
 
     def regularity(age: int) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from genrotda.counts.poisson import fit_spread, negative_binomial
+from genrotda.forecast.conditions import Conditions
 from genrotda.forecast.fading import DAY
 from genrotda.forecast.model import Model, usable_hours
 from genrotda.forecast.panel import Panel, Places
@@ -26,15 +27,14 @@ class Replay:
 
     model: Model
     panel: Panel
-    weather: pd.DataFrame | None
+    conditions: Conditions
     end: int
     leads: np.ndarray
 
     def of_city(self) -> pd.DataFrame:
         rows = self._hours(CITY_DAYS)
-        conditions = self.model.conditions_.predict(self.panel.times, self.weather)
         hour, lead = rows.hour.to_numpy(), rows.lead.to_numpy()
-        mean = self.model.city_.predict(self.panel, conditions, hour, lead)
+        mean = self.model.city_.predict(self.panel, self.conditions, hour, lead)
         return rows.assign(mean=mean, trips=self.panel.city[hour])
 
     def of_stations(self) -> pd.DataFrame:
@@ -42,7 +42,7 @@ class Replay:
         row, station = np.nonzero(self.panel.seen[hours.hour])
         rows = hours.iloc[row]
         places = Places(rows.hour.to_numpy(), station, rows.lead.to_numpy())
-        mean = self.model.mean(self.model.design(self.panel, self.weather, places))
+        mean = self.model.mean(self.model.design(self.panel, self.conditions, places))
         trips = self.panel.counts[places.hour, station]
         return rows.assign(station_id=station, mean=mean, trips=trips)
 
