@@ -52,6 +52,7 @@ from matplotlib.dates import DateFormatter
 
 from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
 from genrotda.daily.backtest import FOUR_WEEKS, LAST_WEEK, OURS, daily_forecast
+from genrotda.data.ids import with_same_ids
 from genrotda.data.weather import read_weather
 from genrotda.project import project_root
 from genrotda.show import labels, plots
@@ -94,7 +95,9 @@ settings.check_own_data()
 if settings.after:
     past = read(settings.before, settings.before_month) if settings.before else None
     current = read(settings.after, settings.after_month)
-    ends = [table.hour.agg(["min", "max"]) for table in (past, current) if table is not None]
+    if past is not None:
+        past, current = with_same_ids(past, current)  # a spreadsheet may have made 7 of 007
+    ends = [table.hour.quantile([0.01, 0.99]) for table in (past, current) if table is not None]
     spans = [" to ".join(both.dt.strftime("%B %Y").unique()) for both in ends]
     page = Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
 else:

@@ -291,6 +291,8 @@ def test_a_day_that_is_closed_every_week_has_zeros_but_two_lost_days_have_none()
     sunday = table.hour.dt.day_of_week == 6
     closed = table.assign(trips=table.trips.mask(sunday, 0))
     assert_same(read_demand(closed), closed)
+    two_weeks = closed[closed.hour < "2025-06-16"]
+    assert_same(read_demand(two_weeks), two_weeks)
     left_out = read_demand(table[~sunday])
     assert_same(left_out[left_out.hour < "2025-06-29"], closed)
     assert left_out.hour.max() == pd.Timestamp("2025-06-29 23:00")

@@ -120,6 +120,21 @@ def test_the_type_of_the_ids_and_the_order_of_the_rows_change_nothing(june, clea
     np.testing.assert_allclose(by_station(ahead), by_station(clean), rtol=1e-5)
 
 
+def test_ids_that_are_numbers_in_some_rows_and_text_in_others(june):
+    numbers = june.station_id.str[-3:].astype(int)
+    mixed = june.assign(
+        station_id=numbers.astype(object).mask(june.hour > "2025-06-26", numbers.astype(str))
+    )
+    assert backtest(DemandForecaster(24), mixed, days=1, n_jobs=1).hours.notna().all(axis=None)
+
+
+def test_counts_without_any_trip(june):
+    nothing = june.assign(trips=0)
+    assert DemandForecaster().fit(june).predict(nothing)["median"].tail(24).max() == 0
+    with pytest.raises(ValueError, match="4 days with trips"):
+        DemandForecaster().fit(nothing)
+
+
 def test_a_feed_of_stations_adds_only_those_that_are_new(june, save):
     stations = [
         {"station_id": f"uuid-{row.station_id}", "short_name": row.station_id}

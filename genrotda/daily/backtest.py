@@ -11,6 +11,7 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from genrotda.data.checks import check_demand, without_strays
+from genrotda.data.ids import with_same_ids
 from genrotda.data.observed.stations import NEW_PERIOD, OBSERVED, absences
 from genrotda.data.observed.usual import capped
 from genrotda.data.sources import Input
@@ -93,10 +94,11 @@ def backtest(
     calls = Parallel(n_jobs, return_as="generator")(map(delayed(one_day), starts))
     results = tqdm(calls, "Backtest", len(starts), leave=False, unit="day", disable=None)
     hours, by_day = (pd.concat(tables, ignore_index=True) for tables in zip(*results, strict=True))
-    faulty = Panel.of(plain(whole)).faulty
+    faulty = Panel.of(*with_same_ids(plain(whole))).faulty
     warn_of_faulty(whole[faulty])
     truth = whole.assign(trips=whole.trips.mask(faulty))
-    hours = hours.join(_counted(truth.set_index(["station_id", "hour"]).trips, hours))
+    counts, rows = with_same_ids(truth, hours)
+    hours = hours.join(_counted(counts.set_index(["station_id", "hour"]).trips, rows))
     return Backtest(hours, _beside_totals(by_day, hours, truth))
 
 

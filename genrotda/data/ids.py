@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
+from genrotda.data.limits import MAX_STATIONS
 from genrotda.data.values import NULLS
 
 
@@ -33,6 +35,7 @@ def _renamed(ids: pd.Series, texts: dict[object, str]) -> pd.Series:
     return ids.astype(object).map(texts).fillna("").astype("str")
 
 
+@lru_cache(maxsize=MAX_STATIONS)  # each of many files has the same ids
 def as_number(station: str) -> str:
     """What a spreadsheet or pandas leaves of an id: the same for `007` and `7`."""
     if not re.fullmatch(r"[0-9]{1,12}([.,][0-9]{1,3})?", station):

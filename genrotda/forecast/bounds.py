@@ -16,6 +16,8 @@ def ceilings(counts: np.ndarray) -> np.ndarray:
     """Days by stations: twice the peak of a very busy day among the last 28, plus 10."""
     peaks = _by_day(counts).max(axis=1)
     days = np.flatnonzero(peaks.any(axis=1))
+    if not len(days):
+        return np.full(peaks.shape, _SLACK, np.float32)
     peaks_so_far = np.pad(peaks[days], [(_DAYS - 1, 0), (0, 0)])
     recent = np.sort(sliding_window_view(peaks_so_far, _DAYS, axis=0))  # days without trips first
     with_trips = np.count_nonzero(recent, axis=2, keepdims=True)
@@ -31,7 +33,7 @@ def ceilings(counts: np.ndarray) -> np.ndarray:
     busiest = own.max(axis=1).to_numpy()[:, None]  # a new station may be like that one
     every_station = pd.DataFrame(np.where(own.isna(), busiest, own), days)
     before_today = every_station.reindex(range(len(peaks))).ffill().shift().bfill()
-    typical = np.median(peaks[peaks > 0]) if len(days) else 0  # if no station has enough days
+    typical = np.median(peaks[peaks > 0])  # if no station has enough days
     return 2 * before_today.fillna(typical).to_numpy(np.float32) + _SLACK
 
 

@@ -11,6 +11,7 @@ THIN = 0.05  # a share of the typical day's trips that is next to nothing
 _NEARBY_DAYS, _NEARBY_WEEKS = 15, 9
 _BUSY_HOUR = 10  # trips
 _DAY, _WEEK = pd.Timedelta(days=1), pd.Timedelta(days=7)
+_REST_OF_A_WEEK = pd.to_timedelta(range(1, 7), "D")
 
 
 def closed_days(daily: pd.Series) -> pd.DatetimeIndex:
@@ -21,6 +22,7 @@ def closed_days(daily: pd.Series) -> pd.DatetimeIndex:
     open_days = daily.index[daily >= THIN * _typical(daily.to_numpy())]
     pauses = [pair for pair in pairwise(open_days) if _DAY < pair[1] - pair[0] <= _WEEK]
     silent = {day for pause in pauses for day in pd.date_range(*pause, inclusive="neither")}
+    silent.update(daily.index[daily == 0].intersection(open_days[-1] + _REST_OF_A_WEEK))
     closed = set()
     for day in silent:
         weeks = 3 if day.day_of_week in open_days.day_of_week else 2
