@@ -11,7 +11,7 @@ from genrotda import read_demand, read_stations
 from genrotda.data.simulate import simulate_demand
 from genrotda.study.tasks import make_task
 
-HOUR = pd.Timedelta(hours=1)
+HOUR, SECOND = pd.Timedelta(hours=1), pd.Timedelta(seconds=1)
 
 
 def counters(rate=80, step="h", first="2025-06-02", days=10, ids="ABC"):
@@ -76,6 +76,12 @@ def test_a_table_with_zeros_beside_one_without_and_beside_trips():
     assert_same(read_demand(parts), table[~hole])
 
 
+def test_one_odd_time_does_not_turn_unknown_hours_into_zeros():
+    table = counters(300).drop(index=[100, 400])
+    odd = table.assign(hour=table.hour.mask(table.index == 700, table.hour + 427 * SECOND))
+    assert_same(read_demand(odd).query("station_id != 'C'"), table.query("station_id != 'C'"))
+
+
 def revised(table):
     return table[table.hour >= "2025-06-09"].assign(trips=lambda t: t.trips + (t.index % 9 == 0))
 
@@ -86,6 +92,9 @@ def revised(table):
         lambda t: pd.concat([t.assign(rider="member"), t.assign(rider="all", trips=t.trips + 2)]),
         lambda t: pd.concat([t.assign(rider="member"), t[:2].assign(rider="casual")]),
         lambda t: pd.concat([t, revised(t)]).assign(rider="any"),
+        lambda t: pd.concat([t, revised(t)]).assign(
+            rider="any", hour=lambda r: r.hour + r.index * SECOND
+        ),
         lambda t: pd.concat([t, revised(t)]).assign(rider="any", end_station_id="Z"),
     ],
 )

@@ -19,14 +19,15 @@ def check_counts(records: Records, table: Table, zone: str | None) -> None:
     """Refuse several counts for one time, unless they are copies. Note the time each covers."""
     rows, roles = records.rows, table.match.roles
     start = rows["start"].view(np.int64)
-    step = np.gcd(np.gcd.reduce(np.diff(start)), 60 * _MINUTE)
-    is_regular = step >= 5 * _MINUTE  # otherwise its rows are events, such as groups of riders
-    if is_regular:
+    offset = pd.Series(start % (5 * _MINUTE))
+    on_time = offset.isin(offset.mode().head(1)).to_numpy()
+    is_regular = on_time.sum() > 0.9 * len(start)  # or its rows are events, such as groups
+    if is_regular or (rows["trips"] > 1).any():
         rows["is_repeat"] = _copies(rows, table, zone)
         _refuse_running_totals(rows)
     records.has_totals = is_regular and "end_station_id" not in roles
     if records.has_totals:
-        rows["minutes"][:] = _steps(rows["station"], start, step) // _MINUTE
+        rows["minutes"][on_time] = _steps(rows["station"][on_time], start[on_time]) // _MINUTE
     elif (rows["trips"] == 0).any():
         rows["minutes"][:] = 60
     del rows["written_as"]
@@ -42,12 +43,13 @@ def _refuse_running_totals(rows: Rows) -> None:
         )
 
 
-def _steps(station: np.ndarray, start: np.ndarray, shortest: int) -> np.ndarray:
+def _steps(station: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The time from count to count, by station and day: a counter may go from quarters to hours."""
     days = pd.Series(start).groupby([station, start // (24 * 60 * _MINUTE)])
     day, steps = days.ngroup().to_numpy(), np.full(days.ngroups, 60 * _MINUTE)
     np.gcd.at(steps, day, start - days.transform("min").to_numpy())
     shown = pd.Series(steps, days.size().index).where(days.size() >= 4)
+    shortest = np.gcd(np.gcd.reduce(np.diff(start)), 60 * _MINUTE)
     return shown.groupby(level=0).ffill().fillna(shortest).to_numpy()[day]
 
 
@@ -58,9 +60,8 @@ def _copies(rows: Rows, table: Table, zone: str | None) -> np.ndarray:
     twice = several.groupby(keys).trips.transform("size") == 2
     hours = several.start.dt.floor("h")
     if hours.nunique() <= 2 * hours.dt.year.nunique() and twice.all():
-        several = several[
-            ~hours.isin([hour for hour in hours.unique() if _clocks_change(hour, zone)])
-        ]
+        repeated = [hour for hour in hours.unique() if _clocks_change(hour, zone)]
+        several = several[~hours.isin(repeated)]
     differ = several[several.groupby(keys).trips.transform("nunique") > 1]
     may_be_kinds = table.unused_names and len(several) < _ENOUGH_ROWS
     if len(differ) or (len(several) and (may_be_kinds or counts.trips.max() == 1)):
@@ -78,15 +79,13 @@ def _clocks_change(hour: pd.Timestamp, zone: str | None) -> bool:
 def _several_counts(table: Table, time: pd.Timestamp) -> str:
     keys, counts = table.names("start", "station_id", "end_station_id"), table.names("trips")
     others = table.unused_names[:40]
-    hint = (
-        "" if table.names("station_id") else " If one is the station, add 'station_id' to columns=."
-    )
+    hint = "" if "station_id" in table.match.roles else " Or add 'station_id' to columns=."
     return (
-        f"has several counts for one station at {time}. Its other columns are {others}.{hint} "
+        f"has several counts for one station at {time}. Its other columns are {others}. "
         "Pass a DataFrame with one count for each. If the rows are kinds, such as arrivals or a "
         f"total, choose one: table[table[{(others or ['kind'])[0]!r}] == <kind>]. If they are "
         f"revisions: table.drop_duplicates({keys}, keep='last'). If they count different trips: "
-        f"table.groupby({keys}, as_index=False)[{counts}].sum(skipna=False)."
+        f"table.groupby({keys}, as_index=False)[{counts}].sum(skipna=False).{hint}"
     )
 
 
@@ -117,9 +116,8 @@ def mark_repeated_totals(tables: list[Records]) -> None:
             "as_index=False)[<count>].sum(skipna=False). If each file is one station, "
             "give it a column station_id."
         )
-    for table, repeats in rows.merge(
-        held.loc[held.table != fullest.table, [*keys, "table"]]
-    ).groupby("table"):
+    not_needed = held.loc[held.table != fullest.table, [*keys, "table"]]
+    for table, repeats in rows.merge(not_needed).groupby("table"):
         tables[table].rows["is_repeat"][repeats.row] = True
 
 
