@@ -114,7 +114,7 @@ def join_spellings(tables: list[Records], stations: StationNumbers) -> None:
 
 
 def _operator(table: Table, batch: Batch) -> Operator:
-    centre = pd.DataFrame(_position(batch)).median()
+    centre = pd.DataFrame(_position(batch)).dropna().median()
     return recognise(table.match.operators, batch["station_id"].to_pandas(), centre.lat, centre.lng)
 
 
