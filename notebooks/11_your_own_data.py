@@ -97,6 +97,7 @@ if settings.after:
     current = read(settings.after, settings.after_month)
     if past is not None:
         past, current = with_same_ids(past, current)  # a spreadsheet may have made 7 of 007
+    # Without the outer 1%, so that an hour of the next month does not enter the titles.
     ends = [table.hour.quantile([0.01, 0.99]) for table in (past, current) if table is not None]
     spans = [" to ".join(both.dt.strftime("%B %Y").unique()) for both in ends]
     page = Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
@@ -133,7 +134,8 @@ say(shift.gaps_note(periods))
 # A *backtest* makes the forecast again on past days. For each of them, we go back to the midnight
 # before it, fit the forecaster of [notebook 10](10_beyond_the_paper.ipynb) on the counts until then,
 # and forecast 24 hours. We compare it with two simple baselines: the count of the same hour a week
-# before, and the mean of that hour over the last four weeks. The command `genrotda backtest` does the same without a notebook.
+# before, and the mean of that hour over the last four weeks. The command `genrotda backtest` does
+# the same without a notebook.
 
 # %%
 demand = pd.concat(periods.values(), ignore_index=True)
@@ -198,7 +200,9 @@ page.csv(tomorrow, "forecast/next_24_hours.csv")
 page.csv(tomorrows_totals.assign(day=tomorrows_totals.day.dt.date), "forecast/daily_totals.csv")
 
 # %%
-ahead = forecaster.fit(demand, weather=hourly_weather).totals(demand, hourly_weather, by="hour")
+# The same forecast again, now added up by the hour, because a total has its own interval.
+forecaster.fit(demand, weather=hourly_weather)
+ahead = forecaster.totals(demand, hourly_weather, by="hour")
 last_days = current[current.hour > current.hour.max() - pd.Timedelta(days=3)]
 recent = last_days.resample("h", on="hour").trips.sum(min_count=1)
 figure, ax = plots.panels(height=3.4)

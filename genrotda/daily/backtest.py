@@ -94,11 +94,11 @@ def backtest(
     calls = Parallel(n_jobs, return_as="generator")(map(delayed(one_day), starts))
     results = tqdm(calls, "Backtest", len(starts), leave=False, unit="day", disable=None)
     hours, by_day = (pd.concat(tables, ignore_index=True) for tables in zip(*results, strict=True))
-    faulty = Panel.of(*with_same_ids(plain(whole))).faulty
+    truth, rows = with_same_ids(plain(whole), hours)
+    faulty = Panel.of(truth).faulty
     warn_of_faulty(whole[faulty])
-    truth = whole.assign(trips=whole.trips.mask(faulty))
-    counts, rows = with_same_ids(truth, hours)
-    hours = hours.join(_counted(counts.set_index(["station_id", "hour"]).trips, rows))
+    truth["trips"] = truth.trips.mask(faulty)
+    hours = hours.join(_counted(truth.set_index(["station_id", "hour"]).trips, rows))
     return Backtest(hours, _beside_totals(by_day, hours, truth))
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from genrotda.daily.backtest import backtest, daily_forecast
 from genrotda.data.demand import read_demand
 from genrotda.data.weather import read_weather
-from genrotda.forecast.days_off import calendar
+from genrotda.forecast.days_off import check_holidays
 from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
 from genrotda.forecast.inputs import left_out
 from genrotda.output import write_whole
@@ -65,7 +65,7 @@ def forecast_command(arguments: list[str]) -> None:
     print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
     _print_days(days.drop(columns="counts_end"))
     print(f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}.")
-    if gone := list(left_out(demand).index.difference(hours.station_id, sort=False)):
+    if gone := list(left_out(demand).difference(hours.station_id, sort=False)):
         print(f"Left out, with no counts in the last week: {', '.join(gone)}.")
     _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
 
@@ -123,7 +123,7 @@ def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | 
     """The quick checks come first, so that a typing mistake does not wait for the files."""
     if not 1 <= options.hours <= MAX_HORIZON:
         raise ValueError(f"--hours must be from 1 to {MAX_HORIZON}, not {options.hours}.")
-    calendar(options.holidays, range(2025, 2026))
+    check_holidays(options.holidays)
     _check_outputs(options)
 
     reading = "timezone", "stations", "columns", "dayfirst", "encoding"

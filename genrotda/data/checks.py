@@ -14,6 +14,7 @@ def check_demand(demand: pd.DataFrame, name: str) -> None:
     if demand.empty:
         raise ValueError(f"{name} is empty.")
     trips = demand.trips.astype(float)
+    # A long table has few different ids and hours, so we check those and not every row.
     station, ids = pd.factorize(demand.station_id, use_na_sentinel=False)
     hour, hours = pd.factorize(demand.hour, use_na_sentinel=False)
     if not pd.api.types.is_datetime64_dtype(hours) or (hours != hours.floor("h")).any():

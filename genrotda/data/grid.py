@@ -61,9 +61,8 @@ def build_grid(
     is_open = (absent == OBSERVED) & ~timeline.closed.repeat(24)[observed]
     if minutes.any():
         kinds = {"listed": minutes, "zeros": minutes * (trips == 0), "ones": minutes * (trips == 1)}
-        unknown |= unknown_hours(
-            {k: grid(m).clip(max=60) for k, m in kinds.items()}, is_open, hours
-        )
+        by_cell = {kind: grid(of_rows).clip(max=60) for kind, of_rows in kinds.items()}
+        unknown |= unknown_hours(by_cell, is_open, hours)
         account["unfinished hour"] += int(grid(trips > 0)[unknown & is_open].sum())
     silences = list_silences((absent != OBSERVED) & ~unknown & ~strays[:, None], stations, hours)
     absent[unknown & is_open] = NOT_LISTED

@@ -96,8 +96,9 @@ class TimeReader:
         dates: set[tuple[str, str]] = set()
         for text in self.starts():
             written = map(_YEAR_LAST.fullmatch, pc.unique(_split(text).field("date")).to_pylist())
-            dates |= {(found[1], found[2]) for found in written if found}
-            for first, second in dates:
+            for found in filter(None, written):
+                first, second = found[1], found[2]
+                dates.add((first, second))
                 if max(int(first), int(second)) > 12:
                     self.dayfirst = int(first) > 12
                     return self.dayfirst

@@ -1,10 +1,11 @@
 """Weekends and holidays, from a country's calendar or from a list of dates."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import date
 from functools import cache
+from statistics import mode
 
 import holidays as calendars
 import numpy as np
@@ -26,6 +27,11 @@ def calendar(holidays: Holidays, years: range) -> pd.DataFrame:
     days = pd.date_range(date(years[0], 1, 1), date(years[-1], 12, 31))
     named = pd.Series(names, dtype=str).reindex(days)
     return pd.DataFrame({"name": named, "weekend": days.day_of_week >= 5})
+
+
+def check_holidays(holidays: Holidays) -> None:
+    """Raise now what a fit would raise later. Any year shows it."""
+    calendar(holidays, range(2025, 2026))
 
 
 def special_days(
@@ -73,13 +79,15 @@ def _of_place(code: str, year: int) -> pd.DataFrame:
             f"Unknown holidays {code!r}. Give a country's code, such as 'US', a region's, "
             "such as 'US-NJ', or a list of dates."
         ) from None
-    if not region:  # alone, a country has only the days that every one of its regions keeps
-        everywhere = [of(name) for name in regions]
-        for day, count in Counter(day for days in everywhere for day in days).items():
-            if count > len(regions) / 2 and day not in own:
-                own[day] = Counter(days[day] for days in everywhere if day in days).most_common()[
-                    0
-                ][0]
+    if not region:
+        # The package gives a country only its national days. We add those of most regions.
+        names_by_day = defaultdict(list)
+        for days in map(of, regions):
+            for day, name in days.items():
+                names_by_day[day].append(name)
+        for day, names in names_by_day.items():
+            if len(names) > len(regions) / 2 and day not in own:
+                own[day] = mode(names)
     return _of_year(own, year)
 
 

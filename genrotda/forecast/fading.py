@@ -37,11 +37,13 @@ def earlier(values: np.ndarray, hours: int) -> np.ndarray:
 
 
 def surprise(
-    counted: np.ndarray, expected: np.ndarray, half_life: float, pull: float, period: int = 1
+    counted: np.ndarray, expected: np.ndarray, half_life: float, pull: float
 ) -> np.ndarray:
     """The logarithm of counted over expected trips, both as fading sums. 0 is no surprise."""
-    counted = remembered(counted, half_life, period)
-    expected = remembered(expected, half_life, period)
+    return log_ratio(remembered(counted, half_life), remembered(expected, half_life), pull)
+
+
+def log_ratio(counted: np.ndarray, expected: np.ndarray, pull: float) -> np.ndarray:
     # In float32, a logarithm's last digit depends on the processor, and the trees would notice.
     return np.log(shrunk(counted, expected, pull), dtype=float)
 

@@ -76,8 +76,7 @@ class DemandForecaster(BaseEstimator):
             weather = read_weather(weather, history.attrs.get("timezone"))
             weather = weather[weather.hour <= history.hour.max()]
             check_teaches(weather, history.hour)
-        panel, _, _ = _panel_of(history)
-        self.model_ = Model().fit(panel, weather, self.holidays, self.horizon)
+        self.model_ = Model().fit(_panel_of(history), weather, self.holidays, self.horizon)
         self.history_, self.weather_ = history, weather
         return self
 
@@ -120,7 +119,8 @@ class DemandForecaster(BaseEstimator):
         check_is_fitted(self, "model_")
         check_demand(demand, "demand")
         past, rows = with_same_ids(self._past(demand), plain(demand))
-        panel, hour, station = _panel_of(rows, past)
+        panel = _panel_of(rows, past)
+        hour, station = panel.hour[: len(rows)], panel.station[: len(rows)]
         places = Places(hour, station, lead=np.full(len(rows), self.horizon))
         weather = self._weather(weather, rows, demand)
         conditions = self.model_.conditions_.predict(panel.times, weather)
@@ -138,8 +138,9 @@ class DemandForecaster(BaseEstimator):
         recent = last_weeks(known, past if is_as_read(demand) else past.head(0))
         warn_of_left_out(recent)
         ahead = rows_ahead(recent, self.horizon, new_stations)
-        panel, hour, station = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
-        hour, station = hour[len(known) :], station[len(known) :]
+        panel = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
+        asked = slice(len(known), len(known) + len(ahead))
+        hour, station = panel.hour[asked], panel.station[asked]
         weather = self._weather(weather, ahead, demand)
         end = np.flatnonzero(panel.city_seen)[-1]
         places = Places(hour, station, lead=hour - end)
@@ -190,12 +191,9 @@ def _own_ids(given: pd.Series, as_text: pd.Series) -> pd.Series:
     return given[first].set_axis(as_text[first])
 
 
-def _panel_of(
-    rows: pd.DataFrame, past: pd.DataFrame | None = None
-) -> tuple[Panel, np.ndarray, np.ndarray]:
-    """Both tables in one panel, and the hour and station of each of `rows` in it."""
+def _panel_of(rows: pd.DataFrame, past: pd.DataFrame | None = None) -> Panel:
+    """Both tables in one panel. Its `hour`, `station` and `faulty` begin with those of `rows`."""
     table = rows if past is None or past.empty else pd.concat([rows, past], ignore_index=True)
     panel = Panel.of(with_closed_days(table))
-    these = slice(len(rows))
-    warn_of_faulty(rows[panel.faulty[these]])
-    return panel, panel.hour[these], panel.station[these]
+    warn_of_faulty(rows[panel.faulty[: len(rows)]])
+    return panel

@@ -127,16 +127,16 @@ def rows_ahead(demand: pd.DataFrame, horizon: int, new_stations: Input | None) -
     return ids.merge(pd.DataFrame({"hour": hours}), how="cross")
 
 
-def left_out(demand: pd.DataFrame) -> pd.Series:
-    """The last hour of each station that gets no forecast, the latest first."""
+def left_out(demand: pd.DataFrame) -> pd.Index:
+    """The stations that get no forecast, with the one that went last first."""
     last = without_strays(demand).groupby("station_id").hour.max().sort_values(ascending=False)
-    return last[last <= demand.hour.max() - GONE_AFTER]
+    return last.index[last <= demand.hour.max() - GONE_AFTER]
 
 
 def warn_of_left_out(recent: pd.DataFrame) -> None:
     lately = left_out(recent)
     if len(lately):
-        message = f"No forecast for {list(lately.index)}: they have had no counts for a week."
+        message = f"No forecast for {list(lately)}: they have had no counts for a week."
         warnings.warn(message, CountsWarning, stacklevel=2)
 
 

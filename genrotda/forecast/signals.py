@@ -6,8 +6,7 @@ Each signal is the logarithm of a ratio, so 0 means "as expected".
 import numpy as np
 import pandas as pd
 
-from genrotda.counts.poisson import shrunk
-from genrotda.forecast.fading import DAY, WEEK, on_such_days, remembered, surprise
+from genrotda.forecast.fading import DAY, WEEK, log_ratio, on_such_days, remembered, surprise
 from genrotda.forecast.panel import Panel, Places
 
 FORGOTTEN = 40  # half-lives, after which a count is past the last digit of a sum
@@ -48,7 +47,7 @@ def station_signals(
         first = max(0, int(hour.min() - FORGOTTEN * half_life)) // period * period
         sums = (remembered(values[first:], half_life, period) for values in pair)
         counted, foreseen = (at(hour - first, values) for values in sums)
-        return np.log(shrunk(counted, foreseen, pull), dtype=float)
+        return log_ratio(counted, foreseen, pull)
 
     def regularity(age: int) -> np.ndarray:
         """One rider every morning says more about tomorrow than ten riders on one morning."""
@@ -56,7 +55,7 @@ def station_signals(
         chance_of_use = (1 - np.exp(-expected, dtype=float)).astype(np.float32)
         days_used = on_such_days(used, day_off, 4 * WEEK, age)
         days_expected = on_such_days(chance_of_use, day_off, 4 * WEEK, age)
-        return np.log(shrunk(days_used, days_expected, pull=3), dtype=float)
+        return log_ratio(days_used, days_expected, pull=3)
 
     return pd.DataFrame(
         {

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from genrotda.forecast.days_off import calendar
+from genrotda.forecast.days_off import check_holidays
 from genrotda.method import parameters
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg
 
@@ -160,7 +160,7 @@ class Settings(Protocol):
     """A Dask scheduler's address, to fit on a cluster."""
 
     def check_own_data(self) -> None:
-        calendar(self.holidays or None, range(2025, 2026))
+        check_holidays(self.holidays or None)
         for name in "before", "weather":
             if getattr(self, name) and not self.after:
                 raise ValueError(f"{name} needs after too. Give a single period as after.")

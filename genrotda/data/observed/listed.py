@@ -44,8 +44,7 @@ def _never_listed(listed: np.ndarray, is_open: np.ndarray, hours: pd.DatetimeInd
     """An hour of the day, or of the week, that is left out every time is part of a timetable."""
     never = np.zeros(listed.shape, bool)
     for times in [hours.hour], [hours.day_of_week, hours.hour]:
-        minutes, chances = (
-            pd.DataFrame(g.T).groupby(times).transform("sum") for g in (listed, is_open)
-        )
+        minutes = pd.DataFrame(listed.T).groupby(times).transform("sum")
+        chances = pd.DataFrame(is_open.T).groupby(times).transform("sum")
         never |= ((minutes == 0) & (chances >= 3)).to_numpy().T
     return never
