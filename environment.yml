@@ -10,6 +10,7 @@ dependencies:
   - joblib>=1.5
   - jupyterlab>=4.2
   - jupytext>=1.16
+  - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - myst-nb>=1.2
   - nbconvert-core>=7.16.5

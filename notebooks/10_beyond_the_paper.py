@@ -56,7 +56,7 @@ from genrotda.study.features import TRANSFER
 from genrotda.study.intervals import interval_over_days
 from genrotda.study.months import Months
 from genrotda.study.samples import Task
-from genrotda.study.scores import error_sums, scores_of
+from genrotda.study.scores import score as five_scores
 from genrotda.study.tasks import active
 
 settings = read_parameters(globals())
@@ -175,8 +175,7 @@ def poisson_rates(training: np.ndarray, testing: np.ndarray) -> np.ndarray:
 
 def scored(fractions: np.ndarray, whole: np.ndarray) -> pd.Series:
     """By the same code that `compare` uses."""
-    sums = error_sums(task.test, np.asarray(fractions), np.asarray(whole))
-    return scores_of(sums[sums.by == "day"], ["by"]).loc["day"]
+    return five_scores(task.test.trips, fractions, whole)
 
 
 known = pd.concat([task.source, every_label])

@@ -19,10 +19,11 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests that share a run or a site go to one process, so that it happens once."""
+    """Tests that share a run or a site are slow. They go to one process, so it happens once."""
     for item in items:
         for shared in {"simulated_run", "site"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(shared))
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

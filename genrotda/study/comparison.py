@@ -28,7 +28,7 @@ class Comparison:
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each task, method and seed, with mae, mae_whole, rmse, r2 and bias."""
-        return scores_of(self._days, ["task", "method", "seed"]).reset_index()
+        return _scores_by(self._days, ["task", "method", "seed"]).reset_index()
 
     def summary(self) -> pd.DataFrame:
         """Each method's mean scores. Every task and seed counts the same."""
@@ -77,7 +77,7 @@ class Comparison:
 
     def mae_by(self, grouping: Literal["day", "hour", "size"]) -> pd.DataFrame:
         """The MAE for each day, hour of the day or station size, with a column for each method."""
-        return scores_of(self._sums_by(grouping), ["group", "method"]).mae.unstack()
+        return _scores_by(self._sums_by(grouping), ["group", "method"]).mae.unstack()
 
     def daily(self, method: str, score: str = "mae") -> pd.DataFrame:
         """One method's score, days by (task, seed). A column's mean is that fit's score."""
@@ -108,3 +108,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         return self.summary().round(4).to_string()
+
+
+def _scores_by(sums: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    return scores_of(sums.groupby(keys, sort=False).sum(numeric_only=True))
