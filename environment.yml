@@ -22,6 +22,7 @@ dependencies:
   - psutil>=5.9
   - pyarrow>=21
   - pydantic>=2.8
+  - pylatexenc>=2.10
   - pytorch-cpu>=2.4
   - requests>=2.32
   - scikit-learn>=1.6

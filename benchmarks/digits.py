@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from genrotda import METHODS, CountTransfer, DemandForecaster, compare
-from genrotda.method.presets import OUR_METHODS
+from genrotda.method.parameters import OUR_METHODS
 from genrotda.output import as_csv
 from genrotda.study.months import Months
 from genrotda.study.settings import Settings

@@ -23,7 +23,7 @@ from genrotda.data.checks import without_strays
 from genrotda.data.weather import read_weather
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
-from genrotda.study.intervals import interval_over_days
+from genrotda.study.comparison import interval_over_days
 
 Forecast = Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame]
 CHRONOS, INFORMED = "Chronos-2", ", with weather and holidays"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from genrotda.study.intervals import Interval, Lineage, interval_over_tasks, paired_interval
+from genrotda.study.comparison import Interval, Lineage, interval_over_tasks, paired_interval
 
 DAYS = 17
 # The committed study's pairs, as (source, target).

@@ -20,7 +20,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from genrotda import METHODS, CountTransfer, GenROTDA, compare
 from genrotda.method.predictor import default_predictor
 from genrotda.study.features import CALENDAR, TRANSFER
-from genrotda.study.pairs import Pairs
+from genrotda.study.months import Pairs
 from genrotda.study.settings import Settings
 
 STABLE = ["lat", "lng", *CALENDAR]

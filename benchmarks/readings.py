@@ -16,11 +16,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda import compare
-from genrotda.study import claims, verdicts
-from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.pairs import Pairs
+from genrotda.study import claims
+from genrotda.study.months import Pairs
 from genrotda.study.readings import CHOICES, Reading, mixture
 from genrotda.study.settings import Settings
+from genrotda.study.tasks import ABNORMAL_KINDS
 
 DRAWS = 120
 NEW_SEEDS = 500
@@ -44,7 +44,7 @@ def screen(reading: Reading, pairs: Pairs) -> pd.Series:
     tasks = {name: reading.task(pairs.task(name)) for name in names}
     result = compare(tasks, reading.methods(), seeds=1)
     tests = claims.all_tests(result, {}, pairs.settings.margin)
-    return verdicts.pair_by_pair(tests).room.groupby("claim").mean()
+    return claims.pair_by_pair(tests).room.groupby("claim").mean()
 
 
 def confirm(reading: Reading, pairs: Pairs) -> pd.DataFrame:
@@ -60,12 +60,12 @@ def confirm(reading: Reading, pairs: Pairs) -> pd.DataFrame:
         spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
         result = compare(spoiled, {name: methods[name] for name in AT_RISK}, seeds=1)
         tests += claims.under_abnormal_rows(clean, result, kind, margin)
-    evidence = [verdicts.weigh(tests, clean, margin)]
+    evidence = [claims.weigh(tests, clean, margin)]
 
     for name in dict.fromkeys([pairs.main_name, *pairs.papers_years]):
         alone = compare({name: tasks[name]}, methods, seeds=5)
-        evidence.append(verdicts.weigh(claims.best_method(alone), alone, margin).assign(case=name))
-    table = verdicts.verdicts(pd.concat(evidence, ignore_index=True))
+        evidence.append(claims.weigh(claims.best_method(alone), alone, margin).assign(case=name))
+    table = claims.verdicts(pd.concat(evidence, ignore_index=True))
     return table.drop(columns="paper_says").sort_values("claim", kind="stable")
 
 

@@ -1,16 +1,20 @@
 """Tables as CSV files that are safe to open, and are written whole or not at all."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pandas as pd
 
+_FORMULA = re.compile(r"^([=+\-@\t\r])")
+
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """No text in it can be taken for a spreadsheet formula."""
     texts = table.select_dtypes(include=["object", "string"])
-    safe = table.assign(**texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True))
+    safe = table.assign(**texts.replace(_FORMULA, r"'\1", regex=True))
+    safe = safe.rename(columns=lambda header: _FORMULA.sub(r"'\1", str(header)))
     text = rounded(safe).to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d %H:%M:%S")
     return text.encode()
 

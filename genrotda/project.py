@@ -1,9 +1,19 @@
-"""Where things lie: the project's root, its cache, and the notebooks' sources."""
+"""The project's folders, and its cache of results.
 
+A result lies under a key of its inputs, the code that computed it, and that code's libraries.
+"""
+
+import hashlib
 import os
+import pickle
+import sys
+import tempfile
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 PACKAGE = Path(__file__).parent
+LIBRARIES = ("numpy", "pandas", "POT", "pyarrow", "scikit-learn", "scipy", "torch")
 
 
 def project_root() -> Path:
@@ -35,3 +45,43 @@ def material() -> Path:
 
 def notebook_sources() -> Path:
     return material() / "notebooks"
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def versions() -> dict[str, str]:
+    return {"python": sys.version.split()[0], **{name: version(name) for name in LIBRARIES}}
+
+
+def releases(recorded: dict[str, str]) -> dict[str, str]:
+    """The libraries' versions without their builds: 2.13.0+cpu is 2.13.0."""
+    return {name: recorded[name].partition("+")[0] for name in LIBRARIES if name in recorded}
+
+
+def code_hash(*patterns: str) -> str:
+    """Of these files of the package, as they are on disk now, and of the libraries."""
+    files = sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
+    contents = [*map(file_hash, files), releases(versions())]
+    return hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
+
+
+def load_result(key: str) -> Any:
+    """None if the cache has no such result, or if it is damaged."""
+    try:
+        checksum, _, content = (cache_root() / "results" / key).read_bytes().partition(b"\n")
+    except FileNotFoundError:
+        return None
+    is_whole = checksum == hashlib.sha256(content).hexdigest().encode()
+    return pickle.loads(content) if is_whole else None
+
+
+def store_result(key: str, result: Any) -> None:
+    path = cache_root() / "results" / key
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = pickle.dumps(result)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.writelines([hashlib.sha256(content).hexdigest().encode(), b"\n", content])
+    Path(file.name).replace(path)

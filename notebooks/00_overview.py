@@ -29,29 +29,22 @@
 #
 # *Reads* nothing, and needs no network. *Writes* the figures `00_*`.
 #
-# Each notebook starts with a table of its parameters. You can skip these two for now: notebook 04
-# explains them.
+# Each notebook starts with its parameters. You can skip these two for now: notebook 04 explains them.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here, such as keep_mass = 0.9, and run all cells again.
-keep_mass = DEFAULT.keep_mass
-reg = DEFAULT.reg
+# Parameters: change them, and then run all cells again.
+keep_mass: float = 0.8  # the share of the transport plan's mass that is kept
+reg: float = 0.05  # how blurred the transport plan is
 
 # %%
 import numpy as np
 import pandas as pd
 
-from genrotda import METHODS, GenROTDA
-from genrotda.show import plots
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study.toys import drifting_sensor
+from genrotda import METHODS, GenROTDA, show, study
+from genrotda.show import say
 
-settings = read_parameters(globals())
-page = Page(settings.out)
+settings = study.read_parameters(globals())
+page = show.Page(settings.out)
 
 # %% [markdown]
 # ## The four steps
@@ -67,8 +60,8 @@ steps = {
     "3. Robust transport": "Pair source with\ntarget rows. Drop\nexpensive pairs.\nMove the source.",
     "4. Predictor": "Learn the residual\nfrom the moved source\nand the few\ntarget labels.",
 }
-figure, axes = plots.panels(4, height=1.9)
-box = {"boxstyle": "round,pad=0.6", "fc": "#eef5fa", "ec": plots.SOURCE}
+figure, axes = show.panels(4, height=1.9)
+box = {"boxstyle": "round,pad=0.6", "fc": "#eef5fa", "ec": show.SOURCE}
 for ax, (name, what) in zip(axes, steps.items(), strict=True):
     ax.set_title(name, weight="bold")
     ax.text(0.5, 0.5, what, ha="center", va="center", size=12.5, bbox=box)
@@ -98,21 +91,21 @@ page.figure(figure, "00_steps", "Gen-ROTDA", alt, "From last year's rows to this
 # this notebook.
 
 # %%
-X, y, domain, test = drifting_sensor(outlier_share=0.15)
+X, y, domain, test = study.drifting_sensor(outlier_share=0.15)
 sensors = ["sensor_1", "sensor_2"]
 model = GenROTDA(["hour"], sensors, **settings.method)
 model.fit(X, y, sample_domain=domain)
 moved = model.scaler_.inverse_transform(model.moved_)
 
 # %%
-figure, (above, below) = plots.panels(1, 4.6, rows=2, sharex=True, sharey=True)
+figure, (above, below) = show.panels(1, 4.6, rows=2, sharex=True, sharey=True)
 bars = {"bins": np.arange(-4, 21, 0.5), "density": True, "alpha": 0.7, "lw": 0}
 for ax in above, below:
-    ax.hist(X.sensor_1[domain < 0], color=plots.TARGET, label="target", **bars)
+    ax.hist(X.sensor_1[domain < 0], color=show.TARGET, label="target", **bars)
     ax.text(17, 0.1, "wrong readings", ha="center")
     ax.set(ylabel="density")
-above.hist(X.sensor_1[domain > 0], color=plots.SOURCE, label="source", **bars)
-below.hist(moved[:, 0], color=plots.MOVED, label="source, moved", **bars)
+above.hist(X.sensor_1[domain > 0], color=show.SOURCE, label="source", **bars)
+below.hist(moved[:, 0], color=show.MOVED, label="source, moved", **bars)
 above.set(title="Before")
 below.set(title="After steps 2 and 3", xlabel="reading of sensor 1")
 above.legend(loc="upper right")
@@ -142,8 +135,8 @@ shown = ["Anchor-only", "Source-only", "Fine-tuning", "Gen-OTDA", "Gen-ROTDA"]
 errors = pd.Series({name: toy_error(name) for name in shown})
 
 # %%
-figure, ax = plots.panels(height=2.6)
-plots.dots(ax, errors, "MAE on fresh target rows (trips)")
+figure, ax = show.panels(height=2.6)
+show.dots(ax, errors, "MAE on fresh target rows (trips)")
 page.figure(figure, "00_toy_errors", "What adaptation gains", "The MAE of five methods as dots.")
 
 # %%

@@ -25,18 +25,16 @@
 # *Reads* the trip files. *Writes* the figures `01_*` and the tables `example_*`, `row_account`,
 # `unobserved`, `periods` and `split`.
 #
-# In the code, `months` holds the demand table of each month, and the module `shift` describes them.
+# In the code, `months` holds the demand table of each month.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here, such as data = "trips/", and run all cells again.
-data = DEFAULT.data  # a folder of trip files; empty downloads them
-month = DEFAULT.month
-years = DEFAULT.years
-min_seconds = DEFAULT.min_seconds
-unlabelled_from = DEFAULT.unlabelled_from
-test_from = DEFAULT.test_from
+# Parameters: change them, and then run all cells again.
+data: str = ""  # a folder of trip files; empty downloads them
+month: int = 3  # the month that is compared between years
+years: list[int] = [2021, 2022, 2023, 2024, 2025, 2026]  # the years to look for
+min_seconds: float = 60.0  # shorter trips are dropped
+unlabelled_from: int = 8  # the target's first unlabelled day
+test_from: int = 15  # the target's first test day
 
 # %%
 from itertools import cycle
@@ -46,20 +44,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from genrotda import read_demand
-from genrotda.data.simulate import write_simulated_month
-from genrotda.show import plots
-from genrotda.show.labels import label, place
-from genrotda.show.page import TOY, Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import as_text, say
-from genrotda.study import shift
-from genrotda.study.features import TRANSFER, add_features
-from genrotda.study.months import Months
+from genrotda import read_demand, show, study
+from genrotda.data import write_simulated_month
+from genrotda.show import say
 
-settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
+page = show.Page(settings.out, months.label(), months.simulated)
 
 # %% [markdown]
 # ## One morning at one station
@@ -85,7 +76,7 @@ shown["start"] = shown.start.dt.floor("s")
 
 # %%
 caption = "The trips of one morning at one station."
-page.table(shown.assign(data="simulated"), "example_trips", caption, TOY, digits=1)
+page.table(shown.assign(data="simulated"), "example_trips", caption, show.TOY, digits=1)
 
 # %% [markdown]
 # **Counts.** We drop rides of under a minute, and count the rest by the hour in which they start.
@@ -99,7 +90,7 @@ assert list(by_hand) == list(counted.trips)
 # %%
 caption = "The same morning, as trips per hour."
 page.table(
-    counted[["station_id", "trips"]].assign(data="simulated"), "example_counts", caption, TOY
+    counted[["station_id", "trips"]].assign(data="simulated"), "example_counts", caption, show.TOY
 )
 
 # %% [markdown]
@@ -108,14 +99,14 @@ page.table(
 # the three rows above. The models get each of these counts $x$ as $\log(1 + x)$.
 
 # %%
-features = add_features(counts).set_index("hour").loc[morning]
+features = study.add_features(counts).set_index("hour").loc[morning]
 one_hour_earlier = counts.set_index("hour").trips.shift(1).loc[morning]
 assert np.allclose(features.lag_1, np.log1p(one_hour_earlier))
-shown = features[["trips", *TRANSFER, "hour_sin", "hour_cos"]].rename_axis("hour")
+shown = features[["trips", *study.TRANSFER, "hour_sin", "hour_cos"]].rename_axis("hour")
 
 # %%
 caption = "The label and the features of those hours."
-page.table(shown.assign(data="simulated"), "example_features", caption, TOY, digits=2)
+page.table(shown.assign(data="simulated"), "example_features", caption, show.TOY, digits=2)
 
 # %% [markdown]
 # Follow one count down the table: a 1 in `trips` comes back as $\log 2 = 0.69$, in `lag_1` one row
@@ -131,9 +122,9 @@ page.table(shown.assign(data="simulated"), "example_features", caption, TOY, dig
 # pair whose demand changed most.
 
 # %%
-missing = "; ".join(f"{when} ({as_text(why)})" for when, why in months.missing.items())
+missing = "; ".join(f"{when} ({show.as_text(why)})" for when, why in months.missing.items())
 say(f"""Found: {", ".join(months.demand)}. Missing: {missing or "none"}.
-The main task is **{label(months)}**, and the lesson task is **{months.lesson.name}**.""")
+The main task is **{months.label()}**, and the lesson task is **{months.lesson.name}**.""")
 
 # %% [markdown]
 # ## Every row accounted for
@@ -145,11 +136,11 @@ The main task is **{label(months)}**, and the lesson task is **{months.lesson.na
 # > minute from its own files since mid-2024, so keeping the earlier ones would create a false shift.
 
 # %%
-account = shift.accounts(months.demand)
+account = show.accounts(months.demand)
 
 # %%
 caption = "Rows of the files: read, left out for each reason, and counted."
-page.table(account, "row_account", caption, place(months))
+page.table(account, "row_account", caption, months.place)
 
 # %%
 dropped = account.drop(["rows read", "rows counted", "trips counted"]).sum(axis=1)
@@ -172,8 +163,8 @@ say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'n
 
 # %%
 caption = "Station-hours that were not observed, by the reason."
-page.table(shift.unobserved(months.demand), "unobserved", caption, place(months))
-say(shift.gaps_note(months.demand))
+page.table(show.unobserved(months.demand), "unobserved", caption, months.place)
+say(show.gaps_note(months.demand))
 
 # %% [markdown]
 # "Clock change" is the hour that daylight saving skips. A "stray station" belongs to the system
@@ -182,7 +173,7 @@ say(shift.gaps_note(months.demand))
 
 # %%
 caption = "The demand table of each month."
-page.table(shift.describe(months.demand), "periods", caption, place(months), digits=2)
+page.table(show.describe(months.demand), "periods", caption, months.place, digits=2)
 
 # %% [markdown]
 # Look at the share of zeros and at the mean. These are small counts, so much of any model's error
@@ -192,12 +183,12 @@ page.table(shift.describe(months.demand), "periods", caption, place(months), dig
 
 # %%
 earlier, later = months.tables(months.main_name)
-places = shift.compare_stations(earlier, later)
-figure, ax = plots.panels(height=5)
-plots.station_map(ax, places)
+places = show.compare_stations(earlier, later)
+figure, ax = show.panels(height=5)
+show.station_map(ax, places)
 alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
 page.figure(figure, "01_station_map", "Stations, with areas in proportion to their trips", alt)
-say(f"{shift.overlap_note(places)} {months.main.position_note}")
+say(f"{show.overlap_note(places)} {months.main.position_note}")
 
 # %% [markdown]
 # Marks differ widely in size: a few stations carry much of the demand. A station that is new has no
@@ -208,7 +199,7 @@ say(f"{shift.overlap_note(places)} {months.main.position_note}")
 # Two things can change: how much people ride, and when.
 
 # %%
-figure, (by_day, by_hour) = plots.panels(2)
+figure, (by_day, by_hour) = show.panels(2)
 for (when, demand), dashes in zip(months.demand.items(), cycle(["-", "--", "-.", ":"])):
     per_day = demand.groupby(demand.hour.dt.day).trips.sum()
     by_day.plot(per_day.reindex(range(1, per_day.index.max() + 1)), dashes, label=when)
@@ -217,9 +208,9 @@ for (when, demand), dashes in zip(months.demand.items(), cycle(["-", "--", "-.",
     by_hour.plot(per_hour.groupby(per_hour.index.hour).mean(), dashes)
 by_day.set(xlabel="day of the month", ylabel="trips per day", ylim=0)
 by_hour.set(xlabel="hour of a weekday", ylabel="trips per hour", ylim=0)
-plots.legend_below(figure, by_day, 6)
+show.legend_below(figure, by_day, 6)
 alt = "Trips per day, and mean trips by hour of a weekday, with one line for each year."
-page.figure(figure, "01_shift", "Demand in each year", alt, label=place(months))
+page.figure(figure, "01_shift", "Demand in each year", alt, label=months.place)
 
 
 # %%
@@ -257,16 +248,16 @@ def cdf(values: pd.Series, points: np.ndarray) -> list[float]:
 
 
 pairs = months.lesson_and_main
-shifts = pd.DataFrame({name: shift.feature_shift(pair) for name, pair in pairs.items()})
+shifts = pd.DataFrame({name: pair.feature_shift() for name, pair in pairs.items()})
 
 # %%
-figure, (left, right) = plots.panels(2, 3.8)
+figure, (left, right) = show.panels(2, 3.8)
 lesson, points = months.lesson, np.linspace(0, 2, 200)
 old = cdf(lesson.source.mean_24, points)
 new = cdf(pd.concat([lesson.labelled, lesson.unlabelled]).mean_24, points)
 left.fill_between(points, old, new, color="#dddddd")
-left.plot(points, old, color=plots.SOURCE, label="source")
-left.plot(points, new, "--", color=plots.TARGET, label="target")
+left.plot(points, old, color=show.SOURCE, label="source")
+left.plot(points, new, "--", color=show.TARGET, label="target")
 left.set(title=lesson.name, xlabel="mean_24, as log(1 + trips)", ylabel="CDF")
 left.legend(loc="lower right")
 for name, marker, colour in zip(pairs, "os", ["black", "#999999"], strict=False):
@@ -274,9 +265,9 @@ for name, marker, colour in zip(pairs, "os", ["black", "#999999"], strict=False)
 right.axvline(0, color="black", lw=0.8)
 right.set(title="All five features", xlabel="shift of the mean (standard deviations)")
 right.invert_yaxis()
-plots.legend_below(figure, right)
+show.legend_below(figure, right)
 alt = "The CDF of one feature in source and target, and how far each feature's mean moves."
-page.figure(figure, "01_features", "The transfer features in both years", alt, label=place(months))
+page.figure(figure, "01_features", "The transfer features in both years", alt, label=months.place)
 
 # %%
 gaps = shifts.abs()
@@ -302,14 +293,12 @@ measure it for every feature: the farther from zero, the larger the shift. {wide
 # %%
 task = months.main
 roles = {"labelled": task.labelled, "unlabelled": task.unlabelled, "test": task.test}
-figure, ax = plots.panels(height=3.2)
-for (role, rows), colour in zip(
-    roles.items(), [plots.MOVED, plots.TARGET, plots.GREY], strict=True
-):
+figure, ax = show.panels(height=3.2)
+for (role, rows), colour in zip(roles.items(), [show.MOVED, show.TARGET, show.GREY], strict=True):
     per_day = trips_per_day(rows)
     ax.bar(per_day.index, per_day, color=colour, label=role)
 ax.set(xlabel="day of the target month", ylabel="trips per day")
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "Trips per day of the target month, coloured as labelled, unlabelled and test days."
 page.figure(figure, "01_split", "The target month, split by time", alt)
 

@@ -28,29 +28,23 @@
 # and the names of the `stable` features. `task.draw(seed)` draws a sample of those rows.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-n_labelled = DEFAULT.n_labelled
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+n_labelled: int = 500  # labelled target rows drawn for each seed
 
 # %%
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.rounding import log_labels
-from genrotda.show import plots
-from genrotda.show.labels import label, place
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, say
-from genrotda.study.months import Months
+from genrotda import show, study
+from genrotda.method import default_anchor, fit_anchor, log_labels
+from genrotda.show import answer, say
 
-settings = read_parameters(globals())
-months = Months(settings)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
 task = months.lesson
-page = Page(settings.out, label(months, task.name), months.simulated)
+page = show.Page(settings.out, months.label(task.name), months.simulated)
 
 # %% [markdown]
 # ## Counts on a log scale
@@ -61,11 +55,11 @@ page = Page(settings.out, label(months, task.name), months.simulated)
 # a zero stays a zero.
 
 # %%
-figure, (raw, logged) = plots.panels(2, 2.9)
+figure, (raw, logged) = show.panels(2, 2.9)
 share = task.labelled.trips.value_counts(normalize=True)
 for ax, values in (raw, share.index), (logged, np.log1p(share.index)):
-    ax.vlines(values, 0, share, plots.TARGET, lw=3)
-    ax.plot(values, share, "o", color=plots.TARGET)
+    ax.vlines(values, 0, share, show.TARGET, lw=3)
+    ax.plot(values, share, "o", color=show.TARGET)
 raw.set(xlabel="y (trips)", ylabel="share of station-hours")
 logged.set(xlabel="z = log(1 + y)")
 alt = "The share of station-hours with each count, on the plain and on the log scale."
@@ -154,15 +148,15 @@ old = with_residual(task.source, anchor(stable(task.source)))
 new = with_residual(task.unlabelled, anchor(stable(task.unlabelled)))
 
 # %%
-figure, (by_hour, by_station) = plots.panels(2, 3.8)
+figure, (by_hour, by_station) = show.panels(2, 3.8)
 hourly = new.groupby(new.hour.dt.hour)[["z", "anchor"]].mean()
-by_hour.plot(hourly.z, color=plots.TARGET, label="observed")
-by_hour.plot(hourly.anchor, "--", color=plots.GREY, label="anchor")
+by_hour.plot(hourly.z, color=show.TARGET, label="observed")
+by_hour.plot(hourly.anchor, "--", color=show.GREY, label="anchor")
 by_hour.set(xlabel="hour of the day", ylabel="mean z")
-plots.legend_below(figure, by_hour)
+show.legend_below(figure, by_hour)
 means = new.groupby("station_id")[["z", "anchor"]].mean()
-plots.cloud(by_station, means.to_numpy(), plots.TARGET, "stations")
-by_station.axline((0, 0), slope=1, color=plots.GREY, lw=1)
+show.cloud(by_station, means.to_numpy(), show.TARGET, "stations")
+by_station.axline((0, 0), slope=1, color=show.GREY, lw=1)
 by_station.set(xlabel="a station's observed mean z", ylabel="its mean anchor value")
 alt = "Observed and anchor means by hour of the day, and against each other by station."
 page.figure(figure, "02_anchor", "What the anchor explains", alt)
@@ -248,17 +242,17 @@ for name, pair in months.lesson_and_main.items():
         both_years[name, year] = rows.assign(surprise=rows.mean_3 - rows.anchor)
 
 # %%
-figure, axes = plots.panels(len(months.lesson_and_main), sharex=True, sharey=True, squeeze=False)
+figure, axes = show.panels(len(months.lesson_and_main), sharex=True, sharey=True, squeeze=False)
 for ax, name in zip(axes[0], months.lesson_and_main, strict=True):
-    for year, colour, line in ("source", plots.SOURCE, "o-"), ("target", plots.TARGET, "s--"):
+    for year, colour, line in ("source", show.SOURCE, "o-"), ("target", show.TARGET, "s--"):
         rows = both_years[name, year]
         groups = rows.groupby(pd.qcut(rows.surprise, 15, duplicates="drop"))
         ax.plot(groups.surprise.mean(), groups.r.mean(), line, color=colour, label=year)
     ax.set(title=name, xlabel="last 3 hours minus anchor: mean_3 − a(A)")
 axes[0, 0].set(ylabel="mean residual r")
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "The mean residual against recent demand in source and target, with a panel for each task."
-page.figure(figure, "02_residuals", "What is left in the residuals", alt, label=place(months))
+page.figure(figure, "02_residuals", "What is left in the residuals", alt, label=months.place)
 
 # %%
 slope = {key: np.polyfit(rows.surprise, rows.r, 1)[0] for key, rows in both_years.items()}

@@ -24,15 +24,14 @@
 #
 # *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
 #
-# In the code, `task` is the lesson task, as in notebook 02, and `package` is the package's own
-# generator. A `Move` holds three sets of rows: `source`, `target` and `moved`.
+# In the code, `task` is the lesson task, as in notebook 02, and `method` has the package's own
+# steps. A `Move` holds three sets of rows: `source`, `target` and `moved`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-n_source = DEFAULT.n_source
-n_unlabelled = DEFAULT.n_unlabelled
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+n_source: int = 4000  # source rows drawn for each seed
+n_unlabelled: int = 1000  # unlabelled target rows drawn for each seed
 
 # %%
 import numpy as np
@@ -41,24 +40,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from genrotda import GenROTDA
-from genrotda.method import generator as package
-from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.rounding import Scaler, log_labels
-from genrotda.show import plots
-from genrotda.show.labels import label, place
-from genrotda.show.page import TOY, Page
-from genrotda.show.sliders import Move, slider_chart
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, say
-from genrotda.study.features import TRANSFER
-from genrotda.study.months import Months
-from genrotda.study.toys import shifted_clouds
+from genrotda import GenROTDA, method, show, study
+from genrotda.show import answer, say
 
-settings = read_parameters(globals())
-months = Months(settings)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
 task = months.lesson
-page = Page(settings.out, label(months, task.name), months.simulated)
+page = show.Page(settings.out, months.label(task.name), months.simulated)
 torch.set_num_threads(1)  # more threads are no faster for so small a network
 
 # %% [markdown]
@@ -109,8 +97,8 @@ def mmd(u: Tensor, v: Tensor) -> Tensor:
     return kernel(u, u).mean() + kernel(v, v).mean() - 2 * kernel(u, v).mean()
 
 
-cloud, shifted, _ = map(tensor, shifted_clouds(outlier_share=0, rows=300))
-assert torch.isclose(mmd(cloud, shifted), package.mmd(cloud, shifted))
+cloud, shifted, _ = map(tensor, study.shifted_clouds(outlier_share=0, rows=300))
+assert torch.isclose(mmd(cloud, shifted), method.mmd(cloud, shifted))
 
 # %%
 say(f"""Two halves of one toy cloud have an MMD² of {mmd(cloud[:150], cloud[150:]):.3f}. The cloud and a
@@ -235,32 +223,32 @@ def train(source: dict, labelled: dict, T_t: np.ndarray, multipliers: dict = USU
 
 # %%
 def toy_rows(outlier_share: float) -> tuple[dict, dict, np.ndarray]:
-    start, goal, _ = shifted_clouds(outlier_share, rows=120)
+    start, goal, _ = study.shifted_clouds(outlier_share, rows=120)
     source = {"T": start, "a": np.zeros(120), "r": start[:, 0]}
     labelled = {"T": goal[-30:], "a": np.zeros(30), "r": goal[-30:, 0] - 1.5}
     return source, labelled, goal
 
 
-def toy_move(outlier_share: float, **changes: float) -> Move:
+def toy_move(outlier_share: float, **changes: float) -> show.Move:
     source, labelled, goal = toy_rows(outlier_share)
     G, _ = train(source, labelled, goal, USUAL | changes)
-    return Move(source["T"], goal, G(tensor(source["T"])).numpy())
+    return show.Move(source["T"], goal, G(tensor(source["T"])).numpy())
 
 
 first = {"identity": USUAL["identity"], "outlier_share": 0.0}
 toy = toy_move(**first)
-sliders = slider_chart(toy_move, first, identity=[0.01, 1.0, 10.0], outlier_share=[0.3])
+sliders = show.slider_chart(toy_move, first, identity=[0.01, 1.0, 10.0], outlier_share=[0.3])
 
 # %%
-figure, ax = plots.panels(height=4.4)
-plots.arrows(ax, toy.source[:40], toy.moved[:40])
-plots.cloud(ax, toy.source, plots.SOURCE, "source")
-plots.cloud(ax, toy.target, plots.TARGET, "target")
-plots.cloud(ax, toy.moved, plots.MOVED, "G(source)", marker="^", s=50)
+figure, ax = show.panels(height=4.4)
+show.arrows(ax, toy.source[:40], toy.moved[:40])
+show.cloud(ax, toy.source, show.SOURCE, "source")
+show.cloud(ax, toy.target, show.TARGET, "target")
+show.cloud(ax, toy.moved, show.MOVED, "G(source)", marker="^", s=50)
 ax.set(xlabel="feature 1", ylabel="feature 2")
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "A source cloud, a shifted target cloud, and the source after the generator, with arrows."
-page.figure(figure, "03_toy", "The generator on a toy", alt, label=TOY, chart=sliders)
+page.figure(figure, "03_toy", "The generator on a toy", alt, label=show.TOY, chart=sliders)
 
 # %% [markdown]
 # The green cloud has gone towards the target. It stops where `mmd`, which pulls, and `identity`,
@@ -275,12 +263,12 @@ page.figure(figure, "03_toy", "The generator on a toy", alt, label=TOY, chart=sl
 _, history = train(*toy_rows(outlier_share=0.0))
 
 # %%
-figure, axes = plots.panels(2, 5, rows=2)
+figure, axes = show.panels(2, 5, rows=2)
 for ax, (term, values) in zip(axes.flat, history.items(), strict=True):
-    ax.plot(values, color=plots.SOURCE)
+    ax.plot(values, color=show.SOURCE)
     ax.set(title=term, xlabel="training step", ylabel="loss", ylim=0)
 alt = "The four loss terms on the toy, over the training steps."
-page.figure(figure, "03_losses", "The four losses, before their multipliers", alt, label=TOY)
+page.figure(figure, "03_losses", "The four losses, before their multipliers", alt, label=show.TOY)
 
 # %% [markdown]
 # `mmd` falls as the rows move, and `identity` rises from zero by the same move. `label` and
@@ -295,16 +283,16 @@ page.figure(figure, "03_losses", "The four losses, before their multipliers", al
 
 # %%
 sample = task.draw(seed=0)
-scaler = Scaler().fit(sample.source[TRANSFER].to_numpy())
+scaler = method.Scaler().fit(sample.source[study.TRANSFER].to_numpy())
 
 
 def standardised(rows: pd.DataFrame) -> np.ndarray:
-    return scaler.transform(rows[TRANSFER].to_numpy())
+    return scaler.transform(rows[study.TRANSFER].to_numpy())
 
 
-z_s = log_labels(sample.source.trips.to_numpy())
-z_l = log_labels(sample.labelled.trips.to_numpy())
-anchor, a_l = fit_anchor(default_anchor(), sample.labelled[task.stable], z_l, seed=0)
+z_s = method.log_labels(sample.source.trips.to_numpy())
+z_l = method.log_labels(sample.labelled.trips.to_numpy())
+anchor, a_l = method.fit_anchor(method.default_anchor(), sample.labelled[task.stable], z_l, seed=0)
 a_s = anchor.predict(sample.source[task.stable])
 
 # %%
@@ -317,19 +305,19 @@ G, _ = train(source, labelled, T_t)
 generated = scaler.round(G(tensor(source["T"])).numpy())
 
 # %%
-figure, (left, right) = plots.panels(2, 3.8)
+figure, (left, right) = show.panels(2, 3.8)
 clouds = {
-    "source": (source["T"], plots.SOURCE, "o", "-"),
-    "G(source)": (generated, plots.MOVED, "^", "-."),
-    "target": (T_t, plots.TARGET, "s", "--"),
+    "source": (source["T"], show.SOURCE, "o", "-"),
+    "G(source)": (generated, show.MOVED, "^", "-."),
+    "target": (T_t, show.TARGET, "s", "--"),
 }
 for name, (rows, colour, marker, dashes) in clouds.items():
-    left.ecdf(rows[:, TRANSFER.index("mean_24")], color=colour, ls=dashes)
-    right.plot(rows.mean(axis=0), TRANSFER, marker, color=colour, markersize=11, label=name)
+    left.ecdf(rows[:, study.TRANSFER.index("mean_24")], color=colour, ls=dashes)
+    right.plot(rows.mean(axis=0), study.TRANSFER, marker, color=colour, markersize=11, label=name)
 left.set(title="mean_24", xlabel="standard deviations", ylabel="CDF", xlim=(-1.8, 4))
 right.set(title="The mean of each feature", xlabel="standard deviations")
 right.invert_yaxis()
-plots.legend_below(figure, right)
+show.legend_below(figure, right)
 alt = "One feature's CDF, and every feature's mean, for source, generated source and target."
 page.figure(figure, "03_features", "Features before and after the generator", alt)
 
@@ -344,7 +332,7 @@ page.figure(figure, "03_features", "Features before and after the generator", al
 
 # %%
 models = {
-    name: GenROTDA(pair.stable, TRANSFER, transport=None).fit(*pair.draw(seed=0).for_fit())
+    name: GenROTDA(pair.stable, study.TRANSFER, transport=None).fit(*pair.draw(seed=0).for_fit())
     for name, pair in months.lesson_and_main.items()
 }
 gap = np.abs(models[task.name].moved_ - generated).mean()
@@ -364,7 +352,7 @@ say(f"Our moved rows and the package's differ by {gap:.6f} standard deviations o
 # %%
 def new_draw(rows: pd.DataFrame, model: GenROTDA, seed: int) -> Tensor:
     drawn = rows.sample(2000, replace=True, random_state=seed)
-    return tensor(model.scaler_.transform(drawn[TRANSFER].to_numpy()))
+    return tensor(model.scaler_.transform(drawn[study.TRANSFER].to_numpy()))
 
 
 by_task = {}
@@ -381,15 +369,15 @@ gaps = pd.DataFrame(by_task).rename_axis("MMD² between")
 
 # %%
 caption = "The squared MMD between the years, on rows drawn anew."
-page.table(gaps, "generator", caption, place(months), digits=5, show=False)
+page.table(gaps, "generator", caption, months.place, digits=5, show=False)
 
 # %%
-figure, axes = plots.panels(len(gaps.columns), 2.4, sharex=True, sharey=True, squeeze=False)
+figure, axes = show.panels(len(gaps.columns), 2.4, sharex=True, sharey=True, squeeze=False)
 for ax, name in zip(axes[0], gaps, strict=True):
-    plots.dots(ax, gaps[name], "MMD²")
+    show.dots(ax, gaps[name], "MMD²")
     ax.set_title(name)
 alt = "MMD to the target before and after the generator, beside the MMD due to chance."
-page.figure(figure, "03_mmd", "The gap between the years", alt, label=place(months))
+page.figure(figure, "03_mmd", "The gap between the years", alt, label=months.place)
 
 # %% [markdown]
 # In each panel, the bottom dot is the MMD² from chance alone. The distance from the top dot to the

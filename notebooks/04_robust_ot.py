@@ -26,11 +26,10 @@
 # *Reads* the trip files. *Writes* the figures `04_*` and the table `transport_agreement`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-keep_mass = DEFAULT.keep_mass
-reg = DEFAULT.reg
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+keep_mass: float = 0.8  # the share of the transport plan's mass that is kept
+reg: float = 0.05  # how blurred the transport plan is
 
 # %%
 from dataclasses import replace
@@ -41,22 +40,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from genrotda import robust_transport
-from genrotda.method.rounding import Scaler
-from genrotda.method.scaling import without_wild_values
-from genrotda.show import plots
-from genrotda.show.labels import label, place
-from genrotda.show.page import TOY, Page
-from genrotda.show.sliders import Move, slider_chart
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
-from genrotda.study.features import TRANSFER
-from genrotda.study.months import Months
-from genrotda.study.toys import shifted_clouds
+from genrotda import robust_transport, show, study
+from genrotda.method import Scaler, without_wild_values
+from genrotda.show import answer, listed, say
 
-settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months, months.lesson.name), months.simulated)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
+page = show.Page(settings.out, months.label(months.lesson.name), months.simulated)
 
 # %% [markdown]
 # ## Cost
@@ -82,7 +72,7 @@ def cost_of(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.square(differences).sum(axis=2) / unit  # (n, m)
 
 
-source, target, outlier = shifted_clouds(outlier_share=0.15)
+source, target, outlier = study.shifted_clouds(outlier_share=0.15)
 cost = cost_of(source, target)
 
 # %% [markdown]
@@ -176,11 +166,11 @@ plan = couple(cost, settings.reg)
 # %%
 source_order = np.argsort(source[:, 0] - source[:, 1] / 2)
 target_order = np.argsort(target[:, 0] - target[:, 1] / 2)
-figure, axes = plots.panels(3, 3.7)
-plots.cloud(axes[0], source, plots.SOURCE, "source")
-plots.cloud(axes[0], target, plots.TARGET, "target")
+figure, axes = show.panels(3, 3.7)
+show.cloud(axes[0], source, show.SOURCE, "source")
+show.cloud(axes[0], target, show.TARGET, "target")
 axes[0].set(title="The rows", xlabel="feature 1", ylabel="feature 2")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
     shades = PowerNorm(0.4, vmax=np.quantile(table, 0.98))
     in_order = table[source_order][:, target_order]
@@ -188,7 +178,7 @@ for ax, table, name in (axes[1], cost, "Cost C"), (axes[2], plan, "Coupling P"):
     ax.set(title=f"{name} (dark is high)", xlabel="target row j", ylabel="source row i")
     ax.grid(False)
 alt = "Two toy clouds with outliers, their cost matrix, and their coupling."
-page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=TOY)
+page.figure(figure, "04_cost_and_coupling", "Cost and coupling", alt, label=show.TOY)
 
 # %% [markdown]
 # Rows and columns are sorted from the upper left of the scatter plot to its lower right, so the
@@ -242,23 +232,23 @@ trimmed, threshold = trim(plan, cost, settings.keep_mass)
 
 
 # %%
-def show_move(ax: Axes, move: Move) -> None:
+def show_move(ax: Axes, move: show.Move) -> None:
     stayed = (move.moved == move.source).all(axis=1)
-    plots.arrows(ax, move.source, move.moved)
-    plots.cloud(ax, move.target, plots.TARGET, "target")
-    plots.cloud(ax, move.source, plots.SOURCE, "source", s=16)
-    plots.cloud(ax, move.moved[~stayed], plots.MOVED, "moved", marker="^")
-    plots.cloud(ax, move.moved[stayed], plots.ALARM, "no mass left: stays", marker="X", s=70)
+    show.arrows(ax, move.source, move.moved)
+    show.cloud(ax, move.target, show.TARGET, "target")
+    show.cloud(ax, move.source, show.SOURCE, "source", s=16)
+    show.cloud(ax, move.moved[~stayed], show.MOVED, "moved", marker="^")
+    show.cloud(ax, move.moved[stayed], show.ALARM, "no mass left: stays", marker="X", s=70)
     ax.set(xlabel="feature 1", ylabel="feature 2")
 
 
-figure, axes = plots.panels(2, 4.2, sharex=True, sharey=True)
+figure, axes = show.panels(2, 4.2, sharex=True, sharey=True)
 for ax, used, name in (axes[0], plan, "Whole plan"), (axes[1], trimmed, "Trimmed plan"):
-    show_move(ax, Move(source, target, barycentres(used, source, target)))
+    show_move(ax, show.Move(source, target, barycentres(used, source, target)))
     ax.set_title(name)
-plots.legend_below(figure, axes[1])
+show.legend_below(figure, axes[1])
 alt = "Arrows from source rows to their barycentres, with the whole and with the trimmed plan."
-page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=TOY)
+page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=show.TOY)
 
 # %%
 say(f"""With the whole plan, the outliers pull on the source rows, which keep their labels. With the trimmed plan, the
@@ -275,13 +265,13 @@ plan was made: the rows that were paired with the outliers get no better partner
 
 
 # %%
-def toy_move(keep_mass: float, reg: float, outlier_share: float) -> Move:
-    source, target, _ = shifted_clouds(outlier_share, rows=80)
-    return Move(source, target, robust_transport(source, target, keep_mass, reg))
+def toy_move(keep_mass: float, reg: float, outlier_share: float) -> show.Move:
+    source, target, _ = study.shifted_clouds(outlier_share, rows=80)
+    return show.Move(source, target, robust_transport(source, target, keep_mass, reg))
 
 
 first = {"keep_mass": settings.keep_mass, "reg": settings.reg, "outlier_share": 0.3}
-sliders = slider_chart(
+sliders = show.slider_chart(
     toy_move,
     first,
     keep_mass=[0.6, 0.7, 0.8, 0.9, 1.0],
@@ -290,12 +280,12 @@ sliders = slider_chart(
 )
 
 # %%
-figure, ax = plots.panels(height=4.4)
+figure, ax = show.panels(height=4.4)
 show_move(ax, toy_move(**first))
 ax.set(title=", ".join(f"{name} = {value:g}" for name, value in first.items()))
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "Arrows from source rows to their barycentres, with 30% outliers in the target."
-page.figure(figure, "04_sliders", "Trimmed transport", alt, label=TOY, chart=sliders)
+page.figure(figure, "04_sliders", "Trimmed transport", alt, label=show.TOY, chart=sliders)
 
 # %% [markdown]
 # If the outliers' share is above $1 - \rho$, some of their pairs remain after trimming. A source row
@@ -313,7 +303,7 @@ page.figure(figure, "04_sliders", "Trimmed transport", alt, label=TOY, chart=sli
 real = {}
 for name, task in months.lesson_and_main.items():
     sample = replace(task, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
-    old, new = sample.source[TRANSFER].to_numpy(), sample.target[TRANSFER].to_numpy()
+    old, new = sample.source[study.TRANSFER].to_numpy(), sample.target[study.TRANSFER].to_numpy()
     scaler = Scaler().fit(old)
     old, new = scaler.transform(old), scaler.transform(new)
 
@@ -322,17 +312,17 @@ for name, task in months.lesson_and_main.items():
     real[name] = {"old": old, "new": new, "plan": real_plan}
 
 # %%
-figure, axes = plots.panels(len(real), sharey=True, squeeze=False)
+figure, axes = show.panels(len(real), sharey=True, squeeze=False)
 kept_by_tenth = {}
 for ax, (name, case) in zip(axes[0], real.items(), strict=True):
     kept = pd.Series(case["plan"].sum(axis=0) * len(case["new"]))
     tenth = 1 + pd.qcut(case["new"].mean(axis=1), 10, labels=False, duplicates="drop")
     kept_by_tenth[name] = kept.groupby(tenth).mean()
-    ax.plot(kept_by_tenth[name], "o-", color=plots.TARGET)
+    ax.plot(kept_by_tenth[name], "o-", color=show.TARGET)
     ax.set(title=name, xlabel="target rows, from quiet to busy (tenths)", ylim=(-0.03, 1.05))
 axes[0, 0].set(ylabel="share of mass kept")
 alt = "The share of their mass that quiet and busy target rows keep, with a panel for each task."
-page.figure(figure, "04_real_features", "What trimming drops from clean data", alt, place(months))
+page.figure(figure, "04_real_features", "What trimming drops from clean data", alt, months.place)
 
 # %%
 each = " ".join(
@@ -365,7 +355,7 @@ agreement = pd.DataFrame(agreement)
 caption = (
     "How far the package's moved rows are from ours, in standard deviations. The toy is simulated."
 )
-page.table(agreement, "transport_agreement", caption, place(months), digits=6)
+page.table(agreement, "transport_agreement", caption, months.place, digits=6)
 
 # %% [markdown]
 # The largest gap can be far above the mean: the two solvers stop at slightly different plans, and an

@@ -25,11 +25,10 @@
 # `main_differences` and `beside_the_paper`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-target_weight = DEFAULT.target_weight
-seeds = DEFAULT.seeds
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+target_weight: float = 2.0  # what a labelled target row counts, against 1 for a source row
+seeds: int = 10  # how often the samples are drawn on the main task
 
 # %%
 import numpy as np
@@ -38,25 +37,23 @@ from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from genrotda import METHODS, GenROTDA, compare, robust_transport
-from genrotda.method.anchor import default_anchor, fit_anchor
-from genrotda.method.fast.bins import binned
-from genrotda.method.generator import LossWeights, fit_generator
-from genrotda.method.rounding import Scaler, log_labels
-from genrotda.method.rows import Clouds, Labelled
-from genrotda.show import plots
-from genrotda.show.labels import beside_the_paper, label
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, ranking, say, with_interval
-from genrotda.study.intervals import sides
-from genrotda.study.months import Months
-from genrotda.study.samples import Sample
-from genrotda.study.scores import SCORES
+from genrotda import METHODS, GenROTDA, compare, robust_transport, show, study
+from genrotda.method import (
+    Clouds,
+    Labelled,
+    LossWeights,
+    Scaler,
+    binned,
+    default_anchor,
+    fit_anchor,
+    fit_generator,
+    log_labels,
+)
+from genrotda.show import answer, listed, ranking, say, with_interval
 
-settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
+page = show.Page(settings.out, months.label(), months.simulated)
 
 # %% [markdown]
 # ## Step 4: the weighted predictor
@@ -145,7 +142,7 @@ say(f"""Our predictions and the package's are {apart:.2f} trips apart on average
 
 
 # %%
-def gen_rotda(sample: Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarray:
+def gen_rotda(sample: study.Sample, new_rows: pd.DataFrame, seed: int = 0) -> np.ndarray:
     def A(rows: pd.DataFrame) -> np.ndarray:
         return rows[task.stable].to_numpy(float)
 
@@ -230,7 +227,7 @@ caption = (
     "The errors of the nine methods, as the mean ± the standard deviation over seeds. MAE and "
     "RMSE are in trips."
 )
-page.table(table.assign(task=label(months)), "main_results", caption, best=SCORES)
+page.table(table.assign(task=months.label()), "main_results", caption, best=study.SCORES)
 
 # %% [markdown]
 # MAE and RMSE are in trips per station-hour, and lower is better; RMSE, the root mean squared error,
@@ -239,13 +236,13 @@ page.table(table.assign(task=label(months)), "main_results", caption, best=SCORE
 # true total, minus 1: −0.3 means 30% too few.
 
 # %%
-figure, axes = plots.panels(3, 4, sharey=True)
+figure, axes = show.panels(3, 4, sharey=True)
 names = {"mae": "MAE (trips)", "rmse": "RMSE (trips)", "r2": "R²"}
 for ax, (score, name) in zip(axes, names.items(), strict=True):
     for height, method in enumerate(METHODS):
         values = per_seed.loc[method, score]
         ax.plot(values, [height] * len(values), "|", color="#aaaaaa", markersize=13)
-    plots.dots(ax, table[score], name)
+    show.dots(ax, table[score], name)
 alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed as a tick."
 page.figure(figure, "05_scores", "Scores: the mean, and each seed as a grey tick", alt)
 
@@ -306,17 +303,17 @@ caption = "Each method's MAE minus that of Gen-ROTDA, in trips. Below zero is be
 page.table(differences.join(table.bias), "main_differences", caption)
 
 # %%
-figure, (everything, close_up) = plots.panels(2, 4)
+figure, (everything, close_up) = show.panels(2, 4)
 unit = "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better"
-plots.dots(everything, differences, unit)
-plots.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
+show.dots(everything, differences, unit)
+show.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
 everything.set_title("All methods")
 close_up.set_title("Close-up")
 alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
 page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% intervals", alt)
 
 # %%
-better, worse = sides(differences)
+better, worse = study.sides(differences)
 say(f"""A difference is *clear* if its whole interval lies on one side of the vertical line at zero.
 
 - Clearly better than Gen-ROTDA: {listed(better)}.
@@ -335,7 +332,7 @@ paper = pd.Series({"Gen-ROTDA": 0.8625, "Sinkhorn OTDA": 0.8633, "Source-only": 
 beside = pd.DataFrame(
     {
         "The paper's MAE (March 2025 → 2026)": paper,
-        f"Our MAE ({label(months)})": table.mae[paper.index],
+        f"Our MAE ({months.label()})": table.mae[paper.index],
         "Our bias": table.bias[paper.index],
     }
 )
@@ -343,7 +340,7 @@ beside = pd.DataFrame(
 # %%
 caption = "The paper's own MAE figures beside ours, in trips."
 page.table(beside.rename_axis("method"), "beside_the_paper", caption)
-say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
+say(f"""**{months.beside_the_paper}** From the lowest MAE up, the paper has
 {ranking(paper)}. We have {ranking(table.mae[paper.index])}.""")
 
 # %% [markdown]
@@ -353,11 +350,11 @@ say(f"""**{beside_the_paper(months)}** From the lowest MAE up, the paper has
 shown = ["Anchor-only", "Target-only", "Fine-tuning", "Gen-ROTDA"]
 by_hour = result.mae_by("hour")[shown]
 by_size = result.mae_by("size")[shown]
-figure, (left, right) = plots.panels(2, 3.8, width_ratios=[2, 1], sharey=True)
-plots.lines(left, by_hour, "hour of the day", "MAE (trips)")
-plots.lines(right, by_size, "station size, in thirds")
+figure, (left, right) = show.panels(2, 3.8, width_ratios=[2, 1], sharey=True)
+show.lines(left, by_hour, "hour of the day", "MAE (trips)")
+show.lines(right, by_size, "station size, in thirds")
 right.set_xticks(range(3), ["small", "middle", "large"])
-plots.legend_below(figure, left)
+show.legend_below(figure, left)
 alt = "The MAE of four methods by hour of the day and by station size."
 page.figure(figure, "05_error_by_hour_and_size", "Where the error sits", alt)
 
@@ -393,7 +390,7 @@ does, changes it by a further {gap_interval.difference:+z.3f}.""")
 
 # %%
 using_source = table.mae.drop(["Anchor-only", "Target-only"])
-say(f"""On {label(months)}, the lowest MAE is {table.mae.min():.3f} ({best}). Adding last year's rows to
+say(f"""On {months.label()}, the lowest MAE is {table.mae.min():.3f} ({best}). Adding last year's rows to
 the target's changes the MAE by **{table.mae["Fine-tuning"] - table.mae["Target-only"]:+z.2f}**. The
 {len(using_source)} ways of using those rows lie within {using_source.max() - using_source.min():.3f} of
 each other, and {len(better)} of them clearly beat Gen-ROTDA.""")

@@ -30,38 +30,27 @@
 # methods.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-years = DEFAULT.years
-more_months = DEFAULT.more_months
-pair_seeds = DEFAULT.pair_seeds
-panel_pairs = DEFAULT.panel_pairs
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+years: list[int] = [2021, 2022, 2023, 2024, 2025, 2026]  # the years to look for
+more_months: list[str] = None  # further months, such as ["2025-06"]; None is our 22
+pair_seeds: int = 3  # seeds for each pair of months
+panel_pairs: int = 6  # the most pairs that the larger experiments run on
 
 # %%
 import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from genrotda import METHODS, compare
-from genrotda.method.presets import OT_METHODS
-from genrotda.show import labels, plots
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, ranking, say, with_interval
-from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import Interval, sides
-from genrotda.study.pairs import Pairs
-from genrotda.study.planted import plant, thinned, without_shift
-from genrotda.study.rule import NOTICEABLE, shift_of
-from genrotda.study.scores import SCORES
-from genrotda.study.shift import compare_stations, feature_shift
+from genrotda import METHODS, compare, show, study
+from genrotda.method import OT_METHODS
+from genrotda.show import answer, listed, ranking, say, with_interval
 
-settings = read_parameters(globals())
-pairs = Pairs(settings)
-page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+settings = study.read_parameters(globals())
+pairs = study.Pairs(settings)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
 methods = settings.applied_to(METHODS)
-every_pair = f"{labels.city(pairs)}, every pair"
+every_pair = f"{pairs.city}, every pair"
 
 # %% [markdown]
 # ## The paper's month first
@@ -82,7 +71,7 @@ by_year[["average", "bias"]] = marches.summary()[["mae", "bias"]]
 
 # %%
 caption = "Each method's MAE in trips, for each pair of the paper's month, and its mean bias."
-page.table(by_year, "multi_year", caption, labels.place(pairs), best=by_year.columns, digits=3)
+page.table(by_year, "multi_year", caption, pairs.place, best=by_year.columns, digits=3)
 say(f"""Our data has {len(pairs.papers_month)} such pairs. From the lowest average MAE up:
 {ranking(by_year.average)}.""")
 
@@ -102,8 +91,8 @@ every_task = pairs.tasks_of(pairs.same_month + pairs.across_seasons)
 facts = {
     name: {
         "growth": pairs.growth(name) - 1,
-        "new stations": (compare_stations(*pairs.tables(name)).status == "new").sum(),
-        "feature shift": feature_shift(task).abs().max(),
+        "new stations": (show.compare_stations(*pairs.tables(name)).status == "new").sum(),
+        "feature shift": task.feature_shift().abs().max(),
         "test rows": len(task.test),
     }
     for name, task in every_task.items()
@@ -120,7 +109,7 @@ per_task = everything.scores.drop(columns="seed").groupby(["method", "task"], so
 
 # %%
 caption = "Each method's errors on each pair."
-page.table(per_task, "multi_year_scores", caption, every_pair, best=SCORES, show=False)
+page.table(per_task, "multi_year_scores", caption, every_pair, best=study.SCORES, show=False)
 
 # %%
 result = everything.select(*pairs.same_month)
@@ -128,7 +117,7 @@ average = result.summary()
 
 # %%
 caption = "Each method's errors, averaged over the same-month pairs. MAE and RMSE are in trips."
-page.table(average, "all_pairs", caption, best=SCORES, digits=3)
+page.table(average, "all_pairs", caption, best=study.SCORES, digits=3)
 
 # %% [markdown]
 # That is the average over the same-month pairs. A busy month has larger errors, which hide the
@@ -141,7 +130,7 @@ relative = mae.sub(mae["Fine-tuning"], axis=0).loc[tasks.growth.sort_values().in
 shown = relative[["Source-only", "MMD adaptation", *OT_METHODS]]
 row_names = [f"{name} ({tasks.growth[name]:+z.0%})" for name in shown.index]
 
-figure, ax = plots.panels(height=1.4 + 0.28 * len(shown))
+figure, ax = show.panels(height=1.4 + 0.28 * len(shown))
 colours = {"cmap": "RdBu_r", "vmin": -0.04, "vmax": 0.04, "cbar": False}
 sns.heatmap(shown, annot=True, fmt="+z.3f", yticklabels=row_names, ax=ax, **colours)
 ax.set(xlabel="", ylabel="pair (growth in demand)")
@@ -175,17 +164,17 @@ differences = result.against("Gen-ROTDA")
 # %%
 caption = "Each method's average MAE minus that of Gen-ROTDA, in trips. Below zero is better."
 page.table(differences.join(average.bias), "multi_year_differences", caption, show=False)
-figure, ax = plots.panels(height=3.2)
+figure, ax = show.panels(height=3.2)
 close = differences.drop(["Anchor-only", "Target-only"])
 ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-plots.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better")
+show.dots(ax, close, "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better")
 alt = "Average MAE minus that of Gen-ROTDA for six methods, with 95% intervals."
 title = "Against Gen-ROTDA on average, with 95% intervals; grey is too small to matter"
 page.figure(figure, "06_average", title, alt)
 
 # %%
-better, worse = sides(differences)
-say(f"""{labels.evidence(result)} Each interval is widened for the number of methods (Bonferroni's
+better, worse = study.sides(differences)
+say(f"""{result.evidence} Each interval is widened for the number of methods (Bonferroni's
 correction), so the chance that any of them misses its true value is 5%.
 Clearly better than Gen-ROTDA:
 {listed(better)}. Clearly worse: {listed(worse)}. The figure
@@ -200,19 +189,17 @@ leaves out Anchor-only and Target-only, which do not learn from the source.""")
 # %%
 bias = 100 * everything.by_task("bias")
 growth = 100 * tasks.growth
-figure, (left, right) = plots.panels(2, 4.2, sharex=True)
+figure, (left, right) = show.panels(2, 4.2, sharex=True)
 for names, kind, fill in (
     (pairs.same_month, "same month", None),
     (pairs.across_seasons, "across seasons", "white"),
 ):
-    look = {"color": plots.SOURCE, "marker": "D", "linestyle": "", "markerfacecolor": fill}
+    look = {"color": show.SOURCE, "marker": "D", "linestyle": "", "markerfacecolor": fill}
     left.plot(growth[names], -harm[names], label=kind, **look)
 left.axhspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0, label="under the margin")
 left.set(ylabel="gain in MAE (trips)\nabove 0, moving helps", title="The gain from moving")
 for method in "Fine-tuning", "Gen-ROTDA":
-    right.plot(
-        growth, bias[method][growth.index], linestyle="", label=method, **plots.style(method)
-    )
+    right.plot(growth, bias[method][growth.index], linestyle="", label=method, **show.style(method))
 right.set(ylabel="predicted total over actual (%)", title="The bias")
 for ax in left, right:
     ax.axhline(0, color="black", lw=0.8)
@@ -261,15 +248,15 @@ say(
 planted = {}
 for name, task in pairs.panel.items():
     _, demand = pairs.tables(name)
-    halved = thinned(demand, share=0.5)
-    calm = without_shift(task)
+    halved = study.thinned(demand, share=0.5)
+    calm = study.without_shift(task)
     planted["no shift", name] = calm
     for what, changed in (
         ("features alone", task.transfer),
         ("features and labels", [*task.transfer, "trips"]),
     ):
-        planted[f"{what}, up", name] = plant(calm, halved, "source", changed)
-        planted[f"{what}, down", name] = plant(calm, halved, "target", changed)
+        planted[f"{what}, up", name] = study.plant(calm, halved, "source", changed)
+        planted[f"{what}, down", name] = study.plant(calm, halved, "target", changed)
 
 # %%
 three = {name: methods[name] for name in ["Fine-tuning", "Sinkhorn OTDA", "Gen-ROTDA"]}
@@ -283,22 +270,22 @@ effects = pd.concat(
 )
 
 # %%
-where = f"{labels.city(pairs)}, {len(pairs.panel)} months; the shifts are simulated"
+where = f"{pairs.city}, {len(pairs.panel)} months; the shifts are simulated"
 caption = "Each method's MAE minus that of Fine-tuning, in trips, under each planted shift."
 page.table(effects, "planted_in_real_rows", caption, where, show=False)
 
 # %%
-figure, axes = plots.panels(2, 3.3, sharex=True, sharey=True)
+figure, axes = show.panels(2, 3.3, sharex=True, sharey=True)
 for ax, method in zip(axes, ["Sinkhorn OTDA", "Gen-ROTDA"], strict=True):
     unit = "MAE minus Fine-tuning's (trips)\nbelow 0, moving helps"
-    plots.dots(ax, effects.xs(method, level="method"), unit, method=method)
+    show.dots(ax, effects.xs(method, level="method"), unit, method=method)
     ax.set_title(method)
 alt = "The effect of moving on the MAE under five planted shifts, with 95% intervals."
 page.figure(figure, "06_planted", "Which kind of shift does moving correct?", alt, where)
 
 # %%
 effect = effects.xs("Gen-ROTDA", level="method")
-mended, harmed = sides(effect)
+mended, harmed = study.sides(effect)
 say(f"""Gen-ROTDA clearly helps under: {listed(mended, "; ")}. It clearly hurts under:
 {listed(harmed, "; ")}. In each direction, the features moved equally far under both kinds of shift.
 Only the labels differ, and the transport never sees those.""")
@@ -327,7 +314,7 @@ for (shift, name), task in planted.items():
 
 rows = []
 for (shift, _), (task, gap) in cases.items():
-    measured = shift_of(task)
+    measured = study.shift_of(task)
     outcome = "helped" if gap < 0 else "hurt"
     rows.append(
         {
@@ -355,30 +342,34 @@ page.table(
     rule.assign(**{"mean gain": by_advice.gain.mean()}),
     "rule",
     caption,
-    labels.city(pairs),
+    pairs.city,
     digits=3,
 )
 
 # %%
-figure, axes = plots.panels(2, 4, sharex=True, sharey=True)
+figure, axes = show.panels(2, 4, sharex=True, sharey=True)
 looks = {
-    "helped": (plots.SOURCE, "^"),
+    "helped": (show.SOURCE, "^"),
     "hardly mattered": ("#aaaaaa", "o"),
-    "hurt": (plots.ALARM, "X"),
+    "hurt": (show.ALARM, "X"),
 }
 reach = np.linspace(-1, 1, 401) * max(0.2, 1.15 * checked.features.abs().max())
 for ax, kind in zip(axes, ["real pairs", "planted shifts"], strict=True):
-    region = {"where": abs(reach) > NOTICEABLE, "color": "#dcebf5", "label": "the rule says: move"}
+    region = {
+        "where": abs(reach) > study.NOTICEABLE,
+        "color": "#dcebf5",
+        "label": "the rule says: move",
+    }
     ax.fill_between(reach, -reach / 2, reach / 2, **region)
     for outcome, (colour, marker) in looks.items():
         chosen = checked[(checked.cases == kind) & (checked.outcome == outcome)]
         points = chosen[["features", "labels"]].to_numpy()
-        plots.cloud(ax, points, colour, f"moving {outcome}", marker=marker, s=80)
+        show.cloud(ax, points, colour, f"moving {outcome}", marker=marker, s=80)
     ax.set(title=kind, xlabel="change in lag_1 (sd)")
 axes[0].set(ylabel="change in the label (sd)")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "Each case by its change in features and in labels, marked by whether moving helped."
-where = f"{labels.city(pairs)}; the planted shifts are simulated"
+where = f"{pairs.city}; the planted shifts are simulated"
 page.figure(figure, "06_rule", "The rule, and what moving did", alt, where)
 
 # %%
@@ -422,7 +413,7 @@ narrow when pairs that share a month have similar results, and you cannot know t
 
 
 # %% tags=["hide-input"]
-def situation(result: Comparison, gap: Interval | pd.Series) -> dict:
+def situation(result: study.Comparison, gap: study.Interval | pd.Series) -> dict:
     outcome = "not clear"
     if gap.high < 0:
         outcome = "helps"
@@ -449,17 +440,17 @@ verdict = pd.DataFrame.from_dict(situations, orient="index").rename_axis("situat
 
 # %%
 caption = "The MAE of Gen-ROTDA minus that of Fine-tuning, which moves no rows, in trips."
-page.table(verdict, "verdict", caption, labels.city(pairs), show=False)
-figure, ax = plots.panels(height=2.6, width=6.5)
+page.table(verdict, "verdict", caption, pairs.city, show=False)
+figure, ax = show.panels(height=2.6, width=6.5)
 two_lines = verdict.rename(index=lambda name: name.replace(" (", "\n("))
 unit = "change in error (trips)"
-plots.dots(ax, two_lines, unit, method="Gen-ROTDA")
+show.dots(ax, two_lines, unit, method="Gen-ROTDA")
 ax.locator_params(axis="x", nbins=4)
 ax.text(0, -0.6, "← helps ", ha="right", va="bottom")
 ax.text(0, -0.6, " hurts →", ha="left", va="bottom")
 ax.set_xlim(right=max(ax.get_xlim()[1], -0.4 * ax.get_xlim()[0]))
 alt = "How moving last year's data changes the error: with real demand, and with a faulty counter."
-where = f"{labels.city(pairs)}, partly simulated; 95% intervals"
+where = f"{pairs.city}, partly simulated; 95% intervals"
 page.figure(figure, "06_verdict", "Does moving last year's data help?", alt, where)
 
 # %%

@@ -27,35 +27,25 @@
 # In the code, `task` is the main task, and `pairs` holds every pair of months.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-abnormal_shares = DEFAULT.abnormal_shares
-keep_mass = DEFAULT.keep_mass
-variant_seeds = DEFAULT.variant_seeds
-stress_seeds = DEFAULT.stress_seeds
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+abnormal_shares: list[float] = [0.05, 0.1, 0.15, 0.2, 0.3, 0.4]  # 0 and 0.2 always run too
+keep_mass: float = 0.8  # the share of the transport plan's mass that is kept
+variant_seeds: int = 1  # seeds for each pair, where there are many variants
+stress_seeds: int = 2  # seeds for each pair, with abnormal rows or a part taken away
 
 # %%
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from genrotda import METHODS, GenROTDA, compare, robust_transport, target_trust
-from genrotda.method.presets import OT_METHODS, OUR_METHODS
-from genrotda.show import labels, plots
-from genrotda.show.page import TOY, Page
-from genrotda.show.sliders import error_chart
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say, with_interval
-from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import sides
-from genrotda.study.pairs import Pairs
-from genrotda.study.toys import drifting_sensor, shifted_clouds
+from genrotda import METHODS, GenROTDA, compare, robust_transport, show, study, target_trust
+from genrotda.method import OT_METHODS, OUR_METHODS
+from genrotda.show import answer, listed, say, with_interval
 
-settings = read_parameters(globals())
-pairs = Pairs(settings)
-page = Page(settings.out, labels.label(pairs), pairs.simulated)
+settings = study.read_parameters(globals())
+pairs = study.Pairs(settings)
+page = show.Page(settings.out, pairs.label(), pairs.simulated)
 task = pairs.main
 
 # %% [markdown]
@@ -70,15 +60,15 @@ task = pairs.main
 # > method breaks.
 
 # %%
-figure, axes = plots.panels(3, 3.6, sharex=True, sharey=True)
-for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
+figure, axes = show.panels(3, 3.6, sharex=True, sharey=True)
+for ax, kind in zip(axes, study.ABNORMAL_KINDS, strict=True):
     sample = task.spoiled(kind, share=0.2).draw(seed=0)
     rows = sample.unlabelled[["mean_24", "mean_3"]].to_numpy()
-    plots.cloud(ax, rows[~sample.abnormal], plots.TARGET, "clean", s=16)
-    plots.cloud(ax, rows[sample.abnormal], plots.ALARM, "abnormal", marker="X", s=50)
+    show.cloud(ax, rows[~sample.abnormal], show.TARGET, "clean", s=16)
+    show.cloud(ax, rows[sample.abnormal], show.ALARM, "abnormal", marker="X", s=50)
     ax.set(title=kind, xlabel="mean_24, as log(1 + trips)")
 axes[0].set(ylabel="mean_3, as log(1 + trips)")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "Two features of the unlabelled rows, with spikes, noise and outages marked."
 page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 
@@ -105,22 +95,24 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 # the real data.
 
 # %%
-source, target, outlier = shifted_clouds(outlier_share=0.18)
-figure, axes = plots.panels(3, 3.9, sharex=True, sharey=True)
+source, target, outlier = study.shifted_clouds(outlier_share=0.18)
+figure, axes = show.panels(3, 3.9, sharex=True, sharey=True)
 for ax, method in zip(axes, ["trim", "partial", "unbalanced"], strict=True):
     moved = robust_transport(source, target, 0.8, 0.05, method)
     trusted = target_trust(source, target, 0.8, 0.05, method) >= 0.5
     stayed = (moved == source).all(axis=1)
-    plots.arrows(ax, source, moved)
-    plots.cloud(ax, target[trusted], plots.TARGET, "trusted target")
-    plots.cloud(ax, target[~trusted], plots.GREY, "distrusted target", marker="s")
-    plots.cloud(ax, moved[~stayed], plots.MOVED, "moved source", marker="^")
-    plots.cloud(ax, moved[stayed], plots.ALARM, "source left in place", marker="X", s=70)
+    show.arrows(ax, source, moved)
+    show.cloud(ax, target[trusted], show.TARGET, "trusted target")
+    show.cloud(ax, target[~trusted], show.GREY, "distrusted target", marker="s")
+    show.cloud(ax, moved[~stayed], show.MOVED, "moved source", marker="^")
+    show.cloud(ax, moved[stayed], show.ALARM, "source left in place", marker="X", s=70)
     ax.set(title=f"{method}: {stayed.sum()} left in place", xlabel="feature 1")
 axes[0].set(ylabel="feature 2")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "The same toy under trimmed, partial and unbalanced transport, with distrusted rows marked."
-page.figure(figure, "07_why_they_differ", "Drop pairs after planning, or while planning", alt, TOY)
+page.figure(
+    figure, "07_why_they_differ", "Drop pairs after planning, or while planning", alt, show.TOY
+)
 
 # %% [markdown]
 # All three distrust the far cluster. They differ in what happens to the *source*. Trimming's plan had
@@ -147,7 +139,7 @@ shares = sorted({0.0, 0.2, *settings.abnormal_shares})
 cases = pd.DataFrame(
     [
         {"task": f"{share} {kind}", "kind": kind, "share": share}
-        for kind in ABNORMAL_KINDS
+        for kind in study.ABNORMAL_KINDS
         for share in shares
     ]
 )
@@ -163,14 +155,14 @@ caption = "Each method's MAE in trips, and its bias, by the kind and share of ab
 page.table(by_case[["mae", "bias"]].mean(), "robustness", caption, best=["mae"], show=False)
 
 # %%
-figure, axes = plots.panels(3, 4.6, sharey=True)
-for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
+figure, axes = show.panels(3, 4.6, sharey=True)
+for ax, kind in zip(axes, study.ABNORMAL_KINDS, strict=True):
     curves = mae[kind].unstack()[list(models)]
-    plots.lines(ax, curves.set_axis(100 * curves.index), "abnormal rows (%)")
+    show.lines(ax, curves.set_axis(100 * curves.index), "abnormal rows (%)")
     ax.axvspan(20, 100 * max(shares), color="#f3f3f3", zorder=0)
     ax.set_title(kind)
 axes[0].set(ylabel="MAE (trips)")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "MAE against the share of abnormal rows, for seven methods and three kinds."
 page.figure(figure, "07_robustness", "MAE as rows go bad; shaded is beyond the paper's range", alt)
 
@@ -190,9 +182,9 @@ must be matched. Trimming can fail earlier, because it drops the most expensive 
 
 # %%
 first = {"kind": "spikes", "share": 0.2}
-sliders = error_chart(mae.reset_index(), first, page.label)
-figure, ax = plots.panels(height=3.4)
-plots.dots(ax, mae.loc["spikes"].loc[0.2], "MAE (trips)")
+sliders = show.error_chart(mae.reset_index(), first, page.label)
+figure, ax = show.panels(height=3.4)
+show.dots(ax, mae.loc["spikes"].loc[0.2], "MAE (trips)")
 alt = "The MAE of seven methods as dots, with 20% spikes in the unlabelled rows."
 page.figure(figure, "07_sliders", "The MAE with 20% spikes", alt, chart=sliders)
 
@@ -205,7 +197,7 @@ page.figure(figure, "07_sliders", "The MAE with 20% spikes", alt, chart=sliders)
 
 
 # %%
-def rises_of(clean: Comparison, spoiled: Comparison) -> pd.DataFrame:
+def rises_of(clean: study.Comparison, spoiled: study.Comparison) -> pd.DataFrame:
     bias = spoiled.summary().bias
     rises = [clean.interval(spoiled.daily(name) - clean.daily(name)) for name in bias.index]
     return pd.DataFrame(rises, bias.index).join(bias)
@@ -214,33 +206,33 @@ def rises_of(clean: Comparison, spoiled: Comparison) -> pd.DataFrame:
 four = {name: methods[name] for name in OT_METHODS}
 clean = compare(pairs.tasks, four, settings.stress_seeds, **settings.workers)
 by_kind = {}
-for kind in ABNORMAL_KINDS:
+for kind in study.ABNORMAL_KINDS:
     tasks = {name: pair.spoiled(kind) for name, pair in pairs.tasks.items()}
     by_kind[kind] = rises_of(clean, compare(tasks, four, settings.stress_seeds, **settings.workers))
 rises = pd.concat(by_kind, names=["kind"])
 
 # %%
 caption = "Each method's MAE with 20% abnormal rows minus its MAE with none, in trips."
-page.table(rises, "robustness_rise", caption, labels.all_pairs(pairs), show=False)
+page.table(rises, "robustness_rise", caption, pairs.label_of_all, show=False)
 
 # %%
-figure, axes = plots.panels(3, 2.8, sharey=True, sharex=True)
-for ax, kind in zip(axes, ABNORMAL_KINDS, strict=True):
+figure, axes = show.panels(3, 2.8, sharey=True, sharex=True)
+for ax, kind in zip(axes, study.ABNORMAL_KINDS, strict=True):
     ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-    plots.dots(ax, by_kind[kind], "rise in MAE (trips)")
+    show.dots(ax, by_kind[kind], "rise in MAE (trips)")
     ax.set_title(kind)
 alt = "Each method's rise in MAE with 20% abnormal rows, as dots with 95% intervals."
 title = "The cost of 20% abnormal rows, with 95% intervals; grey is too small to matter"
-page.figure(figure, "07_rise", title, alt, labels.all_pairs(pairs))
+page.figure(figure, "07_rise", title, alt, pairs.label_of_all)
 
 # %%
 rise = rises.difference.swaplevel()
 each = "\n".join(
     f"- With {kind}: {rise['Gen-OTDA', kind]:+z.3f} without trimming, and "
     f"{rise['Gen-ROTDA', kind]:+z.3f} with it."
-    for kind in ABNORMAL_KINDS
+    for kind in study.ABNORMAL_KINDS
 )
-say(f"""{labels.evidence(clean)} Gen-OTDA and Gen-ROTDA differ only in the trimming:
+say(f"""{clean.evidence} Gen-OTDA and Gen-ROTDA differ only in the trimming:
 
 {each}
 
@@ -266,15 +258,15 @@ spiked = compare(with_spikes, variants, settings.variant_seeds, **settings.worke
 shielding = rises_of(calm, spiked).assign(mae=spiked.summary().mae)
 
 # %%
-where = labels.panel(pairs)
+where = pairs.label_of_panel
 caption = "The rise in MAE that 20% spikes cause, and the MAE with them, in trips."
 page.table(shielding, "shielding", caption, where, show=False)
 
 # %%
-figure, (left, right) = plots.panels(2, 3.4, sharey=True)
-plots.dots(left, shielding.mae, "MAE with spikes (trips)")
+figure, (left, right) = show.panels(2, 3.4, sharey=True)
+show.dots(left, shielding.mae, "MAE with spikes (trips)")
 right.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-plots.dots(right, shielding, "its rise over clean rows (trips),\nwith 95% intervals")
+show.dots(right, shielding, "its rise over clean rows (trips),\nwith 95% intervals")
 right.locator_params(axis="x", nbins=3)
 alt = "The MAE with spikes, and its rise, for three transports with and without the shield."
 page.figure(figure, "07_shielding", "Is it the transport, or the shield?", alt, where)
@@ -293,7 +285,7 @@ changes = {
     "unbalanced transport in place of trimming": mean_error("unbalanced") - mean_error("ROTDA"),
 }
 effects = pd.DataFrame([spiked.interval(gap) for gap in changes.values()], list(changes))
-helps, _ = sides(effects)
+helps, _ = study.sides(effects)
 each = "\n".join(f"- {name}: {with_interval(effect)}" for name, effect in effects.iterrows())
 say(f"""With spikes, the MAE changes by this much, with the 95% interval:
 
@@ -336,7 +328,7 @@ page.table(found, "distrusted_rows", caption, best=found.columns, digits=2)
 # %%
 planted = {}
 for share in tqdm([0.0, 0.2], "Toys", leave=False):
-    X, y, domain, test = drifting_sensor(share)
+    X, y, domain, test = study.drifting_sensor(share)
     for name in "Fine-tuning", "Gen-OTDA", *robust:
         model = GenROTDA(["hour"], ["sensor_1", "sensor_2"], **models[name])
         error = np.abs(model.fit(X, y, domain).predict(test) - test.trips).mean()
@@ -349,7 +341,7 @@ page.table(
     planted.assign(data="simulated toy"),
     "planted_shift",
     caption,
-    TOY,
+    show.TOY,
     best=planted.columns,
     digits=2,
 )
@@ -362,11 +354,11 @@ page.table(
 #
 # ## Exercises
 #
-# **1.** Take the toy `source, target, outlier = shifted_clouds(0.18)`. With `target_trust`, list the
+# **1.** Take the toy `source, target, outlier = study.shifted_clouds(0.18)`. With `target_trust`, list the
 # target rows that partial transport distrusts. Are all the outliers among them?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-source, target, outlier = shifted_clouds(0.18)
+source, target, outlier = study.shifted_clouds(0.18)
 trust = target_trust(source, target, keep_mass=0.8, method="partial")
 distrusted = trust < 0.5
 assert distrusted[outlier].all()
@@ -378,7 +370,7 @@ far edge, which make up the rest of the dropped mass.""")
 # **2.** Make 35% of the toy's target outliers. Which `keep_mass` does partial transport need?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-near, spoiled, far = shifted_clouds(outlier_share=0.35)
+near, spoiled, far = study.shifted_clouds(outlier_share=0.35)
 trusts = {
     mass: target_trust(near, spoiled, mass, method="partial")[far].mean()
     for mass in (0.8, 0.7, 0.6)

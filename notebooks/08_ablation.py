@@ -25,12 +25,11 @@
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `sweeps`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-stress_seeds = DEFAULT.stress_seeds
-variant_seeds = DEFAULT.variant_seeds
-quick = DEFAULT.quick
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+stress_seeds: int = 2  # seeds for each pair, with abnormal rows or a part taken away
+variant_seeds: int = 1  # seeds for each pair, where there are many variants
+quick: bool = False  # fewer points on each curve, and fewer variants
 
 # %%
 from dataclasses import replace
@@ -38,18 +37,12 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genrotda import METHODS, compare
-from genrotda.show import labels, plots
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say, with_interval
-from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import sides
-from genrotda.study.pairs import Pairs
+from genrotda import METHODS, compare, show, study
+from genrotda.show import answer, listed, say, with_interval
 
-settings = read_parameters(globals())
-pairs = Pairs(settings)
-page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+settings = study.read_parameters(globals())
+pairs = study.Pairs(settings)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
 
 # %% [markdown]
 # ## Take a part away
@@ -75,7 +68,7 @@ terms = {
 
 
 # %%
-def run(variants: dict, repeats: int) -> Comparison:
+def run(variants: dict, repeats: int) -> study.Comparison:
     methods = settings.applied_to({"Gen-ROTDA": {}} | variants)
     return compare(pairs.tasks, methods, repeats, **settings.workers)
 
@@ -90,11 +83,11 @@ caption = "The MAE without each part, minus the MAE of the whole Gen-ROTDA, in t
 page.table(changes, "ablation", caption)
 
 # %%
-figure, (left, right) = plots.panels(2, 3.8, sharex=True)
+figure, (left, right) = show.panels(2, 3.8, sharex=True)
 unit = "change in MAE (trips)\nbelow 0 is better"
 for ax, names, title in (left, parts, "Steps"), (right, terms, "The generator's loss terms"):
     ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
-    plots.dots(ax, changes.loc[list(names)], unit)
+    show.dots(ax, changes.loc[list(names)], unit)
     ax.locator_params(axis="x", nbins=3)
     ax.set_title(title)
 alt = "The change in MAE when each step or loss term is removed, with 95% intervals."
@@ -104,9 +97,9 @@ page.figure(figure, "08_parts", title, alt)
 # %%
 is_small = changes[["low", "high"]].abs().max(axis=1) < settings.margin
 others = changes[~is_small]
-harmful, needed = sides(others)
+harmful, needed = study.sides(others)
 say(f"""A part is useful if its interval lies right of the line. It does not matter if its whole
-interval lies in the grey band. {labels.evidence(result)}
+interval lies in the grey band. {result.evidence}
 
 - No difference that matters: {listed(changes.index[is_small], "; ")}.
 - Clearly worse than the whole method: {listed(needed, "; ")}.
@@ -147,7 +140,7 @@ sweeps = pd.concat(
 )
 
 # %%
-where = labels.panel(pairs)
+where = pairs.label_of_panel
 caption = "The MAE in trips, and the bias, with one setting changed."
 page.table(sweeps, "sweeps", caption, where, best=["mae"], show=False)
 curves = {
@@ -157,19 +150,19 @@ curves = {
 
 # %%
 def draw_sweep(ax: Axes, name: str, xlabel: str, scale: str = "log") -> None:
-    plots.lines(ax, curves[name], xlabel)
+    show.lines(ax, curves[name], xlabel)
     ax.axvline(getattr(settings, name), color="black", lw=1.3, ls=":")
     ax.set_xscale(scale)
     ax.set_xticks(curves[name].index, [f"{value:,.7g}" for value in curves[name].index])
     ax.minorticks_off()
 
 
-figure, axes = plots.panels(3, 3.8, sharey=True)
+figure, axes = show.panels(3, 3.8, sharey=True)
 draw_sweep(axes[0], "keep_mass", "kept mass", "linear")
 draw_sweep(axes[1], "n_labelled", "labelled target rows")
 draw_sweep(axes[2], "n_source", "source rows")
 axes[0].set(ylabel="MAE (trips)")
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "MAE against kept mass, labels and source rows, for Gen-ROTDA and Fine-tuning."
 page.figure(figure, "08_data", "Three numbers; the dotted line is this run's value", alt, where)
 

@@ -23,55 +23,53 @@
 # `claims_by_pair`, `papers_years`, `readings` and `specification_curve`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-margin = DEFAULT.margin
-seeds = DEFAULT.seeds
-pair_seeds = DEFAULT.pair_seeds
-stress_seeds = DEFAULT.stress_seeds
-panel_pairs = DEFAULT.panel_pairs
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+margin: float = 0.005  # the smallest difference in MAE or RMSE that matters, in trips
+seeds: int = 10  # how often the samples are drawn on the main task
+pair_seeds: int = 3  # seeds for each pair of months
+stress_seeds: int = 2  # seeds for each pair, with abnormal rows or a part taken away
+panel_pairs: int = 6  # the most pairs that the larger experiments run on
 
 # %%
 import pandas as pd
 from tqdm import tqdm
 
-from genrotda import METHODS, compare
-from genrotda.method.presets import OT_METHODS
-from genrotda.show import labels
-from genrotda.show.claim_plots import specification_curve, verdict_figure
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import listed, ranking, say
+from genrotda import METHODS, compare, show, study
+from genrotda.method import OT_METHODS
+from genrotda.show import listed, ranking, say
 from genrotda.study import claims
-from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.comparison import Comparison
-from genrotda.study.pairs import Pairs
-from genrotda.study.readings import CLOSEST, READINGS, Reading
-from genrotda.study.scores import SCORES
-from genrotda.study.verdicts import VERDICTS, pair_by_pair, verdicts, weigh
 
-settings = read_parameters(globals())
-pairs = Pairs(settings)
-page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
-say(f"**{labels.beside_the_paper(pairs)}**")
+settings = study.read_parameters(globals())
+pairs = study.Pairs(settings)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
+say(f"**{pairs.beside_the_paper}**")
 
 # %% [markdown]
+# ## The claims
+
+# %%
+say("\n".join(f"{number}. {claim}." for number, claim in claims.CLAIMS.items()))
+
+# %% [markdown]
+# The paper's MAE on its main task is 0.8625 for Gen-ROTDA, 0.8633 for Sinkhorn OTDA and 0.8834 for
+# Source-only. With abnormal rows, Gen-ROTDA's becomes 0.8629.
+#
 # ## The rules, before the results
 #
 # Each claim becomes one or more *tests*. Here, a test is a paired difference that must lie on one side
 # of a limit, its *bound*. The *verdict* is our conclusion about the claim.
 # `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
 #
-# | Claim | The paper says | Tests | Judged on |
-# |---|---|---|---|
-# | 1 | Gen-ROTDA has the lowest MAE (0.8625; Sinkhorn OTDA 0.8633; Source-only 0.8834) | Its MAE is below each of the other eight | the main task |
-# | 2 | Gen-OTDA has the lowest RMSE and the highest R² | Its RMSE is below each of the other eight (a lower RMSE means a higher R²) | the main task |
-# | 3 | Over all transfers, Gen-ROTDA is the best OT method | Its MAE is below each of the other three | all pairs |
-# | 4 | There, it does not beat Fine-tuning and MMD adaptation | It beats neither of them by `margin` or more | all pairs |
-# | 5 | With 20% abnormal rows its MAE barely moves (0.8625 → 0.8629) | The rise is below `margin` | all pairs, for each kind of row |
-# | 6 | There, Sinkhorn OTDA and Gen-OTDA get clearly worse | Both rises are above `margin` | all pairs, for each kind of row |
-# | 7 | Trimming gives most of the gain; the generator adds a little | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
+# | Claim | Tests | Judged on |
+# |---|---|---|
+# | 1 | Gen-ROTDA's MAE is below each of the other eight | the main task |
+# | 2 | Gen-OTDA's RMSE is below each of the other eight (a lower RMSE means a higher R²) | the main task |
+# | 3 | Gen-ROTDA's MAE is below each of the other three | all pairs |
+# | 4 | It beats neither of the two by `margin` or more | all pairs |
+# | 5 | The rise in its MAE is below `margin` | all pairs, for each kind of row |
+# | 6 | Both rises are above `margin` | all pairs, for each kind of row |
+# | 7 | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
 #
 # | Verdict | When |
 # |---|---|
@@ -94,7 +92,7 @@ say(f"**{labels.beside_the_paper(pairs)}**")
 
 
 # %%
-def with_abnormal_rows(tasks: dict, methods: dict, kind: str, repeats: int) -> Comparison:
+def with_abnormal_rows(tasks: dict, methods: dict, kind: str, repeats: int) -> study.Comparison:
     spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
     return compare(spoiled, methods, repeats, **settings.workers)
 
@@ -105,7 +103,7 @@ main = compare({pairs.main_name: pairs.main}, methods, settings.seeds, **setting
 clean = compare(pairs.tasks, methods, settings.pair_seeds, **settings.workers)
 spoiled = {
     kind: with_abnormal_rows(pairs.tasks, transporting, kind, settings.stress_seeds)
-    for kind in ABNORMAL_KINDS
+    for kind in study.ABNORMAL_KINDS
 }
 
 # %%
@@ -114,14 +112,14 @@ on_all = claims.all_tests(clean, spoiled, settings.margin)
 on_all += claims.parts_of_the_gain(spoiled["spikes"], "spikes")
 averaged = [test for test in on_all if test.claim > 2]
 evidence = pd.concat(
-    [weigh(on_main, main, settings.margin), weigh(averaged, clean, settings.margin)],
+    [claims.weigh(on_main, main, settings.margin), claims.weigh(averaged, clean, settings.margin)],
     ignore_index=True,
 )
 
 # %%
 caption = "Every test of the seven claims, in trips. Claims 1 and 2 use the main task only."
 page.table(evidence, "claim_evidence", caption)
-say(f"For claims 3 to 7: {labels.evidence(clean)}")
+say(f"For claims 3 to 7: {clean.evidence}")
 
 # %% [markdown]
 # ## The verdicts
@@ -130,7 +128,7 @@ say(f"For claims 3 to 7: {labels.evidence(clean)}")
 # which it holds, by their mean scores alone, however small the gap is.
 
 # %%
-by_pair = pair_by_pair(on_all)
+by_pair = claims.pair_by_pair(on_all)
 
 # %%
 caption = "By how many trips each claim holds in each pair. Below zero, it fails."
@@ -138,20 +136,20 @@ page.table(by_pair, "claims_by_pair", caption, show=False)
 outcomes = pd.DataFrame({"holds": by_pair.room > 0, "fails": by_pair.room <= 0})
 outcomes = outcomes.groupby(["claim", "case"]).sum()
 
-table = verdicts(evidence).join(outcomes, on=["claim", "case"])
-table["task"] = [labels.label(pairs) if claim <= 2 else page.label for claim in table.claim]
+table = claims.verdicts(evidence).join(outcomes, on=["claim", "case"])
+table["task"] = [pairs.label() if claim <= 2 else page.label for claim in table.claim]
 
 # %%
 caption = "The verdict on each claim, with its weakest test, in trips."
-where = f"Claims 1 and 2: {labels.label(pairs)}. The others: {page.label}"
+where = f"Claims 1 and 2: {pairs.label()}. The others: {page.label}"
 details = ["paper_says", "side", "bound", "task", "holds", "fails"]
 page.table(table, "claims", caption, where, csv_only=details, show=False)
 
 # %%
 alt = "For each claim, its weakest test's interval, its verdict, and the pairs in which it holds."
 title = "The seven claims: the weakest test of each, with its 95% interval"
-where = f"Claims 1 and 2: {labels.label(pairs)}. The rest, and the counts: {page.label}"
-page.figure(verdict_figure(table), "09_claims", title, alt, where)
+where = f"Claims 1 and 2: {pairs.label()}. The rest, and the counts: {page.label}"
+page.figure(show.verdict_figure(table), "09_claims", title, alt, where)
 
 # %% [markdown]
 # Each strip has its own scale. An interval that lies wholly in the green supports the claim. One that
@@ -169,14 +167,16 @@ scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=Fal
 
 # %%
 caption = "The errors of the nine methods in the paper's years. MAE and RMSE are in trips."
-page.table(scores, "papers_years", caption, labels.city(pairs), best=SCORES, digits=3)
+page.table(scores, "papers_years", caption, pairs.city, best=study.SCORES, digits=3)
 
 # %%
 if not pairs.papers_years:
     say("This data has none, so the table shows the main task in their place.")
 for name in names:
     alone = latest.select(name)
-    first, second = verdicts(weigh(claims.best_method(alone), alone, settings.margin)).verdict
+    first, second = claims.verdicts(
+        claims.weigh(claims.best_method(alone), alone, settings.margin)
+    ).verdict
     mae = alone.summary().mae
     say(f"""*{name}.* Claim 1: {first}. Claim 2: {second}. From the lowest MAE up, the three methods whose
 figures the paper gives are {ranking(mae[paper])}. The paper's order is
@@ -210,22 +210,24 @@ figures the paper gives are {ranking(mae[paper])}. The paper's order is
 
 
 # %%
-def run(reading: Reading) -> tuple[Comparison, pd.DataFrame]:
+def run(reading: study.Reading) -> tuple[study.Comparison, pd.DataFrame]:
     tasks = {name: reading.task(task) for name, task in pairs.panel.items()}
     nine = reading.methods(methods)
     result = compare(tasks, nine, settings.variant_seeds, **settings.workers)
     three = {name: nine[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
     spikes = with_abnormal_rows(tasks, three, "spikes", settings.variant_seeds)
-    return result, pair_by_pair(claims.all_tests(result, {"spikes": spikes}, settings.margin))
+    return result, claims.pair_by_pair(
+        claims.all_tests(result, {"spikes": spikes}, settings.margin)
+    )
 
 
-readings = {"ours": Reading()} | READINGS | {"closest, by search": CLOSEST}
+readings = {"ours": study.Reading()} | study.READINGS | {"closest, by search": study.CLOSEST}
 if settings.quick:
     readings = dict(list(readings.items())[:2])
 runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
 
 # %% tags=["hide-input"]
-where = labels.panel(pairs)
+where = pairs.label_of_panel
 rows = {}
 for name, (result, _) in runs.items():
     gap = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
@@ -246,7 +248,7 @@ page.table(cells, "specification_curve", caption, where, show=False)
 alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
 title = "The specification curve: each claim, under each reading, on each pair"
 page.figure(
-    specification_curve(curve, cells, list(pairs.panel), settings.margin),
+    show.specification_curve(curve, cells, list(pairs.panel), settings.margin),
     "09_readings",
     title,
     alt,
@@ -282,7 +284,8 @@ several = table.claim.duplicated(keep=False)
 called = "claim " + table.claim.astype(str)
 called = called.mask(several, called + " with " + table.case)
 lines = [
-    f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}." for word in VERDICTS
+    f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}."
+    for word in claims.VERDICTS
 ]
 behind = -by_pair.room[1]
 say("\n".join(lines))

@@ -27,11 +27,10 @@
 # `forecaster_by_lead`, `forecaster_transport` and `value_of_last_year`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-test_from = DEFAULT.test_from
-quick = DEFAULT.quick
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+test_from: int = 15  # the target's first test day
+quick: bool = False  # fewer points on each curve, and fewer variants
 
 # %%
 from collections.abc import Callable
@@ -44,24 +43,13 @@ from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from tqdm import tqdm
 
-from genrotda import METHODS, DemandForecaster, compare, robust_transport
-from genrotda.forecast.learner import CONTEXT, ResidualLearner
-from genrotda.show import plots
-from genrotda.show.labels import label, place
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study.baselines import counting_noise, naive_forecasts
-from genrotda.study.features import TRANSFER
-from genrotda.study.intervals import interval_over_days
-from genrotda.study.months import Months
-from genrotda.study.samples import Task
-from genrotda.study.scores import score as five_scores
-from genrotda.study.tasks import active
+from genrotda import METHODS, DemandForecaster, compare, robust_transport, show, study
+from genrotda.forecast import CONTEXT, ResidualLearner, counting_noise, naive_forecasts
+from genrotda.show import say
 
-settings = read_parameters(globals())
-months = Months(settings)
-page = Page(settings.out, label(months), months.simulated)
+settings = study.read_parameters(globals())
+months = study.Months(settings)
+page = show.Page(settings.out, months.label(), months.simulated)
 task = months.main
 
 # %% [markdown]
@@ -109,8 +97,8 @@ periods = {}
 for name in [task.name] if settings.quick else months.pairs:
     past, current = months.tables(name)
     periods[name] = (
-        active(past, settings.min_trips, until_day=None),
-        active(current, settings.min_trips, until_day=settings.test_from - 1),
+        study.active(past, settings.min_trips, until_day=None),
+        study.active(current, settings.min_trips, until_day=settings.test_from - 1),
     )
 fits = for_each([(name, horizon) for name in periods for horizon in (1, 24)], backtest)
 forecaster, test = fits[task.name, 1]
@@ -118,13 +106,13 @@ forecaster, test = fits[task.name, 1]
 # %%
 week = test[(test.station_id == test.groupby("station_id").trips.sum().idxmax())].head(5 * 24)
 hours = (week.hour - week.hour.min()) / pd.Timedelta(hours=1)
-figure, ax = plots.panels(height=3.2)
-colour = plots.style("Forecaster (ours)")["color"]
+figure, ax = show.panels(height=3.2)
+colour = show.style("Forecaster (ours)")["color"]
 ax.fill_between(hours, week.low, week.high, color=colour, alpha=0.2, lw=0, label="90% interval")
 ax.plot(hours, week["mean"], color=colour, label="mean")
 ax.plot(hours, week.trips, "o", markersize=5, color="black", label="observed")
 ax.set(xlabel="hours from the start of the test", ylabel="trips per hour")
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "Observed counts at the busiest station over five days, with the forecast mean and interval."
 page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station", alt)
 
@@ -144,7 +132,7 @@ page.figure(figure, "10_busiest_station", "One hour ahead at the busiest station
 
 
 # %%
-def pipeline_scores(version: Task, method: str, seeds: int = 1) -> pd.Series:
+def pipeline_scores(version: study.Task, method: str, seeds: int = 1) -> pd.Series:
     methods = settings.applied_to({method: METHODS[method]})
     return compare({task.name: version}, methods, seeds, **settings.workers).summary().loc[method]
 
@@ -175,11 +163,11 @@ def poisson_rates(training: np.ndarray, testing: np.ndarray) -> np.ndarray:
 
 def scored(fractions: np.ndarray, whole: np.ndarray) -> pd.Series:
     """By the same code that `compare` uses."""
-    return five_scores(task.test.trips, fractions, whole)
+    return study.score(task.test.trips, fractions, whole)
 
 
 known = pd.concat([task.source, every_label])
-plain = [rows[task.stable + TRANSFER].to_numpy() for rows in (known, task.test)]
+plain = [rows[task.stable + study.TRANSFER].to_numpy() for rows in (known, task.test)]
 everything = pd.concat(periods[task.name]).set_index(["station_id", "hour"])
 design = forecaster.design(everything.reset_index())
 signals = design.signals.assign(anchor=design.city * design.share).set_axis(everything.index)
@@ -219,17 +207,17 @@ ladder = both[both.kind != "baseline"]
 
 # %%
 far_behind = ["Always zero", "Same hour yesterday", "Same hour last week"]  # see the table
-figure, axes = plots.panels(2, 4.6, sharex=True, sharey=True)
+figure, axes = show.panels(2, 4.6, sharex=True, sharey=True)
 titles = {"mae": "Fractions", "mae_whole": "Whole numbers"}
 for ax, (score, title) in zip(axes, titles.items(), strict=True):
-    for kind, colour in {"information": plots.SOURCE, "model": plots.TARGET}.items():
+    for kind, colour in {"information": show.SOURCE, "model": show.TARGET}.items():
         places = np.flatnonzero(ladder.kind == kind)
         start, end = ladder[score].iloc[places - 1], ladder[score].iloc[places]
         ax.hlines(places, start, end, colour, lw=7, label=f"a change of {kind}")
-    plots.dots(ax, both[score].drop(far_behind), "MAE one hour ahead (trips)")
+    show.dots(ax, both[score].drop(far_behind), "MAE one hour ahead (trips)")
     ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
     ax.set_title(title)
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = "MAE after each change from Gen-ROTDA to the forecaster, as fractions and as whole numbers."
 page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change at a time", alt)
 
@@ -253,15 +241,16 @@ in fractions.""")
 def summary(rows: pd.DataFrame) -> dict[str, float]:
     inside = rows.trips.between(rows.low, rows.high)
     size = rows.groupby("station_id").trips.transform("sum")
+    last_week, profile = (
+        study.score(rows.trips, rows[name], rows[name])
+        for name in ("Same hour last week", "Profile mean")
+    )
     return {
-        "mae": (rows["mean"] - rows.trips).abs().mean(),
-        "mae_whole": (rows["median"] - rows.trips).abs().mean(),
-        "rmse": np.sqrt(((rows["mean"] - rows.trips) ** 2).mean()),
-        "bias": rows["mean"].sum() / rows.trips.sum() - 1,
+        **study.score(rows.trips, rows["mean"], rows["median"]).drop("r2"),
         "covered": inside.mean(),
         "covered_busy": inside[size >= size.quantile(0.9)].mean(),
-        "last_week": (rows["Same hour last week"].round() - rows.trips).abs().mean(),
-        "profile_mean": (rows["Profile mean"].round() - rows.trips).abs().mean(),
+        "last_week": last_week.mae_whole,
+        "profile_mean": profile.mae_whole,
     }
 
 
@@ -274,7 +263,7 @@ caption = (
     "The forecaster's errors in trips. The last two columns are two baselines' MAE of whole "
     "numbers."
 )
-page.table(table, "forecaster", caption, place(months), digits=3)
+page.table(table, "forecaster", caption, months.place, digits=3)
 
 # %% [markdown]
 # The *coverage*, the share inside the interval, is above 90% because counts are whole numbers: an
@@ -292,12 +281,12 @@ pit = counts.cdf(test.trips - 1) + np.random.default_rng(0).random(len(test)) * 
 
 # %%
 busy = test["mean"] >= test["mean"].quantile(0.9)
-figure, axes = plots.panels(2, 3, sharey=True)
+figure, axes = show.panels(2, 3, sharey=True)
 for ax, values, name in (
     (axes[0], pit, "All hours"),
     (axes[1], pit[busy], "The tenth with the highest forecast"),
 ):
-    ax.hist(values, bins=10, range=(0, 1), density=True, color=plots.SOURCE)
+    ax.hist(values, bins=10, range=(0, 1), density=True, color=show.SOURCE)
     ax.axhline(1, color="black", lw=0.8)
     ax.set(title=name, xlabel="randomised PIT")
 axes[0].set(ylabel="density")
@@ -330,11 +319,11 @@ caption = "The forecaster's errors in trips, by how far ahead it looks."
 page.table(by_lead[["mae_whole", "rmse", "bias"]], "forecaster_by_lead", caption, show=False)
 
 # %%
-figure, ax = plots.panels(height=3.2)
-ax.plot(by_lead.mae_whole, label="Forecaster (ours)", **plots.style("Forecaster (ours)"))
-ax.plot(by_lead.profile_mean.loc[:24], "--", color=plots.GREY, label="Profile mean (a day old)")
+figure, ax = show.panels(height=3.2)
+ax.plot(by_lead.mae_whole, label="Forecaster (ours)", **show.style("Forecaster (ours)"))
+ax.plot(by_lead.profile_mean.loc[:24], "--", color=show.GREY, label="Profile mean (a day old)")
 ax.set(xlabel="lead (hours)", ylabel="MAE (trips)", xticks=[1, 6, 12, 24, 48])
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "The forecaster's MAE against the lead, from 1 to 48 hours, beside that of the profile mean."
 page.figure(figure, "10_leads", "The MAE of whole numbers against the lead", alt)
 error = by_lead.mae_whole
@@ -371,7 +360,7 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     )
     gap = errors(moved) - errors(training.signals)
     per_day = gap[current.day >= settings.test_from].groupby(current.day).mean()
-    return interval_over_days(per_day)._asdict()
+    return study.interval_over_days(per_day)._asdict()
 
 
 # %%
@@ -418,10 +407,10 @@ saved = pd.Series(for_each(points, saving)).rename_axis(["task", "days"]).unstac
 caption = (
     "The percentage of the MAE that last year's data saves, by the days of the new year in the fit."
 )
-page.table(saved, "value_of_last_year", caption, place(months), digits=2, show=False)
+page.table(saved, "value_of_last_year", caption, months.place, digits=2, show=False)
 
 # %%
-figure, ax = plots.panels(height=3.2)
+figure, ax = show.panels(height=3.2)
 ax.plot(saved, "o--", lw=1.4, label=list(saved.columns))
 ax.plot(saved.mean(axis=1), "s-", color="black", label="mean")
 ax.axhspan(-1, 1, color="#eeeeee", zorder=0)
@@ -430,9 +419,9 @@ ax.set(
     ylabel="MAE saved by last year (%)",
     xticks=saved.index,
 )
-plots.legend_below(figure, ax, 5)
+show.legend_below(figure, ax, 5)
 alt = "The share of MAE that last year's data saves, against the days of the new year in the fit."
-page.figure(figure, "10_value_of_last_year", "What last year's data is worth", alt, place(months))
+page.figure(figure, "10_value_of_last_year", "What last year's data is worth", alt, months.place)
 
 # %%
 still_helps = saved.mean(axis=1)[::-1].cummax()[::-1] >= 1
@@ -445,7 +434,7 @@ say(f"The grey band is a saving of under 1%. On average over the tasks, last yea
 # ## The answer
 
 # %%
-say(f"""Use every count, and a model made for counts. On {label(months)}, that takes the MAE of whole
+say(f"""Use every count, and a model made for counts. On {months.label()}, that takes the MAE of whole
 numbers from {ladder.mae_whole.iloc[0]:.2f} to **{ours.mae_whole:.2f}**, where counting noise alone would
 leave about {both.mae_whole["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
 so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files, and

@@ -33,40 +33,36 @@
 # `next_24_hours.csv` and `daily_totals.csv` in `figures/forecast/`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here, and run all cells again.
-after = DEFAULT.after  # your counts, such as "this-year.csv"
-before = DEFAULT.before  # an earlier period, if you have one
-weather = DEFAULT.weather  # a file of hourly weather, if you have one
-holidays = DEFAULT.holidays  # such as "US", or a list of dates
-backtest_days = DEFAULT.backtest_days
-stations = DEFAULT.stations  # a file of positions, if the counts have none
-columns = DEFAULT.columns  # such as {"start": "Out", "station_id": "Dock"}
-timezone = DEFAULT.timezone
+# Parameters: change them, and then run all cells again.
+after: str = ""  # your counts, such as "this-year.csv"
+before: str = ""  # an earlier period, if you have one
+weather: str = ""  # a file of hourly weather, if you have one
+holidays: str = ""  # a country such as "US", a region such as "US-NJ", or dates
+backtest_days: int = 14  # on how many past days the forecast is made again and scored
+stations: str = ""  # a file of positions, if the counts have none
+columns: dict = {}  # your column for each role, such as {"start": "Out", "station_id": "Dock"}
+timezone: str = ""  # the city's time zone, for files in UTC
 
 # %%
 import numpy as np
 import pandas as pd
 from matplotlib.dates import DateFormatter
 
-from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
-from genrotda.daily.backtest import FOUR_WEEKS, LAST_WEEK, OURS, daily_forecast
-from genrotda.data.ids import with_same_ids
-from genrotda.data.weather import read_weather
-from genrotda.project import project_root
-from genrotda.show import labels, plots
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import say
-from genrotda.study import shift
-from genrotda.study.baselines import naive_forecasts
-from genrotda.study.months import Months
-from genrotda.study.rule import shift_of
-from genrotda.study.scores import SCORES
-from genrotda.study.tasks import active, make_task
+from genrotda import (
+    METHODS,
+    CountTransfer,
+    DemandForecaster,
+    backtest,
+    compare,
+    read_demand,
+    show,
+    study,
+)
+from genrotda.data import read_weather, with_same_ids
+from genrotda.forecast import FOUR_WEEKS, LAST_WEEK, OURS, daily_forecast, naive_forecasts
+from genrotda.show import say
 
-settings = read_parameters(globals())
+settings = study.read_parameters(globals())
 
 # %% [markdown]
 # ## Read
@@ -77,13 +73,13 @@ settings = read_parameters(globals())
 
 
 # %%
-def read(path: str, month: str) -> pd.DataFrame:
+def read(period: str, month: str) -> pd.DataFrame:
     return read_demand(
-        project_root() / path,
+        settings.path(period),
         month or None,
         min_seconds=settings.min_seconds,
         columns=settings.columns,
-        stations=project_root() / settings.stations if settings.stations else None,
+        stations=settings.path("stations"),
         timezone=settings.timezone or None,
         dayfirst=settings.dayfirst,
         encoding=settings.encoding or None,
@@ -93,18 +89,18 @@ def read(path: str, month: str) -> pd.DataFrame:
 # %% tags=["hide-input"]
 settings.check_own_data()
 if settings.after:
-    past = read(settings.before, settings.before_month) if settings.before else None
-    current = read(settings.after, settings.after_month)
+    past = read("before", settings.before_month) if settings.before else None
+    current = read("after", settings.after_month)
     if past is not None:
         past, current = with_same_ids(past, current)  # a spreadsheet may have made 7 of 007
     # Without the outer 1%, so that an hour of the next month does not enter the titles.
     ends = [table.hour.quantile([0.01, 0.99]) for table in (past, current) if table is not None]
     spans = [" to ".join(both.dt.strftime("%B %Y").unique()) for both in ends]
-    page = Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
+    page = show.Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
 else:
-    months = Months(settings)
+    months = study.Months(settings)
     past, current = months.tables(months.main_name)
-    page = Page(settings.out, labels.label(months), months.simulated)
+    page = show.Page(settings.out, months.label(), months.simulated)
 if past is not None and past.hour.max() >= current.hour.min():
     raise ValueError("before must end before after begins; see before_month and after_month.")
 
@@ -113,7 +109,7 @@ periods = {"after": current} if past is None else {"before": past, "after": curr
 
 # %%
 caption = "Rows of the files: read, left out for each reason, and counted."
-page.table(shift.accounts(periods), "own_account", caption)
+page.table(show.accounts(periods), "own_account", caption)
 
 # %% [markdown]
 # Check this table first. The rows read, minus those dropped for each reason, are the rows counted. If
@@ -125,8 +121,8 @@ page.table(shift.accounts(periods), "own_account", caption)
 
 # %%
 caption = "Station-hours that were not observed, by the reason."
-page.table(shift.unobserved(periods), "own_unobserved", caption)
-say(shift.gaps_note(periods))
+page.table(show.unobserved(periods), "own_unobserved", caption)
+say(show.gaps_note(periods))
 
 # %% [markdown]
 # ## How good is the daily forecast?
@@ -142,7 +138,7 @@ demand = pd.concat(periods.values(), ignore_index=True)
 demand.attrs = current.attrs  # these hold the time zone
 hourly_weather = None
 if settings.weather:
-    file = project_root() / settings.weather
+    file = settings.path("weather")
     hourly_weather = read_weather(file, current.attrs["timezone"], settings.dayfirst)
 
 forecaster = DemandForecaster(horizon=24, holidays=settings.holidays or None)
@@ -168,17 +164,17 @@ days = rolled.days[rolled.days.hours > 1].drop(columns="counts_end").set_index("
 caption = "Each day's total trips: the forecast with its 90% interval, and what was observed."
 whole_trips = days.rename(index=pd.Timestamp.date).round()
 page.table(whole_trips, "own_forecast_days", caption, digits=0, show=False)
-figure, ax = plots.panels(height=3.6)
+figure, ax = show.panels(height=3.6)
 place = np.arange(len(days))
-colour = plots.style(OURS)["color"]
+colour = show.style(OURS)["color"]
 ax.vlines(place, days.low, days.high, colour, lw=9, alpha=0.25, label="90% interval")
-ax.plot(place, days["mean"], ls="", markersize=11, label="forecast mean", **plots.style(OURS))
-ax.plot(place, days.last_week, "X", color=plots.GREY, label="a week before")
+ax.plot(place, days["mean"], ls="", markersize=11, label="forecast mean", **show.style(OURS))
+ax.plot(place, days.last_week, "X", color=show.GREY, label="a week before")
 ax.plot(place, days.trips, "o", color="black", label="observed")
 labelled = slice(None, None, 1 + len(days) // 6)
 ax.set_xticks(place[labelled], days.index[labelled].strftime("%a %d\n%b %Y"))
 ax.set(ylabel="trips per day, all stations", ylim=0)
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "For each day of the backtest: the forecast total with its interval, and the observed total."
 page.figure(figure, "11_daily_totals", "Each day's total, forecast at the midnight before", alt)
 
@@ -205,14 +201,14 @@ forecaster.fit(demand, weather=hourly_weather)
 ahead = forecaster.totals(demand, hourly_weather, by="hour")
 last_days = current[current.hour > current.hour.max() - pd.Timedelta(days=3)]
 recent = last_days.resample("h", on="hour").trips.sum(min_count=1)
-figure, ax = plots.panels(height=3.4)
+figure, ax = show.panels(height=3.4)
 ax.plot(recent, color="black", label="observed")
 ax.plot(ahead.hour, ahead["mean"], color=colour, label="forecast mean")
 ax.fill_between(ahead.hour, ahead.low, ahead.high, color=colour, alpha=0.25, label="90% interval")
 ax.set_xticks(pd.date_range(recent.index[0].ceil("D"), ahead.hour.max().ceil("D"), freq="D"))
 ax.xaxis.set_major_formatter(DateFormatter("%H:%M\n%a %d\n%b %Y"))
 ax.set(ylabel="trips per hour", ylim=0)
-plots.legend_below(figure, ax)
+show.legend_below(figure, ax)
 alt = "Trips per hour at all stations over the last three days, then the forecast and its interval."
 page.figure(figure, "11_next_24_hours", "The next 24 hours, summed over all stations", alt)
 
@@ -228,14 +224,14 @@ medians to {tomorrow["median"].sum():,}. A quiet hour's median is 0, although tr
 
 # %%
 caption = "The demand table of each period."
-page.table(shift.describe(periods), "own_periods", caption, digits=2)
+page.table(show.describe(periods), "own_periods", caption, digits=2)
 if past is None:
     say("**There is no earlier period,** so the cells from here to *The answer* do nothing.")
 
 # %%
 if past is not None:
-    figure, (by_day, by_hour) = plots.panels(2)
-    for (name, period), colour in zip(periods.items(), [plots.SOURCE, plots.TARGET], strict=True):
+    figure, (by_day, by_hour) = show.panels(2)
+    for (name, period), colour in zip(periods.items(), [show.SOURCE, show.TARGET], strict=True):
         per_day = period.resample("D", on="hour").trips.sum(min_count=1)
         by_day.plot(range(1, len(per_day) + 1), per_day, color=colour, label=name)
         by_hour.plot(
@@ -243,7 +239,7 @@ if past is not None:
         )
     by_day.set(xlabel="day of the period", ylabel="trips per day", ylim=0)
     by_hour.set(xlabel="hour of the day", ylabel="trips per hour", ylim=0)
-    plots.legend_below(figure, by_day)
+    show.legend_below(figure, by_day)
     alt = "Trips per day, and mean trips by hour of the day, in both periods."
     page.figure(figure, "11_shift", "Demand in both periods", alt)
 
@@ -253,13 +249,13 @@ if past is not None:
 
 # %%
 if past is not None:
-    places = shift.compare_stations(past, current)
-    task = make_task(page.label, past, current, settings)
-    figure, ax = plots.panels(height=5)
-    plots.station_map(ax, places)
+    places = show.compare_stations(past, current)
+    task = study.make_task(page.label, past, current, settings)
+    figure, ax = show.panels(height=5)
+    show.station_map(ax, places)
     alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
     page.figure(figure, "11_station_map", "Stations, with areas in proportion to their trips", alt)
-    say(f"{shift.overlap_note(places)} In the comparison: {task.position_note}")
+    say(f"{show.overlap_note(places)} In the comparison: {task.position_note}")
 
 # %% [markdown]
 # Only stations with a position are drawn. Many "new" ones lying on top of "gone" ones mean that the
@@ -269,11 +265,11 @@ if past is not None:
 #
 # [Notebook 06](06_multi_year.ipynb) gives a rule: move them only if the features changed and the labels
 # did not follow. Here both come from the same counts, so expect "leave them". It can say "move" when
-# the features are measured separately, for example by a counter; then call `shift_of` on that task.
+# the features are measured separately, for example by a counter; then call `study.shift_of` on that task.
 
 # %%
 if past is not None:
-    change = shift_of(task)
+    change = study.shift_of(task)
     advice = "leave them, as Fine-tuning does"
     if change.calls_for_moving:
         advice = "move them, with Gen-ROTDA"
@@ -291,8 +287,8 @@ if past is not None:
 
 # %%
 if past is not None:
-    old = active(past, settings.min_trips, until_day=None)
-    new = active(current, settings.min_trips, until_day=settings.test_from - 1)
+    old = study.active(past, settings.min_trips, until_day=None)
+    new = study.active(current, settings.min_trips, until_day=settings.test_from - 1)
     predicted = DemandForecaster().fit(old, new[new.day < settings.test_from]).predict(new)
     naive = ["Always zero", "Same hour last week", "Profile mean"]
     rivals = naive_forecasts(old, new)[naive]
@@ -333,13 +329,13 @@ if past is not None:
 # %%
 if past is not None:
     caption = "The errors one hour ahead. MAE and RMSE are in trips."
-    page.table(table, "own_backtest", caption, best=SCORES)
+    page.table(table, "own_backtest", caption, best=study.SCORES)
 
 # %%
 if past is not None:
-    figure, ax = plots.panels(height=4.8)
+    figure, ax = show.panels(height=4.8)
     unit = "MAE of whole numbers,\nminus Gen-ROTDA's (trips)\nbelow 0 is better"
-    plots.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
+    show.dots(ax, result.against("Gen-ROTDA", "mae_whole"), unit)
     alt = "Each method's MAE minus that of Gen-ROTDA, as dots with 95% intervals."
     page.figure(figure, "11_backtest", "One hour ahead, against Gen-ROTDA, with 95% intervals", alt)
 

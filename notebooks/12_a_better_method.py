@@ -25,12 +25,11 @@
 # `count_by_pair`, `count_summary`, `few_labels` and `count_robustness`.
 
 # %% tags=["parameters"]
-from genrotda.study.settings import DEFAULT
-
-# Put your own values here. Any other parameter works too, such as data = "trips/".
-n_labelled = DEFAULT.n_labelled
-pair_seeds = DEFAULT.pair_seeds
-variant_seeds = DEFAULT.variant_seeds
+# Parameters: change them, and then run all cells again.
+# You can add any other, such as data = "trips/".
+n_labelled: int = 500  # labelled target rows drawn for each seed
+pair_seeds: int = 3  # seeds for each pair of months
+variant_seeds: int = 1  # seeds for each pair, where there are many variants
 
 # %%
 from collections.abc import Callable
@@ -40,27 +39,18 @@ import pandas as pd
 from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
-from genrotda import METHODS, CountTransfer, compare, robust_transport, target_trust
-from genrotda.counts.poisson import fit_with_offset
-from genrotda.counts.residual import SIGNALS, fit_line
-from genrotda.method.anchor import default_anchor
-from genrotda.method.predictor import default_predictor
-from genrotda.show import labels, plots
-from genrotda.show.page import Page
-from genrotda.show.stepping import read_parameters
-from genrotda.show.text import answer, listed, say
-from genrotda.study.abnormal import ABNORMAL_KINDS
-from genrotda.study.intervals import sides
-from genrotda.study.pairs import Pairs
-from genrotda.study.scores import SCORES
+from genrotda import METHODS, CountTransfer, compare, robust_transport, show, study, target_trust
+from genrotda.counts import SIGNALS, fit_line, fit_with_offset
+from genrotda.method import default_anchor, default_predictor
+from genrotda.show import answer, listed, say
 
-settings = read_parameters(globals())
-pairs = Pairs(settings)
-page = Page(settings.out, labels.all_pairs(pairs), pairs.simulated)
+settings = study.read_parameters(globals())
+pairs = study.Pairs(settings)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
 papers = settings.applied_to({name: METHODS[name] for name in ["Gen-ROTDA", "Fine-tuning"]})
 A, T = pairs.main.stable, pairs.main.transfer
 OURS = "CountTransfer (ours)"
-every_pair = f"{labels.city(pairs)}, every pair"
+every_pair = f"{pairs.city}, every pair"
 
 # %% [markdown]
 # ## Keep some pairs for the test
@@ -73,10 +63,10 @@ every_pair = f"{labels.city(pairs)}, every pair"
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
 later = [name for name in pairs.same_month if name not in early]
-workshop, where = pairs.tasks_of(early), f"{labels.city(pairs)}, {len(early)} early pairs"
+workshop, where = pairs.tasks_of(early), f"{pairs.city}, {len(early)} early pairs"
 if settings.quick or not early:
     only = early[0] if early else pairs.main_name
-    workshop, where = pairs.tasks_of([only]), f"{labels.city(pairs)}, {only}"
+    workshop, where = pairs.tasks_of([only]), f"{pairs.city}, {only}"
 say(f"This data has {len(early)} early pairs and {len(later)} later ones. We build on: {where}.")
 
 # %% [markdown]
@@ -192,13 +182,13 @@ caption = "The errors in trips after each change. Below the first row, the MAE i
 page.table(climb, "count_steps", caption, where, best=climb.columns, digits=3)
 
 # %%
-figure, axes = plots.panels(2, 3.6, sharey=True)
+figure, axes = show.panels(2, 3.6, sharey=True)
 places = np.arange(1, len(climb))
 for ax, score in zip(axes, ["mae", "rmse"], strict=True):
     before_it, after_it = climb[score].to_numpy()[:-1], climb[score].to_numpy()[1:]
-    colours = np.where(after_it < before_it, plots.SOURCE, plots.ALARM)
+    colours = np.where(after_it < before_it, show.SOURCE, show.ALARM)
     ax.hlines(places, before_it, after_it, colours, lw=7)
-    plots.dots(ax, climb[score], f"{score.upper()} (trips)")
+    show.dots(ax, climb[score], f"{score.upper()} (trips)")
 alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
 page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red hurts", alt, where)
 
@@ -284,7 +274,7 @@ caption = (
 page.table(effects, "count_transport", caption, where)
 
 # %%
-helps, hurts = sides(effects)
+helps, hurts = study.sides(effects)
 say(f"""The difference is each form's MAE minus that of `CountTransfer`, with its 95% interval. As
 everywhere, it is clear only if the whole interval lies on one side of zero. Clearly
 better: {listed(helps, "; ")}. Clearly worse: {listed(hurts, "; ")}. `CountTransfer` uses none of them. A likely
@@ -345,14 +335,14 @@ shown = {
     "RMSE,\nagainst Gen-ROTDA (%)": rmse.div(rmse["Gen-ROTDA"], axis=0) - 1,
     "bias (%)": bias,
 }
-figure, axes = plots.panels(3, 2 + 0.25 * len(order), sharey=True)
+figure, axes = show.panels(3, 2 + 0.25 * len(order), sharey=True)
 for ax, (unit, shares) in zip(axes, shown.items(), strict=True):
     for method in "Fine-tuning", OURS:
-        ax.plot(100 * shares[method][order], order, ls="", label=method, **plots.style(method))
+        ax.plot(100 * shares[method][order], order, ls="", label=method, **show.style(method))
     ax.axvline(0, color="black", lw=0.8)
     ax.axhspan(-0.5, len(early) - 0.5, color="#eeeeee", zorder=0, label="used to choose")
     ax.set(xlabel=unit, ylim=(len(order) - 0.5, -0.5))
-plots.legend_below(figure, axes[0])
+show.legend_below(figure, axes[0])
 alt = (
     "For each pair, the errors of CountTransfer and Fine-tuning against Gen-ROTDA, and their bias."
 )
@@ -374,14 +364,14 @@ averages {own_bias.mean():+z.1%}, but single pairs run from {own_bias.min():+z.0
 The anchor stops learning before the test. When demand changes after that, a row has only its own few lags
 to tell it so. The forecaster of notebook 10 sees the whole city.
 
-Last comes the main task, {labels.label(pairs)}, with all its seeds.""")
+Last comes the main task, {pairs.label()}, with all its seeds.""")
 
 # %%
 main = compare({pairs.main_name: pairs.main}, rivals, settings.seeds, **settings.workers)
 
 # %%
 caption = "The errors with the paper's few rows. MAE and RMSE are in trips."
-page.table(main.summary(), "few_labels", caption, labels.label(pairs), best=SCORES, digits=3)
+page.table(main.summary(), "few_labels", caption, pairs.label(), best=study.SCORES, digits=3)
 
 # %% [markdown]
 # ## Abnormal rows
@@ -409,7 +399,7 @@ def rises(tasks: dict, guards: dict) -> pd.DataFrame:
     """How much each kind of abnormal row raises the MAE of whole numbers."""
     clean = compare(tasks, guards, settings.variant_seeds, **settings.workers)
     rows = {}
-    for kind in ABNORMAL_KINDS:
+    for kind in study.ABNORMAL_KINDS:
         spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
         result = compare(spoiled, guards, settings.variant_seeds, **settings.workers)
         for guard in guards:
@@ -435,7 +425,7 @@ robustness = pd.concat({"early": chosen_on, "all": on_all}, names=["pairs"])
 
 # %%
 caption = "The MAE of whole numbers on clean rows, and its rise with 20% abnormal rows, in trips."
-page.table(robustness, "count_robustness", caption, labels.city(pairs))
+page.table(robustness, "count_robustness", caption, pairs.city)
 
 # %%
 worst = chosen_on.difference.groupby("method").max()

@@ -31,6 +31,7 @@ def committed(name):
     return io.BytesIO(subprocess.check_output(show, cwd=ROOT))
 
 
+@pytest.mark.slow
 def test_the_figures_are_those_of_the_tables(tmp_path):
     """If this fails, run `./run_all.sh docs`, and `git add figures`."""
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
@@ -107,6 +108,7 @@ def open_meteo_export():
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_python_runs(page, readers_files):
     script = {"__name__": "__main__"}
@@ -128,6 +130,7 @@ def test_the_python_runs(page, readers_files):
         assert Path("differences.png").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_the_commands_run(readers_files, tmp_path):
     """Those for one's own data run here. Whole studies are parsed here, and run in other tests."""
     text = "".join(code for page in PAGES for code in blocks(page, "bash"))

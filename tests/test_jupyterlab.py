@@ -75,6 +75,7 @@ def move_the_first_slider(tab):
     )
 
 
+@pytest.mark.slow
 def test_step_through_a_notebook_in_jupyterlab(lab, tab, tmp_path):
     source, executed = (tmp_path / f"notebooks/04_robust_ot.{kind}" for kind in ("py", "ipynb"))
     text, cells = source.read_text(), nbformat.read(executed, 4).cells

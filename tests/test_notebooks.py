@@ -62,6 +62,7 @@ def global_names(scope):
     return own.union(*map(global_names, scope.get_children()))
 
 
+@pytest.mark.slow
 def test_papermill_itself_sets_parameters_that_the_first_cell_does_not_show(tmp_path):
     given = {"simulated": "true", "years": "[2025,2026]", "n_source": "123", "out": tmp_path}
     options = [str(word) for name, value in given.items() for word in ("-p", name, value)]
@@ -181,6 +182,7 @@ def test_each_notebook_ends_with_a_link_to_the_next():
         assert f"]({name})" in jupytext.read(source).cells[-1].source
 
 
+@pytest.mark.slow
 def test_own_counts_without_positions(tmp_path):
     for name, month in {"old": "2024-06", "new": "2025-06"}.items():
         demand = simulate_demand(month, 8, 6000)

@@ -1,7 +1,9 @@
-"""What earlier versions stored still opens. Their estimators were fitted on simulated data."""
+"""What earlier versions stored still opens. Their estimators were fitted on simulated data.
+
+scikit-learn opens only the pickles of its own version, so these need the one in constraints.txt.
+"""
 
 import pickle
-from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -9,26 +11,32 @@ import pytest
 from conftest import ROOT
 from sklearn.base import clone
 
-from genrotda import DemandForecaster
-from genrotda.method import estimator
-
 PICKLE = ROOT / "tests/stored/0.1.0.pickle"
 
 
-def opened(path):
-    if version("scikit-learn") != "1.9.1":
-        pytest.skip("scikit-learn only opens the pickles of its own version")
-    return pickle.loads(path.read_bytes())
+class State:
+    """Opens as the plain attributes that were stored, with no upgrade."""
+
+
+class AsStored(pickle.Unpickler):
+    def find_class(self, module, name):
+        return State if module.startswith("genrotda") else super().find_class(module, name)
 
 
 @pytest.fixture
 def stored():
-    return opened(PICKLE)
+    return pickle.loads(PICKLE.read_bytes())
+
+
+@pytest.fixture
+def as_stored():
+    with PICKLE.open("rb") as file:
+        return AsStored(file).load()
 
 
 @pytest.fixture
 def stored_by_0_7():
-    return opened(PICKLE.with_name("0.7.0.pickle"))
+    return pickle.loads(PICKLE.with_name("0.7.0.pickle").read_bytes())
 
 
 def test_the_estimator_predicts_what_it_did(stored):
@@ -38,9 +46,8 @@ def test_the_estimator_predicts_what_it_did(stored):
     assert clone(model).fit(*stored["fit_inputs"]).predict(stored["X_new"]).mean() > 0
 
 
-def test_its_generator_still_moves_the_rows_as_it_did(stored, monkeypatch):
-    monkeypatch.setattr(estimator, "upgraded", dict)
-    as_stored = pickle.loads(PICKLE.read_bytes())["genrotda"].generator_
+def test_its_generator_still_moves_the_rows_as_it_did(stored, as_stored):
+    as_stored = as_stored["genrotda"].generator_
     hidden_weight, hidden_bias, output_weight, output_bias = as_stored.weights
     T = np.random.default_rng(0).normal(size=(50, 2))
     expected = T + np.tanh(T @ hidden_weight + hidden_bias) @ output_weight + output_bias
@@ -49,7 +56,7 @@ def test_its_generator_still_moves_the_rows_as_it_did(stored, monkeypatch):
     pd.testing.assert_frame_equal(generator.history, as_stored.history)
 
 
-def test_the_forecaster_keeps_its_counts_and_forecasts_the_same_hours(stored, monkeypatch):
+def test_the_forecaster_keeps_its_counts_and_forecasts_the_same_hours(stored, as_stored):
     forecaster, then = stored["forecaster"], stored["forecast"]
     now = forecaster.forecast(stored["demand"])
     pd.testing.assert_frame_equal(now[["station_id", "hour"]], then[["station_id", "hour"]])
@@ -58,10 +65,7 @@ def test_the_forecaster_keeps_its_counts_and_forecasts_the_same_hours(stored, mo
     assert clone(forecaster).get_params() == {"horizon": 24, "holidays": None}
     again = pickle.loads(pickle.dumps(forecaster))
     pd.testing.assert_frame_equal(again.forecast(stored["demand"]), now)
-
-    monkeypatch.setattr(DemandForecaster, "__setstate__", lambda self, x: vars(self).update(x))
-    as_stored = pickle.loads(PICKLE.read_bytes())["forecaster"]
-    pd.testing.assert_frame_equal(forecaster.history_, as_stored.history_)
+    pd.testing.assert_frame_equal(forecaster.history_, as_stored["forecaster"].history_)
 
 
 def test_the_estimators_of_0_7_predict_what_they_did(stored_by_0_7):

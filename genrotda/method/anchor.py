@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
-from genrotda.method.seeding import seeded
+from genrotda.method.inputs import seeded
 
 
 class NoAnchor:

@@ -4,26 +4,25 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self, get_type_hints
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from genrotda.method import parameters
+from genrotda.method import inputs, parameters
 from genrotda.method.anchor import fit_anchor
-from genrotda.method.fast.coupling import couple
-from genrotda.method.generator import LossWeights, fit_generator
-from genrotda.method.inputs import Roles, features_of, labels_of, roles_of, rows_to_score
+from genrotda.method.fast.coupling import couple, trusted_rows
+from genrotda.method.generator import Generator, LossWeights, fit_generator, repeatable_torch
+from genrotda.method.inputs import Clouds, Labelled
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg, Transport
 from genrotda.method.predictor import fit_predictor, predictor_inputs
 from genrotda.method.rounding import Scaler, log_labels
-from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.seeding import seed_of
-from genrotda.method.shielding import trusted_rows
-from genrotda.method.stored import upgraded
 
 _WEIGHTS = LossWeights()
+# The values under which these settings do what the versions without them did.
+_LATER_SETTINGS = {"memory": None, "predictor_sees": "all", "align_to": "target", "shield": "auto"}
 
 
 class GenROTDA(RegressorMixin, BaseEstimator):
@@ -142,13 +141,14 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
         """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled)."""
         A, T, y, rows = self._check_fit(X, y, sample_domain)
-        seed = seed_of(self.random_state)
+        seed = inputs.seed_of(self.random_state)
         self.scaler_ = Scaler().fit(T[rows.source])
         T = self.scaler_.transform(T)
         z_s, z_l = log_labels(y[rows.source]), log_labels(y[rows.labelled])
 
         # 1. Anchor and residual
-        self.anchor_, a_l = self._fit_anchor(A[rows.labelled], z_l, seed)
+        fit = check_memory(self.memory).cache(fit_anchor)
+        self.anchor_, a_l = fit(self.anchor, A[rows.labelled], z_l, seed)
         a_s = self.anchor_.predict(A[rows.source])
         source = Labelled(T[rows.source], A[rows.source], a_s, z_s - a_s)
         labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z_l - a_l)
@@ -178,7 +178,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """exp(a(A) + r) - 1, clipped at 0. All rows count as target rows, whatever their domain."""
         check_is_fitted(self, "predictor_")
-        A, T = features_of(self, X, fitting=False)
+        A, T = inputs.features_of(self, X, fitting=False)
         anchor = self.anchor_.predict(A)
         residual = 0.0
         if self.predictor_ is not None:
@@ -196,12 +196,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     ) -> float:
         """R² on the rows that have a label; with `sample_domain`, on the target's only."""
         predicted = self.predict(X)
-        labels = labels_of(y, len(predicted))
-        scored, weights = rows_to_score(labels, sample_weight, sample_domain)
+        labels = inputs.labels_of(y, len(predicted))
+        scored, weights = inputs.rows_to_score(labels, sample_weight, sample_domain)
         return r2_score(labels[scored], predicted[scored], sample_weight=weights)
-
-    def _fit_anchor(self, stable: np.ndarray, z: np.ndarray, seed: int) -> tuple[Any, np.ndarray]:
-        return check_memory(self.memory).cache(fit_anchor)(self.anchor, stable, z, seed)
 
     def _fit_generator(
         self, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
@@ -218,19 +215,12 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         return fit(source, labelled, clouds, weights, self.generator_steps, seed)
 
     def _fit_predictor(self, source: Labelled, labelled: Labelled, seed: int) -> Any:
-        return fit_predictor(
-            self.predictor,
-            source,
-            labelled,
-            self.train_on,
-            self.target_weight,
-            seed,
-            self.predictor_sees,
-        )
+        train_on, weight, sees = self.train_on, self.target_weight, self.predictor_sees
+        return fit_predictor(self.predictor, source, labelled, train_on, weight, seed, sees)
 
     def _check_fit(
         self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Roles]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, inputs.Roles]:
         for name, allowed in get_type_hints(GenROTDA.__init__, include_extras=True).items():
             if name not in ("anchor_features", "transfer_features", "return"):
                 parameters.checked(name, getattr(self, name), allowed)
@@ -241,11 +231,11 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         if self.shield is True and not self.transport:
             raise ValueError("shield=True needs a transport, which says what rows to trust.")
 
-        stable, transfer = features_of(self, X, fitting=True)
-        labels = labels_of(y, len(stable))
+        stable, transfer = inputs.features_of(self, X, fitting=True)
+        labels = inputs.labels_of(y, len(stable))
         source_only = self.anchor == "none" and not self.generator and self.train_on == "source"
         min_labelled = 0 if source_only else 2
-        roles = roles_of(labels, sample_domain, min_labelled, self.align_to)
+        roles = inputs.roles_of(labels, sample_domain, min_labelled, self.align_to)
         return stable, transfer, labels, roles
 
     def __sklearn_tags__(self) -> Tags:
@@ -254,4 +244,21 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded(state))
+        """Open what an earlier version pickled, too."""
+        super().__setstate__(_LATER_SETTINGS | state)
+        if state.get("generator_"):
+            self.generator_ = _in_its_present_form(state["generator_"])
+
+
+def _in_its_present_form(stored: Any) -> Generator:
+    if "weights" not in vars(stored):
+        return stored.double()  # up to version 0.7 it was in float32
+
+    # Version 0.1 held the layers as a list of arrays.
+    hidden_weight, hidden_bias, output_weight, output_bias = map(torch.tensor, stored.weights)
+    with repeatable_torch():
+        generator = Generator(len(output_bias), torch.Generator())
+    layers = [hidden_weight.T, hidden_bias, output_weight.T, output_bias]
+    generator.h.load_state_dict(dict(zip(generator.h.state_dict(), layers, strict=True)))
+    generator.history = stored.history
+    return generator

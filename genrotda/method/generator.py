@@ -9,6 +9,8 @@ weighted terms, where s marks source rows, t target rows and l labelled target r
     supervised  (f(T_l, a_l) - r_l)²       the same f works on real target rows
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +21,7 @@ from torch.nn.functional import mse_loss
 from torch.optim import Adam
 from torch.optim.lr_scheduler import LinearLR
 
-from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.torch_state import repeatable_torch
+from genrotda.method.inputs import Clouds, Labelled
 
 HIDDEN = 32
 BATCH = 128
@@ -79,6 +80,18 @@ def draw_batch(rng: torch.Generator, *arrays: np.ndarray) -> list[Tensor]:
     """The same random rows of each array."""
     picked = torch.randint(len(arrays[0]), (BATCH,), generator=rng).numpy()
     return [torch.tensor(array[picked], dtype=torch.float64) for array in arrays]
+
+
+@contextmanager
+def repeatable_torch() -> Iterator[None]:
+    """Train on one thread, so that sums keep their order, and leave torch's state as it was."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @repeatable_torch()

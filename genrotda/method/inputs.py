@@ -1,4 +1,4 @@
-"""Check what a caller passes, and turn it into arrays."""
+"""What the steps work on: a caller's rows, checked and sorted by their role, and the seed."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -7,7 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+
+class Labelled(NamedTuple):
+    """Rows whose label is known, after step 1."""
+
+    transfer: np.ndarray  # T, (rows, transfer features)
+    stable: np.ndarray  # A, (rows, stable features)
+    anchor: np.ndarray  # a(A), (rows,)
+    residual: np.ndarray  # r = log(1 + y) - a(A), (rows,)
+
+
+class Clouds(NamedTuple):
+    """Two sets of transfer features, without their labels."""
+
+    source: np.ndarray
+    target: np.ndarray
 
 
 class Roles(NamedTuple):
@@ -33,24 +52,6 @@ def as_rows(values: ArrayLike, name: str) -> np.ndarray:
         row = np.flatnonzero(~np.isfinite(rows).all(axis=1))[0]
         raise ValueError(f"{name} holds NaN or infinity, first in row {row}.")
     return rows
-
-
-def source_and_target(source: ArrayLike, target: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays with the same columns. Those of two DataFrames are matched by name."""
-    if isinstance(source, pd.DataFrame) and isinstance(target, pd.DataFrame):
-        if set(source) != set(target):
-            raise ValueError(
-                f"source has the columns {list(source)} and target has {list(target)}. "
-                "Give them the same names, or pass arrays to match them by position."
-            )
-        if list(source) != list(target):
-            target = target[source.columns]
-    source, target = as_rows(source, "source"), as_rows(target, "target")
-    if source.shape[1] != target.shape[1]:
-        raise ValueError(f"source has {source.shape[1]} columns and target has {target.shape[1]}.")
-    if max(np.abs(source).max(), np.abs(target).max()) > 1e100:
-        raise ValueError("Values beyond 1e100 are too large to take distances of.")
-    return source, target
 
 
 def features_of(model: Any, X: Any, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -133,3 +134,40 @@ def rows_to_score(
     if (weights < 0).any():
         raise ValueError("sample_weight cannot be negative. Pass domains by name: sample_domain=.")
     return scored, weights[scored]
+
+
+def target_folds(
+    y: ArrayLike, sample_domain: ArrayLike, n_splits: int = 5, random_state: int | None = 0
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Splits for `cv=` in scikit-learn's `GridSearchCV` or `cross_val_score`.
+
+    Each split tests on its own random part of the labelled target rows, and trains on all other
+    rows. Plain `KFold` would mostly test on source rows, and so reward a model for not adapting.
+    """
+    labels = labels_of(y, rows=len(np.asarray(y)))
+    # R² needs two rows in each test part.
+    roles = roles_of(labels, sample_domain, min_labelled=2 * n_splits)
+    labelled = np.flatnonzero(roles.labelled)
+    every_row = np.arange(len(labels))
+    splits = []
+    for _, part in KFold(n_splits, shuffle=True, random_state=random_state).split(labelled):
+        test = labelled[part]
+        splits.append((np.setdiff1d(every_row, test), test))
+    return splits
+
+
+def seed_of(random_state: Any) -> int:
+    """A whole number as it is, or one that is drawn from a RandomState or from None."""
+    rng = check_random_state(random_state)
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(rng.randint(2**31 - 1))
+
+
+def seeded(regressor: Any, seed: int) -> Any:
+    """An unfitted copy, with every `random_state` that was left open set to `seed`."""
+    copy = clone(regressor)
+    for name, value in copy.get_params().items():
+        if name.endswith("random_state") and value is None:
+            copy.set_params(**{name: seed})
+    return copy

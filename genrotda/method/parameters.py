@@ -1,9 +1,28 @@
-"""The method's shared defaults, and the ranges that its settings are checked against."""
+"""The settings of `GenROTDA`: those that make the nine methods, their defaults and their ranges."""
 
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
+
+_NOTHING_MOVES = {"generator": False, "transport": None}
+METHODS: dict[str, dict[str, Any]] = {
+    "Anchor-only": {**_NOTHING_MOVES, "train_on": "nothing"},
+    # The anchor is fitted on target labels, and this method may see none.
+    "Source-only": {**_NOTHING_MOVES, "train_on": "source", "anchor": "none"},
+    "Target-only": {**_NOTHING_MOVES, "train_on": "target"},
+    "Fine-tuning": _NOTHING_MOVES,
+    "MMD adaptation": {"transport": None, "label_weight": 0.0, "supervised_weight": 0.0},
+    "Sinkhorn OTDA": {"generator": False, "keep_mass": 1.0},
+    "ROTDA": {"generator": False},
+    "Gen-OTDA": {"keep_mass": 1.0},
+    "Gen-ROTDA": {},
+}
+OUR_METHODS: dict[str, dict[str, Any]] = {
+    "Gen-partial (ours)": {"transport": "partial"},
+    "Gen-unbalanced (ours)": {"transport": "unbalanced"},
+}
+OT_METHODS = ["Sinkhorn OTDA", "ROTDA", "Gen-OTDA", "Gen-ROTDA"]
 
 KEEP_MASS = 0.8
 REG = 0.05

@@ -13,7 +13,7 @@ import numpy as np
 import ot
 
 from genrotda.method.parameters import KEEP_MASS, NO_MASS, REG
-from genrotda.method.scaling import cost_unit
+from genrotda.method.rounding import cost_unit
 
 
 def trimmed_transport(

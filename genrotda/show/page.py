@@ -1,27 +1,31 @@
-"""`Page`: show a figure or a table, and save it where the run keeps its outputs."""
+"""What a notebook shows: figures and tables, which `Page` also saves, and computed sentences."""
 
 import base64
 import hashlib
+import io
+import math
+import re
+import textwrap
 from collections.abc import Iterable
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
 from genrotda.output import as_csv
 from genrotda.project import is_checkout, project_root
-from genrotda.show.latex import as_latex
-from genrotda.show.pictures import render
-from genrotda.show.plots import use_theme
-from genrotda.show.tables import as_html, readable
-from genrotda.show.text import Output, say
+from genrotda.show.tables import NO_INTERVAL, as_html, as_latex, readable
+from genrotda.study.dots import ALARM, use_theme
 
 TOY = "Toy data, simulated for illustration"
 # JupyterLab draws this kind of chart itself, with no kernel and no network.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
+PHONE_WIDTH = 5.4  # inches; on a screen of 390 pixels, the text is then 11 pixels high
 
 
 class Page:
@@ -54,12 +58,26 @@ class Page:
         A Vega-Lite `chart` takes the figure's place wherever it can be drawn. A `wide` figure
         cannot be made narrow, so a phone scrolls it sideways.
         """
-        pictures = render(figure, title, label or self.label, self.simulated, wide)
-        self._save(f"{name}.pdf", pictures.pdf)
-        self._save(f"phone/{name}.png", pictures.phone)
-        saved = self._save(f"{name}.png", pictures.png) | {"wide": wide}
+        plt.close(figure)
+        label = label or self.label
 
-        forms: dict[str, Any] = {"image/png": base64.b64encode(pictures.png).decode()}
+        # In a paper, the caption takes the title's place. The mark of simulated data must stay.
+        if self.simulated or "simulated" in label:
+            is_whole = self.simulated or label.startswith("Toy")
+            mark = "SIMULATED data" if is_whole else "Partly SIMULATED data"
+            figure.suptitle(mark, x=0.995, ha="right", size=10, color=ALARM)
+        facts = {"CreationDate": None, "Subject": label}
+        self._save(f"{name}.pdf", _picture(figure, "pdf", metadata=facts))
+
+        self._set_title(figure, title, label)
+        png = _picture(figure, "png")
+        saved = self._save(f"{name}.png", png) | {"wide": wide}
+        if not wide:
+            _stack_panels(figure)
+            self._set_title(figure, title, label)
+        self._save(f"phone/{name}.png", png if wide else _picture(figure, "png"))
+
+        forms: dict[str, Any] = {"image/png": base64.b64encode(png).decode()}
         if chart:
             forms[VEGA_LITE] = chart
         metadata = {"image/png": {"alt": alt, "width": 900}, "genrotda": saved}
@@ -90,7 +108,7 @@ class Page:
         flat = table.reset_index(drop=not any(table.index.names))
         saved = self._save(f"tables/{name}.csv", as_csv(self._marked(flat)))
 
-        text, html = shown.cells.to_string(index=False), as_html(shown)
+        text, html = shown.cells.to_string(index=False), as_html(shown, name)
         if not show:
             text = f"Saved as the table {name}: {caption}"
             html = f'<p class="saved"><small>{escape(text)}</small></p>'
@@ -98,6 +116,16 @@ class Page:
 
     def csv(self, table: pd.DataFrame, relative: str) -> None:
         self._save(relative, as_csv(self._marked(table)))
+
+    def _set_title(self, figure: Figure, title: str, label: str) -> None:
+        """The figure grows by the title's height, so that its panels keep theirs."""
+        colour = ALARM if self.simulated else "black"
+        label = f"SIMULATED: {label}" if self.simulated else label
+        letters = int(9.4 * figure.get_figwidth())
+        lines = textwrap.wrap(title, letters) + textwrap.wrap(label, letters)
+        text = "\n".join(lines)
+        figure.suptitle(text, x=0.5, ha="center", size=13, color=colour, parse_math=False)
+        figure.set_figheight(figure.get_figheight() + 0.22 * len(lines))
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data="simulated") if self.simulated else table
@@ -107,3 +135,80 @@ class Page:
         (self.folder / relative).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / relative).write_bytes(content)
         return {"file": f"figures/{relative}", "sha256": hashlib.sha256(content).hexdigest()}
+
+
+def _picture(figure: Figure, form: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=form, dpi=160, **options)
+    return file.getvalue()
+
+
+def _stack_panels(figure: Figure) -> None:
+    """Put the panels below each other, each with its own labels."""
+    panels = [ax for ax in figure.axes if ax.get_label() != "<colorbar>"]
+    if not panels:
+        return
+    rows, _ = panels[0].get_subplotspec().get_gridspec().get_geometry()  # type: ignore[union-attr]
+    panel_height = (figure.get_figheight() - 0.44) / rows
+    figure.set_size_inches(PHONE_WIDTH, panel_height * len(panels))
+
+    column = figure.add_gridspec(len(panels), 1)
+    for place, ax in enumerate(panels):
+        ax.set_subplotspec(column[place])
+        ax.tick_params(labelleft=True, labelbottom=True)
+        if ax.get_shared_y_axes().joined(ax, panels[0]) and not ax.get_ylabel():
+            ax.set_ylabel(panels[0].get_ylabel())
+        ax.xaxis.label.set_wrap(True)
+        ax.title.set_wrap(True)
+
+    for legend in figure.legends[:]:
+        names = [text.get_text() for text in legend.get_texts()]
+        marks = [mark for mark in legend.legend_handles if mark is not None]
+        legend.remove()
+        figure.legend(marks, names, loc="outside lower center", ncols=2)
+
+
+@dataclass(repr=False)
+class Output:
+    """Something that a notebook shows in one of its rich `forms`, and a script prints as text."""
+
+    text: str
+    forms: dict[str, Any]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return self.forms
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def say(markdown: str) -> None:
+    """Show computed prose. Pass text that comes from data through `as_text`."""
+    display(Output(markdown, {"text/markdown": markdown}))
+
+
+def answer(markdown: str) -> None:
+    """Show an exercise's computed answer, folded, so that the reader can try first."""
+    folded = f"<details><summary>Answer</summary>\n\n{markdown}\n\n</details>"
+    display(Output(markdown, {"text/markdown": folded}))
+
+
+def listed(names: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(map(str, names)) or "none"
+
+
+def ranking(scores: pd.Series) -> str:
+    """The names with their scores, from the lowest up."""
+    ordered = scores.sort_values(kind="stable")
+    return listed(f"{name} ({score:.4f})" for name, score in ordered.items())
+
+
+def with_interval(gap: Any, digits: int = 3) -> str:
+    """A `difference`, with its interval from `low` to `high`."""
+    value, low, high = (f"{end:+z.{digits}f}" for end in (gap.difference, gap.low, gap.high))
+    return f"{value} [{low}, {high}]" if math.isfinite(gap.high) else f"{value} {NO_INTERVAL}"
+
+
+def as_text(value: object) -> str:
+    """`value`, such that Markdown, HTML and MathJax show it as written."""
+    return re.sub(r"[^\w ,.]|_", lambda found: f"<span>&#{ord(found[0])};</span>", str(value))

@@ -1,67 +1,30 @@
-"""One theme, one colour for each method, and the plots that several notebooks draw."""
+"""The plots that several notebooks draw, and the two figures of the claims."""
 
+import math
+import textwrap
+from string import ascii_letters
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-SOURCE, TARGET, MOVED, ALARM, GREY = "#0072B2", "#E69F00", "#009E73", "#B2182B", "#666666"
-# Safe for colour-blind readers; markers differ too, since no palette keeps so many apart.
-_STYLES = {
-    "Anchor-only": ("#999999", "X"),
-    "Source-only": ("#332288", "<"),
-    "Target-only": ("#999933", ">"),
-    "Fine-tuning": ("#000000", "s"),
-    "MMD adaptation": ("#882255", "p"),
-    "Sinkhorn OTDA": ("#56B4E9", "v"),
-    "ROTDA": ("#E69F00", "^"),
-    "Gen-OTDA": ("#0072B2", "D"),
-    "Gen-ROTDA": ("#D55E00", "o"),
-    "Gen-partial (ours)": ("#009E73", "P"),
-    "Gen-unbalanced (ours)": ("#CC79A7", "*"),
-    "CountTransfer (ours)": ("#44AA99", "d"),
-    "Forecaster (ours)": ("#117733", "h"),
+from genrotda.study.claims import CLEAN, CONTRADICTED, NEGLIGIBLE, SUPPORTED, UNDECIDED
+from genrotda.study.dots import ALARM, GREY, SOURCE, TARGET, dots, interval_line, style
+
+_COLOURS = {SUPPORTED: "#00795a", CONTRADICTED: ALARM, NEGLIGIBLE: SOURCE, UNDECIDED: GREY}
+_SHORT = {
+    1: "lowest\nMAE",
+    2: "lowest\nRMSE",
+    3: "best\nOT",
+    4: "no\nlead",
+    5: "barely\nmoves",
+    6: "others\nworsen",
+    7: "trim\nmatters",
 }
-
-
-def use_theme() -> None:
-    """Change matplotlib's defaults, for all later figures."""
-    style = {
-        "figure.constrained_layout.use": True,
-        "figure.constrained_layout.w_pad": 0.08,
-        "figure.constrained_layout.h_pad": 0.07,
-        "figure.dpi": 100,
-        "grid.color": "#e8e8e8",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        # Large enough for the back row of a class.
-        "font.size": 12,
-        "axes.titlesize": 13,
-        "axes.labelsize": 12,
-        "xtick.labelsize": 12,
-        "ytick.labelsize": 12,
-        "legend.fontsize": 12,
-        "lines.linewidth": 2,
-        "lines.markersize": 8,
-        "axes.formatter.useoffset": False,
-        "font.sans-serif": ["DejaVu Sans"],
-        "legend.frameon": False,
-        "legend.columnspacing": 1.2,
-        "legend.handletextpad": 0.4,
-        "pdf.fonttype": 42,
-    }
-    sns.set_theme("notebook", "whitegrid", "colorblind", rc=style)
-
-
-def style(method: str) -> dict[str, Any]:
-    """The method's colour and marker, as keywords for matplotlib."""
-    colour, marker = _STYLES.get(method, (GREY, "o"))
-    return {"color": colour, "marker": marker}
+_FULL_COLOUR = 0.03  # trips
 
 
 def panels(
@@ -69,51 +32,6 @@ def panels(
 ) -> tuple[Figure, Any]:
     """A figure that is, by default, as wide as the page. Sizes are in inches."""
     return plt.subplots(rows, columns, figsize=(width, height), **shared)
-
-
-def dots(
-    ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = True, method: str = ""
-) -> None:
-    """One dot a row, from the top. A table has `difference`, `low` and `high`.
-
-    Each dot has the look of the method that names its row, or all have that of `method`.
-    """
-    values = table if isinstance(table, pd.Series) else table.difference
-    for place, (name, value) in enumerate(values.items()):
-        look = style(method or str(name))
-        if isinstance(table, pd.DataFrame):
-            interval_line(ax, place, table.low.iloc[place], table.high.iloc[place], look["color"])
-        ax.plot(value, place, markersize=10, **look)
-    if zero and isinstance(table, pd.DataFrame):
-        ax.axvline(0, color="black", lw=0.8)
-    ax.set_yticks(range(len(values)), [str(name) for name in values.index])
-    ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
-
-
-def interval_line(ax: Axes, height: float, low: float, high: float, colour: str) -> None:
-    """An interval that has no ends is dotted, and crosses the whole plot."""
-    if np.isinf(high):
-        ax.axhline(height, color=colour, lw=1.5, ls=":")
-        across = ax.get_yaxis_transform()  # x runs from 0 to 1
-        ax.text(0.5, height, "no interval", transform=across, ha="center", va="bottom", size=10)
-    else:
-        ax.hlines(height, low, high, colour, lw=3)
-
-
-def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:
-    """Paired differences as a whole figure. The caller's matplotlib settings stay as they are."""
-    with plt.rc_context({"text.parse_math": False}):  # a method's name is text, even with a $
-        use_theme()
-        figure = Figure(figsize=(8.5, 1.6 + 0.36 * len(table)))
-        ax = figure.subplots()
-        unit = "trips²" if score == "mse" else "trips"
-        dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\nbelow 0 is better")
-        intervals = "with 95% intervals"
-        if np.isinf(table.high).any():
-            intervals = "with too few seeds or days for intervals"
-        ax.set_title(f"Each method against {reference}, {intervals}")
-    return figure
 
 
 def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
@@ -159,3 +77,70 @@ def station_map(ax: Axes, stations: pd.DataFrame) -> None:
     ax.set_aspect(1 / np.cos(np.radians(placed.lat.median())), adjustable="datalim")
     ax.locator_params(axis="x", nbins=4)
     ax.figure.legend(loc="outside lower center", ncols=3)
+
+
+def verdict_figure(table: pd.DataFrame) -> Figure:
+    """A strip for each row of the table `claims`."""
+    rows = math.ceil(len(table) / 2)
+    figure, axes = panels(2, 0.4 + 1.95 * rows, rows)
+    for ax, row in zip(axes.flat, table.itertuples(), strict=True):
+        colour = _COLOURS[row.verdict]
+        points = [point for point in (row.low, row.difference, row.high) if math.isfinite(point)]
+        reach = 1.15 * max(abs(point - row.bound) for point in points) or 1
+        papers_end = row.bound + (reach if row.side == "above" else -reach)
+        ax.set(xlim=(row.bound - reach, row.bound + reach), ylim=(-1, 2.2), yticks=[])
+        strip = {"ymax": 0.6}  # the verdict stands above it
+        ax.axvspan(row.bound, papers_end, color="#c3e8d5", **strip)
+        ax.axvline(row.bound, color="black", lw=0.8, **strip)
+        interval_line(ax, 0, row.low, row.high, colour)
+        ax.plot(row.difference, 0, "o", color=colour, markersize=10)
+        ax.locator_params(axis="x", nbins=4)
+        ax.spines["left"].set_visible(False)
+        ax.grid(False)
+
+        case = "" if row.case == CLEAN else f" ({row.case})"
+        claim = textwrap.fill(f"Claim {row.claim}. {row.paper_says}{case}", 48)
+        ax.set_title(claim, loc="left", size=12)
+        ax.text(0, 0.72, row.verdict, color=colour, weight="bold", transform=ax.transAxes)
+        pairs = f"It holds in {row.holds} of {row.holds + row.fails} pairs"
+        ax.set_xlabel(f"{row.measured}\n{pairs}\n", size=11)
+    figure.supxlabel("In trips. Green is the paper's side.", size=11)
+    return figure
+
+
+def specification_curve(
+    curve: pd.DataFrame, cells: pd.DataFrame, pairs: list[str], margin: float
+) -> Figure:
+    """A row for each reading: its interval, then a block of pairs for each claim."""
+    curve = curve.sort_values("difference", kind="stable")
+    widths = [2.4] + [1] * len(_SHORT)
+    height = 2.8 + 0.3 * len(curve)
+    figure, (left, *blocks) = panels(len(widths), height, sharey=True, width_ratios=widths)
+    for ax, claim in zip(blocks, _SHORT, strict=True):
+        _block(ax, cells.xs(claim, level="claim").reset_index(), list(curve.index), pairs, margin)
+        ax.set_title(f"{claim}\n{_SHORT[claim]}", size=11)
+    dots(left, curve, "trips", method="Gen-ROTDA")
+    left.locator_params(axis="x", nbins=2)
+    left.set_title("MAE: Gen-ROTDA\n− Fine-tuning", size=11)
+
+    key = figure.colorbar(blocks[0].images[0], ax=blocks, location="bottom", aspect=45, pad=0.02)
+    key.set_label("← the claim fails (−) | it holds (+) →, by this many trips")
+
+    letters = zip(ascii_letters, pairs, strict=False)
+    names = [f"({letter}) {pair}".replace(" ", "\N{NO-BREAK SPACE}") for letter, pair in letters]
+    figure.supxlabel(textwrap.fill(",  ".join(names), 80), size=11)
+    return figure
+
+
+def _block(
+    ax: Axes, cells: pd.DataFrame, readings: list[str], pairs: list[str], margin: float
+) -> None:
+    room = cells.pivot(index="reading", columns="task", values="room").loc[readings, pairs]
+    ax.imshow(room, cmap="RdBu", vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR, aspect="auto")
+    for cell in cells[cells.room.abs() >= margin].itertuples():
+        place = pairs.index(cell.task), readings.index(cell.reading)
+        ink = "white" if abs(cell.room) > 0.6 * _FULL_COLOUR else "black"
+        sign = "+" if cell.room > 0 else "−"
+        ax.text(*place, sign, color=ink, size=10, ha="center", va="center")
+    ax.set_xticks(range(len(pairs)), list(ascii_letters[: len(pairs)]), size=10)
+    ax.grid(False)

@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda.show.page import TOY
-from genrotda.show.plots import MOVED, SOURCE, TARGET, style
+from genrotda.study.dots import MOVED, SOURCE, TARGET, style
 
 
 class Move(NamedTuple):

@@ -3,16 +3,21 @@
 The CSV keeps the short column names and more digits, for programs.
 """
 
+import re
+import textwrap
 from collections.abc import Iterable
 from html import escape
 from typing import NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_numeric_dtype
+from pandas.io.formats.style import Styler
+from pylatexenc.latexencode import unicode_to_latex
 
 from genrotda.output import rounded
-from genrotda.show.text import NO_INTERVAL
 
+# With one seed or very few days, chance cannot be measured, and an interval has no ends.
+NO_INTERVAL = "[no interval]"
 _HEADERS = {
     "mae": "MAE",
     "mae_whole": "MAE, whole numbers",
@@ -37,6 +42,25 @@ _SIGNED = {"difference", "bias", "room", "growth"}
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method
+
+_ROWS_ON_A_PAGE = 38
+_LONG_TEXT = 36  # letters; a column with more breaks its lines
+_COMMANDS = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "²": "$^2$", "±": r"$\pm$"}
+    | {"→": r"$\to$", "×": r"$\times$", "÷": r"$\div$", "≈": r"$\approx$"}
+)
+_ENVIRONMENT = r"""\begin{table}[htbp]
+\centering
+%s
+\smallskip\small
+%% With the package graphicx, a table that is too wide shrinks to fit.
+\providecommand{\resizebox}[3]{#3}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
+%s}
+\end{table}
+"""
 
 
 class Readable(NamedTuple):
@@ -114,23 +138,43 @@ def _header(name: str, table: pd.DataFrame) -> str:
     return name if is_a_feature else name[:1].upper() + name[1:]
 
 
-def as_html(table: Readable) -> str:
-    def row(tag: str, texts: Iterable[str]) -> str:
-        cells = [
-            f'<{tag} style="text-align: {"right" if is_number else "left"}">{text}</{tag}>'
-            for text, is_number in zip(texts, table.numeric, strict=True)
-        ]
-        return f"<tr>{''.join(cells)}</tr>"
-
+def as_html(table: Readable, name: str) -> str:
+    # Bold is a tag and not a style, as JupyterLab and GitHub drop the styles of a saved notebook.
     cells = table.cells.map(escape)
     cells = cells.mask(table.bold.to_numpy(), "<strong>" + cells + "</strong>")
-    lines = [
-        '<div class="result-table">',
-        f'<p class="caption"><em>{escape(table.caption)}</em></p>',
-        '<div class="scrolls"><table>',
-        f"<thead>{row('th', map(escape, cells.columns))}</thead>",
-        "<tbody>",
-        *(row("td", texts) for texts in cells.to_numpy()),
-        "</tbody></table></div></div>",
-    ]
-    return "\n".join(lines)
+    styler = Styler(cells, uuid=name, cell_ids=False).hide().format_index(escape="html", axis=1)
+    for number, is_number in enumerate(table.numeric):
+        look = "text-align: right; white-space: nowrap" if is_number else "text-align: left"
+        styler.set_table_styles([{"selector": f".col{number}", "props": look}], overwrite=False)
+    html = styler.to_html()
+    caption = f'<p class="caption"><em>{escape(table.caption)}</em></p>'
+    return f'<div class="result-table">{caption}<div class="scrolls">{html}</div></div>'
+
+
+def as_latex(table: Readable, name: str) -> str:
+    """One `table` environment or, for a long table, one for each page. It needs booktabs."""
+    kinds, headers = "", []
+    for (header, texts), is_number in zip(table.cells.items(), table.numeric, strict=True):
+        side = "r" if is_number else "l"
+        kinds += "p{5cm}" if texts.str.len().max() > _LONG_TEXT else side
+        header_lines = map(_escaped, textwrap.wrap(header, 14, break_long_words=False))
+        headers.append(rf"\shortstack[{side}]{{" + r"\\{}".join(header_lines) + "}")
+    cells = table.cells.map(_escaped).set_axis(headers, axis=1)
+    cells = cells.mask(table.bold.to_numpy(), r"\textbf{" + cells + "}")
+
+    pages = []
+    caption = rf"\caption{{{_escaped(table.caption)}}}\label{{tab:{name}}}"
+    for start in range(0, max(len(cells), 1), _ROWS_ON_A_PAGE):
+        styler = cells[start : start + _ROWS_ON_A_PAGE].style.hide()
+        tabular = styler.to_latex(column_format=kinds, hrules=True)
+        pages.append(_ENVIRONMENT % (caption, tabular.strip()))
+        caption = rf"Table~\ref{{tab:{name}}}, continued.\par"
+    return "\n".join(pages)
+
+
+def _escaped(text: str) -> str:
+    with_minus = re.sub(r"(?<!\w)-(?=\d)", "−", text)
+    commands = with_minus.translate(_COMMANDS)
+    latex = unicode_to_latex(commands, non_ascii_only=True, unknown_char_warning=False)
+    # At the start of a row, [ and * would be options of the line break before them.
+    return "{}" + latex if latex.lstrip().startswith(("[", "*")) else latex

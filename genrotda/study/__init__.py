@@ -1,1 +1,33 @@
-"""The experiments: their settings, data and protocol, and `compare`, which runs them."""
+"""The paper's experiments. Each file takes only from those above it.
+
+settings.py      every parameter of the notebooks
+features.py      A and T of each station-hour
+tasks.py         two periods -> a task -> a sample for each seed
+months.py        the study's months, and the tasks that they give
+scores.py        MAE, RMSE, R² and bias
+own_code.py      the checks on a method that a user wrote
+jobs.py          fit and score on one sample: here, on other cores, or on a cluster
+dots.py          how a comparison is drawn
+comparison.py    the result of `compare`, and its intervals
+compare.py       `compare`
+claims.py        the paper's claims, and our verdicts
+readings.py      other readings of the paper
+toys.py          made-up problems and planted shifts
+"""
+
+import lazy_loader
+
+_NAMES = {
+    "settings": ["read_parameters"],
+    "features": ["TRANSFER", "add_features"],
+    "tasks": ["ABNORMAL_KINDS", "Sample", "Task", "active", "make_task"],
+    "months": ["Months", "Pairs"],
+    "scores": ["SCORES", "score"],
+    "comparison": ["Comparison", "Interval", "interval_over_days", "sides"],
+    "readings": ["CLOSEST", "READINGS", "Reading"],
+    "toys": [
+        *("drifting_sensor", "shifted_clouds"),
+        *("plant", "thinned", "without_shift", "NOTICEABLE", "shift_of"),
+    ],
+}
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["claims"], _NAMES)

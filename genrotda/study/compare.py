@@ -1,21 +1,26 @@
-"""`compare`: run any methods on the same samples of any tasks."""
+"""`compare`: run any methods on the same samples of any tasks, except for the cached fits."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from typing import Any
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
+import joblib
 import pandas as pd
 from sklearn.base import clone
+from tqdm import tqdm
 
 from genrotda.method.estimator import GenROTDA
-from genrotda.method.parameters import checked
-from genrotda.method.presets import METHODS
-from genrotda.study.comparison import Comparison
+from genrotda.method.parameters import METHODS, checked
+from genrotda.project import PACKAGE, code_hash, load_result, store_result
+from genrotda.study import jobs
+from genrotda.study.comparison import Comparison, Lineage
 from genrotda.study.features import LAG_NAME
-from genrotda.study.grid import run_grid
-from genrotda.study.samples import Task
+from genrotda.study.own_code import has_own_code
 from genrotda.study.settings import DEFAULT, Protocol, Seeds
-from genrotda.study.tasks import make_task
+from genrotda.study.tasks import Task, make_task
 
 
 def compare(
@@ -68,13 +73,23 @@ def compare(
         name: _as_task(name, given, protocol, anchor_features, transfer_features)
         for name, given in tasks.items()
     }
+    if _package_is_edited():
+        warnings.warn(
+            "genrotda's code has changed since it was imported. Until you restart Python, the code "
+            "in memory runs, in this process and without the cache.",
+            stacklevel=2,
+        )
+        n_jobs, scheduler, cache = 1, "", False
 
-    estimators = {
-        (task_name, method_name): _as_estimator(method_name, method, task)
-        for task_name, task in ready.items()
-        for method_name, method in methods.items()
-    }
-    return run_grid(ready, estimators, seeds, n_jobs, scheduler, cache)
+    fits = [fit for name, task in ready.items() for fit in _fits(name, task, methods, seeds)]
+    outcomes = {fit.key: load_result(fit.key) for fit in fits if cache and fit.is_known}
+    # Equal fits under several names run once.
+    missing = {fit.key: fit for fit in fits if outcomes.get(fit.key) is None}
+    for fit, outcome in _run(list(missing.values()), ready, n_jobs, scheduler):
+        outcomes[fit.key] = outcome
+        if cache and fit.is_known:
+            store_result(fit.key, outcome)
+    return _collect({(fit.task, fit.method, fit.seed): outcomes[fit.key] for fit in fits}, ready)
 
 
 def _as_task(
@@ -141,3 +156,100 @@ def _fill_features(name: str, model: GenROTDA, task: Task) -> None:
                 f"The method {name!r} names {feature}, which X lacks. X is the same for all "
                 "methods, so name it in compare(transfer_features=...) too."
             )
+
+
+class _Fit(NamedTuple):
+    """One method on one sample of one task."""
+
+    task: str
+    method: str
+    seed: int
+    estimator: Any
+    is_known: bool  # whether we know all that its result depends on
+    key: str  # its place in the cache if so; otherwise a name that no other fit has
+
+
+def _fits(name: str, task: Task, methods: Mapping[str, Any], seeds: int) -> Iterator[_Fit]:
+    rows = task.fingerprint
+    for method, given in methods.items():
+        estimator = _as_estimator(method, given, task)
+        is_known = type(task) is Task and not has_own_code(estimator)
+        for seed in range(seeds):
+            inputs = (rows, estimator, task.first_seed + seed) if is_known else (name, method, seed)
+            key = f"{jobs.FITTING_CODE}/{joblib.hash(inputs)}"
+            yield _Fit(name, method, seed, estimator, is_known, key)
+
+
+def _run(
+    fits: list[_Fit], tasks: dict[str, Task], n_jobs: int, scheduler: str
+) -> Iterator[tuple[_Fit, jobs.Outcome]]:
+    """Each fit's outcome, as soon as its job ends."""
+
+    def calls(by_sample: list[list[_Fit]]) -> Iterator[Any]:
+        for job in by_sample:
+            task = tasks[job[0].task]
+            seed = task.first_seed + job[0].seed
+            estimators = {fit.method: fit.estimator for fit in job}
+            yield joblib.delayed(jobs.run_job)(task.draw(seed), task.test, estimators, seed)
+
+    if not fits:
+        return
+    if scheduler:
+        every_job = _by_sample(fits)
+        finished = jobs.run_on_cluster(calls(every_job), scheduler)
+    else:
+        # A worker has its own modules, variables and folder, so it gets only the known fits.
+        here = _by_sample(fit for fit in fits if not fit.is_known)
+        anywhere = _by_sample(fit for fit in fits if fit.is_known)
+        every_job = here + anywhere
+        finished = chain(
+            jobs.run_in_parallel(calls(here), n_jobs=1),
+            jobs.run_in_parallel(calls(anywhere), n_jobs if anywhere else 1),
+        )
+    with tqdm(total=len(fits), desc="Fitting", unit="fit", leave=False) as progress:
+        for outcomes, job in zip(finished, every_job, strict=True):
+            yield from ((fit, outcomes[fit.method]) for fit in job)
+            progress.update(len(job))
+
+
+def _by_sample(fits: Iterable[_Fit]) -> list[list[_Fit]]:
+    groups: dict[tuple[str, int], list[_Fit]] = {}
+    for fit in fits:
+        groups.setdefault((fit.task, fit.seed), []).append(fit)
+    return list(groups.values())
+
+
+def _collect(outcomes: dict[tuple, jobs.Outcome], tasks: dict[str, Task]) -> Comparison:
+    names = ["task", "method", "seed"]
+    sums = pd.concat({fit: outcome.sums for fit, outcome in outcomes.items()}, names=names)
+    index = pd.MultiIndex.from_tuples(list(outcomes), names=names)
+    trust = pd.DataFrame([outcome.trust for outcome in outcomes.values()], index)
+    lineages = {name: Lineage(task.station_months, task.first_seed) for name, task in tasks.items()}
+    return Comparison(sums.reset_index(names).reset_index(drop=True), trust.reset_index(), lineages)
+
+
+def _package_is_edited() -> bool:
+    """On disk, or as by `generator.HIDDEN = 64`. Workers and the cache then hold other code."""
+    on_disk = code_hash(*jobs.FITTING) != jobs.FITTING_CODE
+    return on_disk or list(map(id, _fitting_code())) != list(map(id, _AT_IMPORT))
+
+
+def _fitting_code() -> list[Any]:
+    """The functions, methods and constants that a fit uses."""
+    owners = list(_MODULES)
+    for module in _MODULES:
+        classes = [value for value in vars(module).values() if isinstance(value, type)]
+        owners += [kind for kind in classes if kind.__module__ == module.__name__]
+    # Python adds submodules by itself, and names with two underscores, as when it pickles.
+    return [
+        value
+        for owner in owners
+        for name, value in vars(owner).items()
+        if not name.startswith("__") and not inspect.ismodule(value)
+    ]
+
+
+_FILES = {str(file) for pattern in jobs.FITTING for file in PACKAGE.glob(pattern)}
+_OURS = [module for name, module in list(sys.modules.items()) if name.startswith("genrotda.")]
+_MODULES: list[Any] = [module for module in _OURS if module.__file__ in _FILES]
+_AT_IMPORT = _fitting_code()

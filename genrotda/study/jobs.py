@@ -1,7 +1,17 @@
-"""One job: fit some methods on one sample, and score them. All that it needs comes with it."""
+"""A job fits some methods on one sample, and scores them. All that it needs comes with it.
 
-from collections.abc import Callable
+So it can run here, on another core, or on a Dask cluster. Results come in the jobs' order.
+"""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import joblib
@@ -11,15 +21,21 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from genrotda.counts.estimator import CountTransfer
+from genrotda.method.anchor import fit_anchor
 from genrotda.method.estimator import GenROTDA
-from genrotda.method.seeding import seeded
-from genrotda.study.leaks import reads_other_rows
-from genrotda.study.own_code import has_own_code
-from genrotda.study.samples import HIDDEN, Sample
+from genrotda.method.inputs import seeded
+from genrotda.project import code_hash
+from genrotda.study.own_code import has_own_code, reads_other_rows
 from genrotda.study.scores import error_sums
-from genrotda.study.sharing import SharedSteps
+from genrotda.study.tasks import HIDDEN, Sample
 
 DISTRUSTED_BELOW = 0.5
+# The code that turns a task and a method into errors. An edit elsewhere keeps the cached fits.
+FITTING = [
+    *("method/**/*.py", "counts/*.py", "data/ids.py"),
+    *("study/tasks.py", "study/scores.py", "study/own_code.py", "study/jobs.py"),
+]
+FITTING_CODE = code_hash(*FITTING)  # now: a kernel that outlives an edit still runs the old code
 
 
 class Outcome(NamedTuple):
@@ -29,10 +45,42 @@ class Outcome(NamedTuple):
     trust: dict[str, int]
 
 
+class _SharedSteps:
+    """A speed trick: a `memory` for `GenROTDA` that lasts for one job, and needs no disk.
+
+    The methods of a job get the same sample and seed. So most have the same anchor, and some the
+    same generator. No result changes.
+    """
+
+    def __init__(self) -> None:
+        self.results: dict[str, Any] = {}
+
+    def cache(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        """`step`, but computed only once for the same inputs."""
+
+        def cached(*inputs: Any) -> Any:
+            key = joblib.hash([step.__name__, inputs])
+            if key not in self.results:
+                self.results[key] = step(*inputs)
+                if step is fit_anchor:
+                    anchor, held_out = self.results[key]
+                    self.results[key] = _SharedAnchor(anchor), held_out
+            return self.results[key]
+
+        return cached
+
+
+class _SharedAnchor:
+    """Stands in for a fitted anchor, since every method asks it about the same rows."""
+
+    def __init__(self, anchor: Any) -> None:
+        self.predict = _SharedSteps().cache(anchor.predict)
+
+
 def run_job(
     sample: Sample, test: pd.DataFrame, estimators: dict[str, Any], seed: int
 ) -> dict[str, Outcome]:
-    shared = SharedSteps()
+    shared = _SharedSteps()
     outcomes = {}
     # One thread keeps sums in one order, so that any number of workers gives the same digits.
     with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1):
@@ -45,7 +93,7 @@ def run_job(
     return outcomes
 
 
-def _fresh(estimator: Any, seed: int, shared: SharedSteps) -> Any:
+def _fresh(estimator: Any, seed: int, shared: _SharedSteps) -> Any:
     """An unfitted copy that follows the seed."""
     model = clone(estimator, safe=False)
     if hasattr(model, "random_state"):
@@ -60,7 +108,7 @@ def _fresh(estimator: Any, seed: int, shared: SharedSteps) -> Any:
 
 
 def _fit_and_score(
-    name: str, estimator: Any, sample: Sample, test: pd.DataFrame, seed: int, shared: SharedSteps
+    name: str, estimator: Any, sample: Sample, test: pd.DataFrame, seed: int, shared: _SharedSteps
 ) -> Outcome:
     model = _fresh(estimator, seed, shared)
     X, y, domain = sample.for_fit()
@@ -70,7 +118,7 @@ def _fit_and_score(
     else:
         predicted = _predictions(model, test)
     fractions, whole = predicted.T
-    return Outcome(error_sums(test, fractions, whole.round()), _trust_counts(model, sample))
+    return Outcome(error_sums(test, fractions, whole), _trust_counts(model, sample))
 
 
 def _checked_predictions(name: str, model: Any, test: pd.DataFrame, seed: int) -> np.ndarray:
@@ -127,3 +175,66 @@ def _trust_counts(model: Any, sample: Sample) -> dict[str, int]:
         "distrusted": int(distrusted.sum()),
         "caught": int((distrusted & sample.abnormal).sum()),
     }
+
+
+def run_in_parallel(calls: Iterable[Any], n_jobs: int) -> Iterator[Any]:
+    """With `n_jobs` at 1, they run in this process."""
+    start = {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
+    yield from joblib.Parallel(n_jobs, return_as="generator", batch_size=1, **start)(calls)
+
+
+def _end_with_parent(parent: int) -> None:
+    """joblib's workers would wait for ever for a kernel that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.getppid() == parent:  # on Windows, a launcher stands between the two
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def run_on_cluster(calls: Iterable[Any], scheduler: str) -> Iterator[Any]:
+    """The user's modules travel with each call, as they are in memory."""
+    try:
+        import cloudpickle
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("A scheduler needs Dask: pip install 'dask[distributed]'.") from error
+
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = {module for module in _own_modules() if module.__name__ not in registered}
+    run = joblib.delayed(_unpack_and_run)
+    packed = (run(cloudpickle.dumps(call), FITTING_CODE) for call in calls)
+    with Client(scheduler, timeout=10), joblib.parallel_config("dask"):
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            yield from joblib.Parallel(-1, return_as="generator", batch_size=1)(packed)
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+
+
+def _own_modules() -> Iterator[ModuleType]:
+    """The imported modules that are neither Python's, nor ours, nor installed."""
+    for name, module in list(sys.modules.items()):
+        spec = getattr(module, "__spec__", None)
+        if spec is None or spec.name != name:
+            continue
+        file = Path(spec.origin or "")
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+        is_everywhere = name.partition(".")[0] in {"genrotda", *sys.stdlib_module_names}
+        if file.suffix == ".py" and not is_installed and not is_everywhere:
+            yield module
+
+
+def _unpack_and_run(packed: bytes, callers_code: str) -> Any:
+    if callers_code != FITTING_CODE:
+        raise ValueError(
+            "A Dask worker runs another version of genrotda, or of its libraries, so its scores "
+            "could differ. Install the same versions there, and start the workers again."
+        )
+    function, arguments, keywords = pickle.loads(packed)
+    return function(*arguments, **keywords)

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from sklearn.ensemble import RandomForestRegressor
 
-from genrotda.method.presets import METHODS
-from genrotda.study.samples import Task
+from genrotda.method.parameters import METHODS
+from genrotda.study.tasks import Task
 
 _GENERATOR = {"identity_weight", "label_weight", "supervised_weight", "generator_steps"}
 

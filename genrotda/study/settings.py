@@ -4,16 +4,18 @@ To add one, add a field here, and use `settings.its_name` in a notebook.
 """
 
 import json
+import re
+import symtable
 from difflib import get_close_matches
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from genrotda.forecast.days_off import check_holidays
 from genrotda.method import parameters
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg
+from genrotda.project import project_root
 
 Rows = Annotated[int, Field(ge=20)]
 Seeds = Annotated[int, Field(ge=1, le=1000)]
@@ -159,7 +161,14 @@ class Settings(Protocol):
     scheduler: str = ""
     """A Dask scheduler's address, to fit on a cluster."""
 
+    def path(self, name: str) -> Path | None:
+        """The file or folder that this parameter names. A relative one starts at the project."""
+        given = getattr(self, name)
+        return project_root() / Path(given).expanduser() if given else None
+
     def check_own_data(self) -> None:
+        from genrotda.forecast.days_off import check_holidays  # here, so that --help is quick
+
         check_holidays(self.holidays or None)
         for name in "before", "weather":
             if getattr(self, name) and not self.after:
@@ -215,3 +224,33 @@ QUICK = {
     "backtest_days": 3,
     "n_jobs": 1,
 }
+
+
+# A notebook's first cell is known by its heading, or by a parameter with a type.
+_FIRST_CELL = re.compile(rf"^(# Parameters|{'|'.join(Settings.model_fields)}):", re.MULTILINE)
+
+
+def read_parameters(namespace: dict[str, Any]) -> Settings:
+    """What a notebook's first cell sets, and papermill's cell below it. Pass `globals()`.
+
+    We read the text of those two cells, and not the variables. So a deleted line gives the
+    default, a misspelled name is an error, and a reader's own variable is never a parameter.
+    """
+    if "In" in namespace:
+        cells = namespace["In"][:-1]  # IPython's list of the cells that ran before this one
+    else:  # the notebook's .py runs as a script
+        cells = re.split(r"(?m)^# %%.*", Path(namespace["__file__"]).read_text("utf-8"))
+    runs = [number for number, cell in enumerate(cells) if _FIRST_CELL.search(cell)]
+    if not runs:
+        raise ValueError('First run the cell that starts with "# Parameters:".')
+    first, *later = cells[runs[-1] :]
+    injected = later[0] if later and later[0].startswith("# Parameters\n") else ""
+    return Settings.checked(**parameters_in(f"{first}\n{injected}", **namespace))
+
+
+def parameters_in(cell: str, /, **namespace: Any) -> dict[str, Any]:
+    """Each name that this code assigns to, and its value. A name that starts with _ is skipped."""
+    exec(cell, namespace)
+    symbols = symtable.symtable(cell, "the parameters", "exec").get_symbols()
+    assigned = [symbol.get_name() for symbol in symbols if symbol.is_assigned()]
+    return {name: namespace[name] for name in assigned if name in namespace and name[0] != "_"}

@@ -1,15 +1,148 @@
-"""The protocol: two demand tables become a task."""
+"""The protocol: two demand tables become a task, and a seed draws a sample from its rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
+import joblib
 import numpy as np
 import pandas as pd
 
 from genrotda.data.checks import check_demand, without_strays
 from genrotda.data.ids import with_same_ids
 from genrotda.study.features import CALENDAR, LAG_NAME, TRANSFER, add_features, locate
-from genrotda.study.samples import HIDDEN, Task
 from genrotda.study.settings import DEFAULT, Protocol
+
+ABNORMAL_KINDS = ("spikes", "noise", "outages")
+# The label, and the two columns that scores are grouped by. No method sees them.
+HIDDEN = ["trips", "day", "size"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one fit sees. `abnormal` marks the unlabelled rows that were replaced."""
+
+    source: pd.DataFrame
+    labelled: pd.DataFrame
+    unlabelled: pd.DataFrame
+    abnormal: np.ndarray
+
+    @property
+    def target(self) -> pd.DataFrame:
+        """The labelled rows, and then the unlabelled ones."""
+        return pd.concat([self.labelled, self.unlabelled])
+
+    def for_fit(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """New copies of `X`, `y` and `sample_domain`."""
+        rows = pd.concat([self.source, self.target], ignore_index=True)
+        domain = np.where(rows.index < len(self.source), 1, -1)
+        return rows.drop(columns=HIDDEN), rows.trips.to_numpy(float, copy=True), domain
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """All the rows that each role can draw from, and how many it draws.
+
+    `dataclasses.replace(task, n_labelled=100)` is the same task with fewer labels.
+    """
+
+    name: str
+    source: pd.DataFrame
+    labelled: pd.DataFrame
+    unlabelled: pd.DataFrame
+    test: pd.DataFrame
+    stable: list[str]  # the names of the features A
+    transfer: list[str]  # and of the features T
+    position_note: str
+    n_source: int
+    n_labelled: int
+    n_unlabelled: int
+    abnormal_kind: str = "spikes"
+    abnormal_share: float = 0.0  # of the unlabelled rows
+    first_seed: int = 0  # where `compare` starts to count seeds
+
+    def draw(self, seed: int) -> Sample:
+        """Sample each role. Under one seed, a larger size or share contains the smaller one."""
+        source_rng, labelled_rng, unlabelled_rng, noise_rng = np.random.default_rng(seed).spawn(4)
+        source = shuffled(self.source, source_rng, self.n_source)
+        labelled = shuffled(self.labelled, labelled_rng, self.n_labelled)
+        unlabelled = shuffled(self.unlabelled, unlabelled_rng, self.n_unlabelled)
+        unlabelled = unlabelled.assign(trips=np.nan)
+
+        abnormal = np.arange(len(unlabelled)) < round(self.abnormal_share * len(unlabelled))
+        if abnormal.any():
+            lags = unlabelled[self.transfer].to_numpy(float)
+            spread = source[self.transfer].std().to_numpy()
+            spoiled = spoil(lags, self.abnormal_kind, spread, noise_rng)
+            unlabelled[self.transfer] = np.where(abnormal[:, None], spoiled, lags)
+        return Sample(source, labelled, unlabelled, abnormal)
+
+    def spoiled(self, kind: str, share: float = 0.2) -> Self:
+        """The same task, with this share of its unlabelled rows made abnormal."""
+        return replace(self, abnormal_kind=kind, abnormal_share=share)
+
+    def feature_shift(self) -> pd.Series:
+        """How far each transfer feature's mean moved before the test, in standard deviations."""
+        old = self.source[self.transfer]
+        new = pd.concat([self.labelled, self.unlabelled])[self.transfer]
+        return (new.mean() - old.mean()) / old.std()
+
+    def split_at_random(self) -> Self:
+        """The same task, but each role takes its target rows from all days, not from its own."""
+        target = pd.concat([self.labelled, self.unlabelled, self.test])
+        mixed = shuffled(target, np.random.default_rng(0), len(target))
+        first_unlabelled = len(self.labelled)
+        first_test = first_unlabelled + len(self.unlabelled)
+        return replace(
+            self,
+            labelled=mixed[:first_unlabelled],
+            unlabelled=mixed[first_unlabelled:first_test],
+            test=mixed[first_test:].sort_index(),
+        )
+
+    @property
+    def station_months(self) -> frozenset[tuple[str, pd.Period]]:
+        """Where the rows come from. Tasks that have any of these in common are not independent."""
+        return frozenset(
+            (station, month)
+            for rows in (self.source, self.test)
+            for month in pd.period_range(rows.hour.min(), rows.hour.max(), freq="M")
+            for station in rows.station_id.unique()
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for tasks that give the same samples and the same test. It follows any edit."""
+        tables = self.source, self.labelled, self.unlabelled, self.test
+        columns = [list(table.dtypes.astype(str).items()) for table in tables]
+        rows = [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
+        sizes = self.n_source, self.n_labelled, self.n_unlabelled
+        abnormal = (self.abnormal_kind, self.abnormal_share) if self.abnormal_share else None
+        return joblib.hash([columns, rows, self.stable, self.transfer, sizes, abnormal])
+
+
+def shuffled(rows: pd.DataFrame, rng: np.random.Generator, size: int) -> pd.DataFrame:
+    """The first `size` rows of a random order.
+
+    A row's place comes from its station and hour, not from its number. So two copies of a month
+    that differ in a few rows still give nearly the same sample.
+    """
+    keys = rows[["station_id", "hour"]].astype({"hour": "datetime64[s]"})
+    identity = pd.util.hash_pandas_object(keys, index=False).to_numpy()
+    salt = rng.integers(2**64, dtype=np.uint64)
+    lottery = pd.util.hash_array(identity ^ salt)
+    return rows.iloc[np.argsort(lottery, kind="stable")[:size]]
+
+
+def spoil(lags: np.ndarray, kind: str, spread: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Spoil every row of `lags`, which holds log(1 + count). `spread` is the source's."""
+    if kind == "spikes":
+        return np.log1p(np.exp(lags) * rng.uniform(5, 20, (len(lags), 1)))
+    if kind == "noise":
+        return lags + rng.normal(0, 5 * spread, lags.shape)
+    if kind == "outages":
+        return np.zeros_like(lags)
+    raise ValueError(f"kind must be one of {ABNORMAL_KINDS}, not {kind!r}.")
 
 
 def make_task(

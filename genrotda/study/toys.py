@@ -1,7 +1,16 @@
-"""Small made-up problems that show one effect each."""
+"""Ours: made-up problems, shifts planted in real rows, and the rule that we drew from those."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from genrotda.study.features import add_features
+from genrotda.study.tasks import Task, shuffled
+
+NOTICEABLE = 0.15  # a shift of over three standard errors of a mean of 500 labelled rows
+_ROLES = {"source": ["source"], "target": ["labelled", "unlabelled", "test"]}
 
 
 def shifted_clouds(
@@ -11,11 +20,8 @@ def shifted_clouds(
     rng = np.random.default_rng(seed)
     source, target, far = rng.normal(0, [1.0, 0.7], (3, rows, 2))
     outlier = np.arange(rows) < round(outlier_share * rows)
-    return (
-        source,
-        np.where(outlier[:, None], 0.6 * far + [9, -3], target + np.array([1.5, 1.5])),
-        outlier,
-    )
+    target = np.where(outlier[:, None], 0.6 * far + [9, -3], target + 1.5)
+    return source, target, outlier
 
 
 def drifting_sensor(
@@ -38,3 +44,57 @@ def drifting_sensor(
     y[unlabelled] = np.nan
     seen = domain != 0
     return rows[seen], y[seen], domain[seen], rows.assign(trips=trips)[~seen]
+
+
+def without_shift(task: Task) -> Task:
+    """A task within the target's month. Half of its rows before the test become the source."""
+    early = pd.concat([task.labelled, task.unlabelled])
+    source = shuffled(early, np.random.default_rng(0), len(early) // 2)
+    return replace(
+        task,
+        source=source,
+        labelled=task.labelled.drop(source.index, errors="ignore"),
+        unlabelled=task.unlabelled.drop(source.index, errors="ignore"),
+    )
+
+
+def thinned(demand: pd.DataFrame, share: float) -> pd.DataFrame:
+    """The labels and lags of the same hours, if each trip is kept with the chance `share`."""
+    kept = np.random.default_rng(0).binomial(demand.trips, share)
+    return add_features(demand.assign(trips=kept)).set_index(["station_id", "hour"])
+
+
+def plant(
+    task: Task, fewer: pd.DataFrame, side: Literal["source", "target"], columns: list[str]
+) -> Task:
+    """The task, with these columns of one side taken from the `thinned` table `fewer`."""
+
+    def swapped(rows: pd.DataFrame) -> pd.DataFrame:
+        same_hours = fewer.reindex([rows.station_id, rows.hour])
+        return rows.assign(**{name: same_hours[name].to_numpy() for name in columns})
+
+    changes: dict = {role: swapped(getattr(task, role)) for role in _ROLES[side]}
+    return replace(task, **changes)
+
+
+class Shift(NamedTuple):
+    """The target's mean of log(1 + trips) minus the source's, in its standard deviations."""
+
+    features: float  # of the count an hour earlier
+    labels: float
+
+    @property
+    def calls_for_moving(self) -> bool:
+        """The features moved, and the labels went less than half as far."""
+        return abs(self.features) > NOTICEABLE and abs(self.labels) < abs(self.features) / 2
+
+
+def shift_of(task: Task) -> Shift:
+    """Measured on one sample's source rows and labelled rows, which every method may see."""
+    sample = task.draw(task.first_seed)
+    old, new = sample.source, sample.labelled
+    spread = old.lag_1.std()  # so that one limit fits a quiet system and a busy one
+    return Shift(
+        features=(new.lag_1.mean() - old.lag_1.mean()) / spread,
+        labels=(np.log1p(new.trips).mean() - np.log1p(old.trips).mean()) / spread,
+    )

@@ -8,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlparse
 
 import pytest
+from genrotda.study.periods import find_origin, read_months
 
 from genrotda.data import download as downloading
 from genrotda.data.download import BucketUnreachableError, download
 from genrotda.study.months import Months, year_pairs
-from genrotda.study.periods import find_origin, read_months
 from genrotda.study.settings import Settings
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from genrotda.study.shift import compare_stations, describe
 
 from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
-from genrotda.study.shift import compare_stations, describe
 
 HOUR = pd.Timedelta(hours=1)
 

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from genrotda import METHODS, GenROTDA, robust_transport
 from genrotda.method.generator import LossWeights
+from genrotda.method.parameters import OUR_METHODS
 from genrotda.method.predictor import default_predictor
-from genrotda.method.presets import OUR_METHODS
 from genrotda.study.toys import drifting_sensor
 
 X, Y, DOMAIN, TEST = drifting_sensor()
@@ -35,6 +35,7 @@ def test_adaptation_recovers_a_planted_shift(name):
     assert error((METHODS | OUR_METHODS)[name]) < 0.85 * error(METHODS["Fine-tuning"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["trim", "partial", "unbalanced"])
 def test_planted_outliers_are_resisted(transport):
     assert error({"transport": transport}, 0.15) < 1.2 * error({"transport": transport})
@@ -74,8 +75,13 @@ def test_memory_changes_no_result(tmp_path):
         np.testing.assert_array_equal(
             remembered.predict(TEST), model(**settings).fit(X, Y, DOMAIN).predict(TEST)
         )
-    stored = sorted(path.parts[-3] for path in tmp_path.rglob("output.pkl"))
-    assert stored == ["fit_anchor", "fit_generator", "fit_generator"]
+
+
+def test_memory_shares_the_anchor_between_fits(tmp_path, monkeypatch):
+    settings = {"anchor": Ridge(), "generator": False, "memory": str(tmp_path)}
+    model(**settings).fit(X, Y, DOMAIN)
+    monkeypatch.setattr(Ridge, "fit", None)  # so that another fit of the anchor would fail
+    assert model(**settings, keep_mass=1).fit(X, Y, DOMAIN).anchor_.coef_.shape == (1,)
 
 
 class Recorder(BaseEstimator):

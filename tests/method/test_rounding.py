@@ -53,6 +53,7 @@ pickle.dump((exact, close, unrounded), sys.stdout.buffer)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an older x86-64 processor")
 def test_another_processor_gives_the_same_fits():
     def fits(**switches):
@@ -70,6 +71,7 @@ def test_another_processor_gives_the_same_fits():
         np.testing.assert_allclose(other_close[name], close[name], 1e-8, 1e-12, err_msg=str(name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_last_digits_of_labels_and_lags_change_no_tree(task, seed):
     """Other systems' logarithms differ in those, which the imitation above does not show."""

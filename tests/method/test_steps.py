@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 from genrotda.method.anchor import default_anchor, fit_anchor
 from genrotda.method.fast.bins import BinnedBoosting, binned
+from genrotda.method.fast.coupling import trusted_rows
 from genrotda.method.generator import Generator, LossWeights, fit_generator, mmd
+from genrotda.method.inputs import Clouds, Labelled
 from genrotda.method.predictor import fit_predictor
-from genrotda.method.rows import Clouds, Labelled
-from genrotda.method.shielding import trusted_rows
 from genrotda.study.toys import shifted_clouds
 
 

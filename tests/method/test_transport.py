@@ -5,9 +5,8 @@ import pytest
 
 from genrotda import ConvergenceError, robust_transport, target_trust
 from genrotda.method.fast import coupling, sinkhorn
-from genrotda.method.fast.rows import merge_equal
-from genrotda.method.fast.threshold import cost_threshold
-from genrotda.method.scaling import cost_unit
+from genrotda.method.fast.coupling import cost_threshold, merge_equal
+from genrotda.method.rounding import cost_unit
 from genrotda.method.transport import trim, trimmed_transport
 from genrotda.study.features import TRANSFER
 
@@ -141,6 +140,7 @@ def test_a_far_shift_is_followed(method, shift):
     assert np.median(robust_transport(source, target + shift, method=method)) > shift
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Sinkhorn did not converge")
 def test_the_textbook_form_checks_its_marginals():
     with pytest.raises(ValueError, match="Raise reg"):
@@ -210,6 +210,7 @@ def test_clean_data_keeps_its_plain_variance(seed):
     assert cost_unit(source, source) == pytest.approx(2 * source.var(axis=0).sum())
 
 
+@pytest.mark.slow
 def test_a_sharp_unbalanced_plan_between_distinct_rows_is_found():
     source, target = clouds(rows=(1500, 1500))
     trust = target_trust(source, target, reg=0.005, method="unbalanced")
@@ -234,18 +235,22 @@ def test_degenerate_rows(method):
 
 
 @every_method
-@pytest.mark.parametrize(
-    ("keep_mass", "reg"), [(1e-6, 0.05), (0.999999, 0.05), (0.8, 1e-9), (0.8, 1e9)]
-)
-def test_extreme_settings_give_a_sane_result_or_a_clear_error(method, keep_mass, reg):
+@pytest.mark.parametrize(("keep_mass", "reg"), [(1e-6, 0.05), (0.999999, 0.05), (0.8, 1e9)])
+def test_extreme_settings_leave_a_row_in_place_or_move_it_among_the_targets(method, keep_mass, reg):
     source, target = clouds(rows=(30, 20))
-    try:
-        moved = robust_transport(source, target, keep_mass, reg, method)
-    except ConvergenceError as error:
-        assert "reg" in str(error) or "keep_mass" in str(error)
-    else:
-        inside = ((moved >= target.min(0) - 1e-9) & (moved <= target.max(0) + 1e-9)).all(axis=1)
-        assert (inside | (moved == source).all(axis=1)).all()
+    moved = robust_transport(source, target, keep_mass, reg, method)
+    inside = ((moved >= target.min(0) - 1e-9) & (moved <= target.max(0) + 1e-9)).all(axis=1)
+    assert (inside | (moved == source).all(axis=1)).all()
+    assert inside.any() or keep_mass < 0.01
+
+
+def test_the_sharpest_plan_is_the_exact_one_trimmed():
+    source, target = clouds(rows=(20, 20))
+    exact = 20 * ot.emd([], [], cost_of(source, target)) @ target
+    moved = robust_transport(source, target, 0.8, 1e-9)
+    partners = ot.dist(moved, target).min(axis=1) < 1e-4
+    assert partners.sum() >= 16
+    np.testing.assert_allclose(moved[partners], exact[partners], atol=0.01)
 
 
 @pytest.mark.parametrize(

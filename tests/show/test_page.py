@@ -10,14 +10,11 @@ from conftest import ROOT
 from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
+from genrotda import show
 from genrotda.output import as_csv
-from genrotda.show import plots
-from genrotda.show.claim_plots import specification_curve
-from genrotda.show.latex import as_latex
-from genrotda.show.page import TOY, Page
-from genrotda.show.pictures import render
-from genrotda.show.tables import as_html, readable
-from genrotda.show.text import as_text, say, with_interval
+from genrotda.show.page import TOY, Page, as_text, say, with_interval
+from genrotda.show.plots import specification_curve
+from genrotda.show.tables import as_html, as_latex, readable
 
 
 def test_text_from_data_stays_text(tmp_path):
@@ -30,6 +27,17 @@ def test_text_from_data_stays_text(tmp_path):
     assert r"50\% \& \$5" in (tmp_path / "figures/tables/t.tex").read_text()
     shown = markdown2html(as_text("<img src=x> [a](b) **c**"))
     assert not any(tag in shown for tag in ("<img", "<a ", "<strong"))
+
+
+def test_a_methods_name_and_a_header_stay_text(tmp_path):
+    names = ["[12] Ridge", "*best*", "\N{GREEK SMALL LETTER ALPHA}", "a\\b"]
+    table = pd.DataFrame({"=1+1": 1.0, "<i>": 2.0}, pd.Index(names, name="method"))
+    Page(str(tmp_path)).table(table, "t", show=False)
+    assert (tmp_path / "figures/tables/t.csv").read_text("utf-8").startswith("method,'=1+1,<i>\n")
+    latex = (tmp_path / "figures/tables/t.tex").read_text("ascii")
+    starts = [line.split(" & ")[0] for line in latex.splitlines() if line.endswith(r"2.0000 \\")]
+    assert starts == ["{}[12] Ridge", "{}*best*", r"\ensuremath{\alpha}", r"a\textbackslash{}b"]
+    assert "<i>" not in as_html(readable(table, "<i>", 2, []), "t")
 
 
 def test_a_plain_script_prints_words(tmp_path, capsys):
@@ -64,7 +72,7 @@ def test_a_table_has_words_intervals_and_no_negative_zero():
         "Difference [95% interval]": ["+0.00 [-0.25, +0.10]", "+0.50"],
         "MAE": ["1.00 ± 0.10", "2.00"],
     }
-    assert "<b>" not in as_html(shown)
+    assert "<b>" not in as_html(shown, "t")
     assert r"\caption{A \& B.}\label{tab:t}" in as_latex(shown, "t")
     assert r"+0.00 [$-$0.25, +0.10]" in as_latex(shown, "t")
 
@@ -81,9 +89,10 @@ def test_the_best_value_is_found_within_each_task_and_by_each_scores_own_directi
     shown = readable(table.set_index(["task", "method"]), "", 2, ["mae", "r2", "bias"])
     bold = {name: list(np.flatnonzero(shown.bold[name])) for name in ["mae", "r2", "bias"]}
     assert bold == {"mae": [0, 3, 4], "r2": [1, 3], "bias": [1, 3]}
-    assert as_html(shown).count("<strong>") == as_latex(shown, "t").count(r"\textbf") == 7
+    assert as_html(shown, "t").count("<strong>") == as_latex(shown, "t").count(r"\textbf") == 7
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_the_committed_tables_compile(packages, tmp_path):
@@ -104,25 +113,25 @@ def test_the_committed_tables_compile(packages, tmp_path):
     ("label", "simulated", "marked"),
     [("City", False, False), ("City", True, True), (TOY, False, True)],
 )
-def test_a_pdf_has_no_title_but_keeps_the_mark_of_simulated_data(label, simulated, marked):
-    figure, _ = plots.panels()
+def test_a_pdf_has_no_title_but_marks_simulated_data(label, simulated, marked, tmp_path):
+    figure, _ = show.panels()
     titles, save = {}, figure.savefig
 
     def note_the_title(file, format, **options):
-        titles[format] = figure.get_suptitle()
+        titles.setdefault(format, figure.get_suptitle())
         save(file, format=format, **options)
 
     figure.savefig = note_the_title
-    render(figure, "Headline", label, simulated, wide=True)
+    Page(str(tmp_path), label, simulated).figure(figure, "f", "Headline", "A figure.")
     assert titles["pdf"] == "SIMULATED data" * marked
     assert titles["png"].startswith("Headline")
     assert ("simulated" in titles["png"].lower()) == marked
 
 
-def test_on_a_phone_the_panels_stand_below_each_other_with_their_own_labels():
-    figure, (first, second) = plots.panels(2, sharey=True)
+def test_on_a_phone_the_panels_stand_below_each_other_with_their_own_labels(tmp_path):
+    figure, (first, second) = show.panels(2, sharey=True)
     first.set_ylabel("trips")
-    render(figure, "Title", "City", simulated=False, wide=False)
+    Page(str(tmp_path)).figure(figure, "f", "Title", "A figure.")
     assert second.get_position().y1 < first.get_position().y0
     assert second.get_ylabel() == "trips"
     assert second.get_yticklabels()
@@ -147,7 +156,7 @@ def test_an_interval_without_ends_is_shown_as_none():
     assert readable(table, "", 2, []).cells.iloc[0, 0] == "+0.50 [no interval]"
     assert with_interval(table.iloc[0], 2) == "+0.50 [no interval]"
     ax = Figure().subplots()
-    plots.dots(ax, table, "")
+    show.dots(ax, table, "")
     assert [line.get_linestyle() for line in ax.lines].count(":") == 1
 
 

@@ -5,11 +5,9 @@ import pandas as pd
 import pytest
 
 from genrotda import METHODS
-from genrotda.show.text import ranking
+from genrotda.show.page import ranking
 from genrotda.study import claims
-from genrotda.study.comparison import Comparison
-from genrotda.study.intervals import Lineage, paired_interval, sides
-from genrotda.study.verdicts import (
+from genrotda.study.claims import (
     CONTRADICTED,
     NEGLIGIBLE,
     SUPPORTED,
@@ -18,6 +16,7 @@ from genrotda.study.verdicts import (
     verdicts,
     weigh,
 )
+from genrotda.study.comparison import Comparison, Lineage, paired_interval, sides
 
 MARGIN = 0.005
 SEEDS = 25

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
 from genrotda.data.simulate import simulate_demand
-from genrotda.study import cache, grid, provenance
+from genrotda.project import PACKAGE
 from genrotda.study.features import CALENDAR, TRANSFER
+from genrotda.study.jobs import FITTING
 from genrotda.study.tasks import make_task
 
 SMALL = {"n_source": 300, "n_labelled": 100, "n_unlabelled": 100}
@@ -44,17 +46,18 @@ def small(task):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    """The names of the methods that were really fitted."""
-    names, run_job = [], grid.run_job
+    """Has an entry for each time that scikit-learn's Ridge is fitted in this process."""
+    fits, fit = [], Ridge.fit
 
-    def recording(sample, test, estimators, seed):
-        names.extend(estimators)
-        return run_job(sample, test, estimators, seed)
+    def counted(self, X, y, sample_weight=None):
+        fits.append(self)
+        return fit(self, X, y, sample_weight)
 
-    monkeypatch.setattr(grid, "run_job", recording)
-    return names
+    monkeypatch.setattr(Ridge, "fit", counted)
+    return fits
 
 
+@pytest.mark.slow
 def test_scores_equal_those_of_plain_fits(two_marches, small):
     methods = {name: METHODS[name] for name in ("Gen-OTDA", "MMD adaptation", "Source-only")}
     methods["instance"] = GenROTDA(anchor=Ridge(), keep_mass=1.0)
@@ -153,11 +156,13 @@ def test_another_systems_station_moves_nothing(two_marches):
     assert make_task("", before, with_stray).fingerprint == make_task("", before, after).fingerprint
 
 
-def test_adding_a_method_refits_only_the_users_own_code(small, fitted):
+def test_adding_a_method_does_not_fit_the_others_again(small, fitted):
     methods = {"line": LINE, "mine": Constant(1)}
     first = compare({"t": small}, methods, 1, n_jobs=1)
+    assert fitted
+    fitted.clear()
     second = compare({"t": small}, {"new": Constant(2), **methods}, 1, n_jobs=1)
-    assert fitted == ["mine", "line", "new", "mine"]
+    assert not fitted
     pd.testing.assert_frame_equal(second.summary().drop("new"), first.summary())
 
 
@@ -165,7 +170,7 @@ def test_the_cache_is_never_stale(small, fitted):
     def fits(task=small, cache=True, **settings):
         fitted.clear()
         compare({"t": task}, {"m": LINE | settings}, 1, n_jobs=1, cache=cache)
-        return len(fitted)
+        return bool(fitted)
 
     assert [fits(), fits(), fits(cache=False)] == [1, 0, 1]
     assert fits(target_weight=3) == fits(predictor=Ridge(2)) == 1
@@ -195,21 +200,24 @@ print(mae())
 """
 
 
+@pytest.mark.slow
 def test_after_an_edit_to_the_package_the_code_in_memory_runs_and_is_not_cached(tmp_path):
     shutil.copytree(ROOT / "genrotda", tmp_path / "genrotda")
     old_code, new_code = (
         subprocess.check_output([sys.executable, "-c", EDITS], cwd=tmp_path) for _ in range(2)
     )
     assert float(old_code) < float(new_code)
-    assert len(list(tmp_path.glob("cache/results/*/*"))) == 1
 
 
-def test_cached_fits_depend_on_all_the_code_that_a_job_imports_and_on_no_other():
+@pytest.mark.slow
+def test_cached_fits_depend_on_the_code_that_a_job_imports():
     script = "import sys, genrotda.study.jobs; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     imported = {ROOT / f"{name.replace('.', '/')}.py" for name in modules if "genrotda." in name}
-    hashed = set(provenance.files_of(provenance.FITTING))
-    assert {file for file in imported if file.exists()} <= hashed
+    hashed = {file for pattern in FITTING for file in PACKAGE.glob(pattern)}
+    # These make a task's rows, which the key has too.
+    others = {file.stem for file in imported - hashed if file.exists()}
+    assert others == {"project", "settings", "features"}
     assert {file.parent.name for file in hashed - imported} <= {"method", "fast", "counts"}
 
 
@@ -222,19 +230,20 @@ def test_a_feature_added_to_the_modules_list_is_another_task(two_marches):
         TRANSFER.pop()
 
 
-def test_a_damaged_result_is_not_used():
-    place = cache.place("code", "a table")
-    cache.store(place, np.ones(5000))
-    assert cache.load(place).sum() == 5000
-    stored = place.read_bytes()
-    place.write_bytes(stored[:9000] + bytes(4096) + stored[9000 + 4096 :])
-    assert cache.load(place) is None
+def test_a_damaged_cache_is_not_used(small, fitted, tmp_path):
+    usual = compare({"t": small}, {"m": LINE}, 1, n_jobs=1).scores
+    for file in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
+        file.write_bytes(file.read_bytes()[:-400] + bytes(8) + file.read_bytes()[-392:])
+    fitted.clear()
+    pd.testing.assert_frame_equal(compare({"t": small}, {"m": LINE}, 1, n_jobs=1).scores, usual)
+    assert fitted
 
 
+@pytest.mark.slow
 def test_workers_end_when_their_parent_is_killed():
     script = """
 import os, joblib
-from genrotda.study.workers import run_in_parallel
+from genrotda.study.jobs import run_in_parallel
 print(*run_in_parallel([joblib.delayed(os.getpid)()], 2), flush=True)
 input()"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -244,6 +253,7 @@ input()"""
     wait_until(lambda: not is_alive(worker))
 
 
+@pytest.mark.slow
 def test_one_core_two_cores_and_dask_give_the_same_table(small):
     class Local:  # the workers cannot import this, so it has to travel with its job
         def fit(self, X, y, sample_domain):

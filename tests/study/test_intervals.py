@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from interval_coverage import PAIRS, WORLDS, coverage
 
-from genrotda.study.intervals import Lineage, groups_of, interval_over_days, interval_over_tasks
+from genrotda.study.comparison import Lineage, groups_of, interval_over_days, interval_over_tasks
 
 
 def covers(interval):
     return interval.low < 0 < interval.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [2, 3, 10])
 @pytest.mark.parametrize("world", WORLDS)
 def test_the_truth_is_covered_from_two_seeds_up(world, seeds):

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import threading
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +20,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from genrotda import METHODS, CountTransfer, GenROTDA, compare
 from genrotda.method import predictor, rounding
 from genrotda.method.predictor import default_predictor
-from genrotda.study import provenance
-from genrotda.study.edits import package_is_edited
 from genrotda.study.own_code import has_own_code
 from genrotda.study.readings import CLOSEST
-from genrotda.study.samples import Task
+from genrotda.study.tasks import Task
 
 LINE = METHODS["Fine-tuning"] | {"anchor": Ridge(), "predictor": Ridge()}
 MODULE = """
@@ -110,8 +109,12 @@ class Remembering(BaseEstimator):
         return np.full(len(X), self.level_)
 
 
-def test_a_cluster_runs_the_module_that_is_in_memory(small, mine, monkeypatch):
+@pytest.mark.slow
+def test_a_cluster_runs_the_module_that_is_in_memory(small, mine):
     caller = os.getpid()
+
+    def pretend_to_be_another_version():
+        importlib.import_module("genrotda.study.jobs").FITTING_CODE = "another version"
 
     class Elsewhere(mine.Mine):
         def fit(self, X, y, sample_domain):
@@ -123,8 +126,8 @@ def test_a_cluster_runs_the_module_that_is_in_memory(small, mine, monkeypatch):
             mine.LEVEL = level
             found = levels(small, {"m": Elsewhere("constant")}, scheduler=cluster.scheduler_address)
             assert found == pytest.approx([level])
-        monkeypatch.setattr(provenance, "FITTING_CODE", "another version")
-        monkeypatch.setattr(provenance, "code_hash", lambda _: "another version")
+        with cluster.get_client() as client:
+            client.run(pretend_to_be_another_version)
         with pytest.raises(ValueError, match="worker runs another version"):
             levels(small, {"m": LINE}, scheduler=cluster.scheduler_address)
 
@@ -158,8 +161,8 @@ def test_a_change_to_the_package_in_memory_runs_and_is_not_cached(small, owner, 
     with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="has changed"):
         patch.setattr(owner, name, value)
         assert levels(small, methods, n_jobs=2) != usual
-    assert not package_is_edited()
-    assert levels(small, methods, n_jobs=1) == usual
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert levels(small, methods, n_jobs=1) == usual
 
 
 def test_what_counts_as_own_code():

@@ -9,14 +9,11 @@ from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
 from genrotda.data.simulate import simulate_demand, write_simulated_month
-from genrotda.run.options import parse
-from genrotda.study.months import Months
-from genrotda.study.pairs import Pairs
-from genrotda.study.planted import plant, thinned, without_shift
+from genrotda.study.months import Months, Pairs
 from genrotda.study.readings import READINGS
-from genrotda.study.rule import Shift, shift_of
-from genrotda.study.settings import Settings
+from genrotda.study.settings import QUICK, Settings
 from genrotda.study.tasks import make_task
+from genrotda.study.toys import Shift, plant, shift_of, thinned, without_shift
 
 LINE = METHODS["Fine-tuning"] | {"anchor": Ridge(), "predictor": Ridge()}
 
@@ -25,11 +22,11 @@ def keys(rows):
     return set(zip(rows.station_id, rows.hour, strict=True))
 
 
-def test_which_months_a_run_asks_for(tmp_path):
+def test_which_months_a_run_asks_for():
     assert len(Settings().main_months) == 6
     assert len(Settings().other_months) == 22
     assert Settings(system="nyc").other_months == []
-    assert Settings(**parse(["--quick"], tmp_path)[1]).other_months == []
+    assert Settings(**QUICK).other_months == []
     assert {month[:4] for month in Settings(years=[2021, 2022]).other_months} == {"2022"}
     assert "2024-08" not in Settings(month=8).other_months
     assert Settings(years=[2021, 2022], more_months=["2026-01"]).other_months == ["2026-01"]
@@ -54,7 +51,7 @@ def test_the_pairs_of_a_folder_of_trips_and_counts(pairs):
     assert list(pairs.panel) == ["Mar 2024 → 2025", "Feb 2025 → 2026"]
     assert pairs.main.fingerprint == Months(pairs.settings).main.fingerprint
     assert "2022-01" in pairs.missing
-    assert [file.name[:6] for file in pairs.origin.files("jc", "2025-03")] == ["202503"]
+    assert [file.name[:6] for file in pairs.origin.files("2025-03")] == ["202503"]
 
 
 def test_each_target_month_has_its_own_seeds_and_shared_months_are_one_group(pairs):
@@ -113,6 +110,7 @@ def test_each_reading_changes_the_fit_and_no_methods_definition(name, task):
         assert METHODS[method].items() <= settings.items()
 
 
+@pytest.mark.slow
 def test_a_reading_reaches_every_method_that_uses_its_settings(task):
     """It leaves out the others to save fits, which must change nothing."""
     small = replace(task, n_source=200, n_labelled=100, n_unlabelled=100)
@@ -124,6 +122,7 @@ def test_a_reading_reaches_every_method_that_uses_its_settings(task):
     pd.testing.assert_frame_equal(*scores)
 
 
+@pytest.mark.slow
 def test_the_settings_behind_the_readings(task):
     X, y, domain = replace(task, n_source=300).spoiled("spikes").draw(0).for_fit()
 
@@ -184,6 +183,7 @@ def test_the_rule_sees_a_faulty_counter_in_a_quiet_system(two_marches):
     assert not shift_of(calm).calls_for_moving
 
 
+@pytest.mark.slow
 def test_the_real_months_give_19_pairs_in_7_groups(real_data):
     pairs = Pairs(Settings(data=str(real_data / "citibike")))
     assert (len(pairs.demand), len(pairs.same_month), len(pairs.across_seasons)) == (26, 19, 4)

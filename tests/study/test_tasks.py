@@ -6,10 +6,9 @@ import pytest
 
 from genrotda import GenROTDA
 from genrotda.data.simulate import simulate_demand
-from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.features import TRANSFER, add_features
 from genrotda.study.settings import Protocol
-from genrotda.study.tasks import make_task
+from genrotda.study.tasks import ABNORMAL_KINDS, make_task
 
 
 def test_lags_by_hand_and_across_a_closed_day():

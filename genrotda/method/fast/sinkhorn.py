@@ -92,6 +92,28 @@ def solve(problem: Problem, start: Potentials | None = None) -> tuple[Potentials
     return potentials, plan
 
 
+def find_penalty(problem: Problem, keep_mass: float) -> tuple[Potentials, float]:
+    """Unbalanced transport: search for the penalty at which `keep_mass` moves in all."""
+    reg = problem.reg
+    weakest = reg / 10
+    # Sets that lie far apart need a stronger penalty before any mass moves.
+    gap = np.median(problem.cost.min(axis=1))
+    penalty = max(0.5, gap / (-2 * np.log(keep_mass)))
+    potentials = None
+    for _ in range(40):
+        potentials, _ = solve(replace(problem, penalty=penalty), potentials)
+        moved = problem.a @ np.exp(-potentials.f / penalty)
+        close_enough = abs(moved - keep_mass) < 0.02 * keep_mass * (1 - keep_mass)
+        if close_enough or (moved > keep_mass and penalty <= weakest):
+            return potentials, penalty
+        # The mass is close to exp(-W / (2 penalty + reg)), for a W that changes slowly.
+        W = -(2 * penalty + reg) * np.log(np.clip(moved, 1e-30, 1))
+        penalty = max((-W / np.log(keep_mass) - reg) / 2, weakest)
+    raise ConvergenceError(
+        f"Unbalanced transport did not converge on a mass of {keep_mass:g}. Lower keep_mass."
+    )
+
+
 def _blurred_regs(problem: Problem, start: Potentials) -> np.ndarray:
     """From a `reg` at which no entry underflows, down towards the real one in steps of 4."""
     exponents = problem.exponents(*start)

@@ -1,9 +1,8 @@
-"""How two periods differ."""
+"""Tables and sentences on what was read, and on how two periods differ."""
 
 import pandas as pd
 
 from genrotda.data.checks import without_strays
-from genrotda.study.samples import Task
 
 
 def compare_stations(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
@@ -62,10 +61,3 @@ def gaps_note(periods: dict[str, pd.DataFrame], most: int = 12) -> str:
         return "The system as a whole was observed all the time."
     lines = [*gaps[:most], f"and {len(gaps) - most:,} more"] if len(gaps) > most else gaps
     return "No station has a row from:\n\n" + "\n".join(f"- {line}" for line in lines)
-
-
-def feature_shift(task: Task) -> pd.Series:
-    """How far each transfer feature's mean moved before the test, in the source's deviations."""
-    old = task.source[task.transfer]
-    new = pd.concat([task.labelled, task.unlabelled])[task.transfer]
-    return (new.mean() - old.mean()) / old.std()

@@ -1,0 +1,12 @@
+from .counts.estimator import CountTransfer as CountTransfer
+from .daily.backtest import backtest as backtest
+from .data.demand import read_demand as read_demand
+from .data.demand import read_stations as read_stations
+from .forecast.forecaster import DemandForecaster as DemandForecaster
+from .method.estimator import GenROTDA as GenROTDA
+from .method.fast import robust_transport as robust_transport
+from .method.fast import target_trust as target_trust
+from .method.fast.sinkhorn import ConvergenceError as ConvergenceError
+from .method.inputs import target_folds as target_folds
+from .method.parameters import METHODS as METHODS
+from .study.compare import compare as compare
