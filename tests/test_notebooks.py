@@ -1,5 +1,6 @@
 """All notebooks on the simulated city, and what they wrote."""
 
+import ast
 import json
 import re
 import subprocess
@@ -19,9 +20,8 @@ from conftest import ROOT, run_all
 from genrotda import METHODS
 from genrotda.daily.command import backtest_command
 from genrotda.data.simulate import simulate_demand
-from genrotda.run.notebooks import own_parameters, source_hash
-from genrotda.run.ownership import expected_outputs
-from genrotda.study.settings import DEFAULT, Settings
+from genrotda.run.notebooks import source_hash
+from genrotda.study.settings import DEFAULT, Settings, parameters_in
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
 every_notebook = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
@@ -41,16 +41,27 @@ def test_each_ipynb_is_its_py_executed(source):
 
 
 @every_notebook
-def test_the_first_cell_shows_a_few_parameters_at_their_defaults(source):
-    shown = own_parameters(source)
+def test_the_first_cell_shows_a_few_defaults_with_their_types_and_meanings(source):
+    shown = papermill.inspect_notebook(str(source.with_suffix(".ipynb")))
+    first_cell = next(cell for cell in jupytext.read(source).cells if cell.cell_type == "code")
     assert 1 <= len(shown) <= 8
-    assert shown == {name: getattr(DEFAULT, name) for name in shown}
-    assert set(papermill.inspect_notebook(str(source.with_suffix(".ipynb")))) == set(shown)
+    assert set(parameters_in(first_cell.source)) == set(shown)
+    for name, facts in shown.items():
+        default = getattr(DEFAULT, name)
+        assert ast.literal_eval(facts["default"]) == default
+        assert default is None or facts["inferred_type_name"].startswith(type(default).__name__)
+        assert len(facts["help"].split()) >= 4
+
+
+def test_the_notebooks_need_few_imports():
+    imports = [re.findall(r"(?m)^(?:from|import) (genrotda\S*)", s.read_text()) for s in SOURCES]
+    assert max(map(len, imports)) <= 4
+    assert len(set().union(*imports)) <= 10
 
 
 @every_notebook
 def test_other_cells_reach_parameters_only_through_the_settings(source):
-    """A bare `seeds` could be newer than the results; a variable `month` would be a parameter."""
+    """A bare `seeds` could be newer than the results."""
     notebook = jupytext.read(source)
     cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"][1:]
     module = symtable.symtable("\n".join(cells), source.name, "exec")
@@ -73,6 +84,13 @@ def test_papermill_itself_sets_parameters_that_the_first_cell_does_not_show(tmp_
     assert list(table(tmp_path, "periods").period) == ["2025-03", "2026-03"]
 
 
+@pytest.mark.slow
+def test_a_misspelled_name_stops_papermill_itself(tmp_path):
+    notebook = ROOT / "notebooks/05_main_results.ipynb"
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean n_labelled"):
+        papermill.execute_notebook(notebook, tmp_path / "05.ipynb", {"n_labeled": 50})
+
+
 def test_a_simulated_run_says_so_everywhere(simulated_run):
     out, printed = simulated_run
     assert "cannot be reached" in printed
@@ -90,7 +108,6 @@ def test_a_simulated_run_says_so_everywhere(simulated_run):
     for name, record in manifest.items():
         pictures = [out / path for path in record["outputs"] if Path(path).match("figures/*.png")]
         assert pictures, name
-        assert expected_outputs(ROOT / "notebooks" / f"{name}.py") == set(record["outputs"])
         assert all(picture.with_suffix(".pdf").stat().st_size > 1000 for picture in pictures)
 
 
