@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from genrotda.counts.estimator import CountTransfer
-    from genrotda.daily.backtest import backtest
     from genrotda.data.demand import read_demand, read_stations
+    from genrotda.forecast.daily import backtest
     from genrotda.forecast.forecaster import DemandForecaster
     from genrotda.method.estimator import GenROTDA
     from genrotda.method.fast.public import robust_transport, target_trust
@@ -37,7 +37,7 @@ _HOMES = {
     "CountTransfer": "counts.estimator",
     "DemandForecaster": "forecast.forecaster",
     "GenROTDA": "method.estimator",
-    "backtest": "daily.backtest",
+    "backtest": "forecast.daily",
     "compare": "study.compare",
     "read_demand": "data.demand",
     "read_stations": "data.demand",

@@ -45,7 +45,7 @@ def main() -> None:
 def _load(name: str) -> Callable[[list[str]], None]:
     """Import only what this command needs: a forecast needs neither torch nor the notebooks."""
     if name in ("forecast", "backtest"):
-        from genrotda.daily.command import backtest_command, forecast_command
+        from genrotda.forecast.command import backtest_command, forecast_command
 
         return forecast_command if name == "forecast" else backtest_command
     try:

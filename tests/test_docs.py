@@ -14,8 +14,8 @@ import pytest
 import sklearn
 from conftest import ROOT, run_all
 
-from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand, write_simulated_month
+from genrotda.forecast.command import backtest_command, forecast_command
 from genrotda.run.options import parse, parse_report
 from genrotda.study.readings import CLOSEST, mixture
 

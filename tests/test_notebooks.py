@@ -17,8 +17,8 @@ import pytest
 from conftest import ROOT, run_all
 
 from genrotda import METHODS
-from genrotda.daily.command import backtest_command
 from genrotda.data.simulate import simulate_demand
+from genrotda.forecast.command import backtest_command
 from genrotda.run.notebooks import own_parameters, source_hash
 from genrotda.run.ownership import expected_outputs
 from genrotda.study.settings import DEFAULT, Settings

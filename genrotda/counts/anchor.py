@@ -6,16 +6,16 @@ A factor is its group's counted trips over those that all the other factors expe
 1. The factors are updated in turn, for a few rounds.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from genrotda.counts.poisson import shrunk
-from genrotda.counts.revealed import known_counts
+from genrotda.counts.poisson import A_MONDAY, DAY, ONE_HOUR, WEEK, shrunk
 
-WEEK = 168
+LAGS = ["lag_1", "lag_2", "lag_24", "mean_3", "mean_24"]
+LARGEST_LAG = 20  # as log(1 + count): no station has so many trips
+HOURS_AGO = {"ago_1": 1, "ago_2": 2, "ago_3": 3, "ago_24": 24}
 ROUNDS = 8
 # Three ways to cut the day into bands of 6 hours, each 2 hours later than the last. Hours that are
 # close share more bands, so a station's habits change smoothly over the day.
@@ -23,9 +23,13 @@ BANDS = {"band_0": 0, "band_2": 2, "band_4": 4}
 
 # For each kind of factor: what forms its groups, and its pull towards 1, in trips. The pulls were
 # chosen on months up to 2024. Halving or doubling one changes little.
-Kinds = dict[tuple[str, ...], float]
-BROAD: Kinds = {("target",): 1, ("weekend", "hour"): 1}
-FINE: Kinds = {
+PULLS: dict[tuple[str, ...], float] = {
+    ("target",): 1,
+    ("weekend", "hour"): 1,
+    # Each date and each single hour. These stand in for its weather, and are not kept. They come
+    # before the finer ones, so that one rainy Saturday does not pass for a habit of Saturdays.
+    ("date",): 20,
+    ("time",): 40,
     # The city's hour, more finely
     ("weekday", "hour"): 100,
     ("target", "weekend", "hour"): 200,
@@ -38,7 +42,6 @@ FINE: Kinds = {
     **{("station", "weekend", band): 60 for band in BANDS},
     **{("station", "target", "weekend", band): 200 for band in BANDS},
 }
-DATE_PULL, HOUR_PULL, SIZE_PULL = 20, 40, 5
 
 
 @dataclass
@@ -57,69 +60,75 @@ class Anchor:
         return totals[rows.target, rows.station, rows.time % WEEK]
 
 
-class Factor(NamedTuple):
-    group: np.ndarray  # the group that each known count is in
-    values: np.ndarray  # one for each group
-    pull: float
+def as_counts(X: pd.DataFrame) -> pd.DataFrame:
+    """Each row's `time`, in wall-clock hours from a Monday's midnight, and its lags in trips."""
+    lags = np.expm1(X[LAGS].astype(float).clip(upper=LARGEST_LAG))
+    third = 3 * lags.mean_3 - lags.lag_1 - lags.lag_2
+    columns = {
+        "time": (X.hour.dt.tz_localize(None) - A_MONDAY) // ONE_HOUR,
+        "ago_1": lags.lag_1,
+        "ago_2": lags.lag_2,
+        "ago_3": third.clip(lower=0),  # it can fall below 0 after an hour that was not observed
+        "ago_24": lags.lag_24,
+        "last_day": DAY * lags.mean_24,
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def fit_anchor(rows: pd.DataFrame, stations: int, lags_as_labels: bool) -> Anchor:
+def known_counts(rows: pd.DataFrame, lags_as_labels: bool) -> pd.DataFrame:
+    """A row for each station-hour whose count is known, even if several rows reveal it.
+
+    A row's lags are the labels of earlier hours. So even an unlabelled row reveals four counts.
+    """
+    where = rows[["target", "station"]]
+    parts = [where.assign(time=rows.time, trips=rows.trips).dropna()]
+    if lags_as_labels:
+        for column, hours in HOURS_AGO.items():
+            parts.append(where.assign(time=rows.time - hours, trips=rows[column]))
+    return pd.concat(parts).drop_duplicates(["target", "station", "time"])
+
+
+def fit_usual_week(rows: pd.DataFrame, stations: int, lags_as_labels: bool) -> Anchor:
     """Stations are numbered from 0. One that has no rows gets the city's average."""
     counts = known_counts(rows, lags_as_labels)
-    shape = 2, stations, WEEK
+    anchor = Anchor(np.ones((2, stations, WEEK)), np.isin(range(stations), counts.station))
+    dates, hours = pd.factorize(counts.time // DAY)[0], pd.factorize(counts.time)[0]
+    weather = {("date",): dates, ("time",): hours}
+    of_week = {kind: _groups(kind, anchor.week.shape) for kind in PULLS if kind not in weather}
     cell = counts.target, counts.station, counts.time % WEEK
-    groups, factors = {}, {}
-    for kind, pull in (BROAD | FINE).items():
-        groups[kind] = _groups(kind, shape)
-        factors[kind] = Factor(groups[kind][cell], np.ones(groups[kind].max() + 1), pull)
+    of_counts = weather | {kind: groups[cell] for kind, groups in of_week.items()}
+    factors = {kind: np.ones(len(counts)) for kind in weather}
+    factors |= {kind: np.ones(groups.max() + 1) for kind, groups in of_week.items()}
 
-    # Each date and hour has a factor too, which stands in for its weather and is not kept. These
-    # come before the fine ones, so that one rainy Saturday does not pass for a habit of Saturdays.
-    weather = [_one_for_each(counts.time // 24, DATE_PULL), _one_for_each(counts.time, HOUR_PULL)]
-    in_turn = [*(factors[kind] for kind in BROAD), *weather, *(factors[kind] for kind in FINE)]
-    _fit_in_turn(counts.trips.to_numpy(), in_turn)
-
-    anchor = Anchor(np.ones(shape), has_seen=np.isin(range(stations), counts.station))
-    for kind, factor in factors.items():
-        anchor.week *= factor.values[groups[kind]]
-    return _resized(anchor, rows) if lags_as_labels else anchor
-
-
-def _fit_in_turn(trips: np.ndarray, factors: list[Factor]) -> None:
-    """Update each factor's values in place, while the others stay as they are."""
-    expected = np.ones(len(trips))
+    trips, expected = counts.trips.to_numpy(), np.ones(len(counts))
     for _ in range(ROUNDS):
-        for group, values, pull in factors:
-            expected /= values[group]
-            counted = np.bincount(group, trips, len(values))
-            by_the_others = np.bincount(group, expected, len(values))
-            values[:] = shrunk(counted, by_the_others, pull)
-            expected *= values[group]
+        for kind, pull in PULLS.items():
+            group, factor = of_counts[kind], factors[kind]
+            expected /= factor[group]
+            counted = np.bincount(group, trips, len(factor))
+            by_the_others = np.bincount(group, expected, len(factor))
+            factor[:] = shrunk(counted, by_the_others, pull)
+            expected *= factor[group]
+    for kind, groups in of_week.items():
+        anchor.week *= factors[kind][groups]
+
+    if lags_as_labels:  # a day's total tells a station's size far better than five of its hours do
+        days = rows.assign(usual=anchor.usual_total(rows, DAY))
+        totals = days.groupby(["target", "station"], as_index=False)[["last_day", "usual"]].sum()
+        size = shrunk(totals.last_day.to_numpy(), totals.usual.to_numpy(), pull=5)
+        anchor.week[totals.target, totals.station] *= size[:, None]
+    return anchor
 
 
-def _groups(kind: tuple[str, ...], shape: tuple[int, int, int]) -> np.ndarray:
+def _groups(kind: tuple[str, ...], shape: tuple[int, ...]) -> np.ndarray:
     """The number of the group that each cell of the week is in."""
     target, station, time = np.indices(shape, sparse=True)
-    weekday, hour = np.divmod(time, 24)
+    weekday, hour = np.divmod(time, DAY)
     traits = {"target": target, "station": station, "weekday": weekday, "hour": hour}
     traits["weekend"] = weekday // 5
     for band, start in BANDS.items():
-        traits[band] = (hour + start) % 24 // 6
+        traits[band] = (hour + start) % DAY // 6
 
     chosen = [traits[name] for name in kind]
     numbers = np.ravel_multi_index(chosen, [trait.max() + 1 for trait in chosen])
     return np.broadcast_to(numbers, shape)
-
-
-def _one_for_each(period: pd.Series, pull: float) -> Factor:
-    group, periods = pd.factorize(period)
-    return Factor(group, np.ones(len(periods)), pull)
-
-
-def _resized(anchor: Anchor, rows: pd.DataFrame) -> Anchor:
-    """A day's total tells a station's size far better than five of its hours do."""
-    days = rows.assign(usual=anchor.usual_total(rows, 24))
-    totals = days.groupby(["target", "station"], as_index=False)[["last_day", "usual"]].sum()
-    size = np.ones(anchor.week.shape[:2])
-    size[totals.target, totals.station] = shrunk(totals.last_day, totals.usual, SIZE_PULL)
-    return replace(anchor, week=anchor.week * size[:, :, None])

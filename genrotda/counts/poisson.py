@@ -1,9 +1,14 @@
-"""Tools for counts: a cautious ratio, a fit with an offset, and the spread around a mean."""
+"""Tools for hourly counts, which `CountTransfer` and the forecaster share."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, special, stats
+
+DAY, WEEK = 24, 168  # in hours
+ONE_HOUR, ONE_DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
+A_MONDAY = pd.Timestamp("1970-01-05")  # hours are numbered from its midnight
 
 
 def shrunk(counted: np.ndarray, expected: np.ndarray, pull: float | np.ndarray) -> np.ndarray:
@@ -31,14 +36,13 @@ def fit_spread(mean: np.ndarray, trips: np.ndarray) -> np.ndarray:
 
     def loss_and_gradient(spread: np.ndarray) -> tuple[float, np.ndarray]:
         # A gradient from differences would lose half of its digits, and differ by processor.
-        intercept, slope = spread
-        size = np.exp(intercept) * mean**slope
+        counts = negative_binomial(mean, spread)
+        size, _ = counts.args
         by_size = special.digamma(trips + size) - special.digamma(size)
         by_size += (mean - trips) / (size + mean) - np.log1p(mean / size)
         by_intercept = by_size * size
         by_slope = by_intercept * np.log(mean)
-        loss = -negative_binomial(mean, spread).logpmf(trips).mean()
-        return loss, -np.array([by_intercept.mean(), by_slope.mean()])
+        return -counts.logpmf(trips).mean(), -np.array([by_intercept.mean(), by_slope.mean()])
 
     bounds = [(-3, 8), (0, 1)]
     return optimize.minimize(loss_and_gradient, [1.0, 0.5], jac=True, bounds=bounds, tol=1e-6).x

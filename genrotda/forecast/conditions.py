@@ -1,37 +1,29 @@
 """What weather and holidays do to the city's trips: one Poisson regression."""
 
-from dataclasses import dataclass
+from copy import copy
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.linear_model import PoissonRegressor
 
-from genrotda.counts.poisson import shrunk
+from genrotda.counts.poisson import DAY, WEEK, fit_with_offset, shrunk
 from genrotda.forecast.days_off import Holidays, special_days
-from genrotda.forecast.fading import DAY, WEEK
-from genrotda.forecast.learner import fit_line
-from genrotda.forecast.panel import Panel
-from genrotda.forecast.weather import RAIN, SNOW, weather_features
+from genrotda.forecast.matrix import CountMatrix
 
 # How much like a weekend a day is taken to be, until the counts of such days say otherwise.
 DAY_OFF_AT_FIRST = {"holiday": 0.75, "bridge": 0.4}
 # A term with larger values is penalised less. One earlier Thanksgiving tells much about the next;
 # the day before it tells little.
 TERM_SIZES = {"holiday": 3.0, "bridge": 2.0, "after": 0.3, "eve": 0.2}
+RAIN = ["rain", "wet_streets", "rain_chance", "any_rain_chance", "rain_chance_lately"]
+SNOW = ["snow", "lying_snow"]
 MATTERS_MORE_FOR_LEISURE = ["warmth", "rain_chance", "wet_streets"]
 COMMUTING_SHARE = 0.15  # of all hours
 PENALTY_DAYS = 0.4
 WEEKS_OF_REST = 12  # the newest weeks show which days the city rests on
-
-
-@dataclass
-class Conditions:
-    """For each hour of a panel."""
-
-    typical: np.ndarray  # the city's trips at this hour, in this weather, on such a day
-    day_off: np.ndarray  # 0 on a working day, 1 at the weekend, in between on a holiday
 
 
 class ConditionsModel:
@@ -44,97 +36,124 @@ class ConditionsModel:
     def __init__(self, holidays: Holidays) -> None:
         self.holidays = holidays
 
-    def fit(self, panel: Panel, weather: pd.DataFrame | None) -> Self:
-        times, seen = panel.times, panel.city_seen
-        self.days_of_rest_ = _days_of_rest(panel, special_days(self.holidays, times[::DAY]))
-        calendar = self._calendar(times)
-        self.working_day_, self.weekend_ = _typical_days(panel, calendar.is_weekend)
+    def fit(self, matrix: CountMatrix, weather: pd.DataFrame | None) -> Self:
+        times, seen = matrix.times, matrix.city_seen
+        self.days_of_rest_ = _days_of_rest(matrix, special_days(self.holidays, times[::DAY]))
         if weather is not None:
-            self.usual_weather_ = weather_features(weather, times)[seen].mean()
+            self.usual_weather_ = _weather_features(weather, times)[seen].mean()
+        day_off, day_off_terms, level_terms = self._terms(times, weather)
+        self.working_day_ = _typical_day(matrix, day_off != 1)
+        self.weekend_ = _typical_day(matrix, day_off == 1)
 
         # A coefficient of 1 on such a term turns a working day's hours into a weekend's.
         to_weekend = np.log(self.weekend_ / self.working_day_)[times.hour]
-        day_off_terms = calendar.day_off_terms.mul(to_weekend, axis=0)
-        terms = self._level_terms(calendar, weather).join(day_off_terms)[seen]
+        terms = level_terms.join(day_off_terms.mul(to_weekend, axis=0))[seen]
         terms = terms.loc[:, terms.any()]
         self.coefficients_ = pd.Series(0.0, terms.columns)
         if terms.empty:
             return self
 
         month = np.arange(len(times)) // (4 * WEEK)
-        hour_and_type = times.hour + DAY * calendar.is_weekend
+        hour_and_type = times.hour + DAY * (day_off == 1)
         levels = [_own_level(groups[seen]) for groups in (month, hour_and_type)]
         features = sparse.hstack([sparse.csr_array(terms.to_numpy()), *levels], format="csr")
-        usual = panel.network * self._typical(times, calendar.day_off.to_numpy())
-        line = fit_line(features, panel.city[seen], usual[seen], seen.sum() / DAY, PENALTY_DAYS)
+        usual = (matrix.network * self._typical(times, day_off))[seen]
+        line = regress_city(features, matrix.city[seen], usual, seen.sum() / DAY, PENALTY_DAYS)
         self.coefficients_[:] = line.coef_[: terms.shape[1]]
-        self._forget_what_cannot_be()
+        # Rain and snow add no trips. A fit that says so has seen too little of them.
+        for names in RAIN, SNOW:
+            if self.coefficients_.filter(names).sum() > 0:
+                self.coefficients_[terms.columns.str.removesuffix(", leisure").isin(names)] = 0
         return self
 
-    def predict(self, times: pd.DatetimeIndex, weather: pd.DataFrame | None) -> Conditions:
+    def transform(self, matrix: CountMatrix, weather: pd.DataFrame | None) -> CountMatrix:
+        """The matrix with each hour's `day_off` and `typical` trips."""
+
         def weighted_sum(terms: pd.DataFrame) -> np.ndarray:
             coefficients = self.coefficients_.reindex(terms.columns, fill_value=0)
             return terms.to_numpy() @ coefficients.to_numpy()
 
-        calendar = self._calendar(times)
-        day_off = (calendar.day_off.to_numpy() + weighted_sum(calendar.day_off_terms)).clip(0, 1)
-        effect = np.exp(weighted_sum(self._level_terms(calendar, weather)))
-        return Conditions(self._typical(times, day_off) * effect, day_off)
-
-    def _calendar(self, times: pd.DatetimeIndex) -> "_Calendar":
-        return _Calendar.of(special_days(self.holidays, times[::DAY], self.days_of_rest_), times)
+        day_off, day_off_terms, level_terms = self._terms(matrix.times, weather)
+        effect = np.exp(weighted_sum(level_terms))
+        matrix = copy(matrix)
+        matrix.day_off = (day_off + weighted_sum(day_off_terms)).clip(0, 1)
+        matrix.typical = self._typical(matrix.times, matrix.day_off) * effect
+        return matrix
 
     def _typical(self, times: pd.DatetimeIndex, day_off: np.ndarray) -> np.ndarray:
         return self.working_day_[times.hour] ** (1 - day_off) * self.weekend_[times.hour] ** day_off
 
-    def _level_terms(self, calendar: "_Calendar", weather: pd.DataFrame | None) -> pd.DataFrame:
-        if weather is None:
-            return calendar.terms
-        times = calendar.terms.index
-        unusual = (weather_features(weather, times) - self.usual_weather_).fillna(0)
-        # People ride to work in nearly any weather. The other hours answer to it more.
-        commuting = (calendar.day_off == 0) & (times.hour >= 5) & (times.hour <= 9)
-        leisure = unusual.filter(MATTERS_MORE_FOR_LEISURE).mul(COMMUTING_SHARE - commuting, axis=0)
-        return calendar.terms.join(unusual).join(leisure.add_suffix(", leisure"))
-
-    def _forget_what_cannot_be(self) -> None:
-        """Rain and snow add no trips. A fit that says so has seen too little of them."""
-        for features in RAIN, SNOW:
-            these = self.coefficients_.index.str.removesuffix(", leisure").isin(features)
-            if self.coefficients_.filter(features).sum() > 0:
-                self.coefficients_[these] = 0
-
-
-@dataclass
-class _Calendar:
-    """For each hour."""
-
-    day_off: pd.Series  # the first guess
-    day_off_terms: pd.DataFrame  # what corrects that guess
-    terms: pd.DataFrame  # what changes the number of trips
-
-    @classmethod
-    def of(cls, days: pd.DataFrame, times: pd.DatetimeIndex) -> Self:
+    def _terms(
+        self, times: pd.DatetimeIndex, weather: pd.DataFrame | None
+    ) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
+        """For each hour: a first guess of `day_off`, what corrects it, and what changes trips."""
+        days = special_days(self.holidays, times[::DAY], self.days_of_rest_)
         is_weekend = days.pop("weekend")
         day_off = days.kind.map(DAY_OFF_AT_FIRST).fillna(0).mask(is_weekend, 1)
+        day_off = day_off.to_numpy().repeat(DAY)
 
         # Each special day has a term for its kind, which it shares, and one for its name.
         terms = pd.get_dummies(days.mask(days == ""), dtype=float)
         terms = terms.mul(days.kind.map(TERM_SIZES).fillna(0), axis=0)
-        in_doubt = (day_off > 0) & (day_off < 1)
-        day_off_terms = terms.mul(in_doubt, axis=0).add_prefix("day off, ")
-        by_day = day_off, day_off_terms, terms
-        return cls(*(table.reindex(times, method="ffill") for table in by_day))
+        terms = terms.reindex(times, method="ffill")
+        day_off_terms = terms.mul((day_off > 0) & (day_off < 1), axis=0).add_prefix("day off, ")
+        if weather is None:
+            return day_off, day_off_terms, terms
 
-    @property
-    def is_weekend(self) -> np.ndarray:
-        return (self.day_off == 1).to_numpy()
+        unusual = (_weather_features(weather, times) - self.usual_weather_).fillna(0)
+        # People ride to work in nearly any weather. The other hours answer to it more.
+        commuting = (day_off == 0) & (times.hour >= 5) & (times.hour <= 9)
+        leisure = unusual.filter(MATTERS_MORE_FOR_LEISURE).mul(COMMUTING_SHARE - commuting, axis=0)
+        return day_off, day_off_terms, terms.join(unusual).join(leisure.add_suffix(", leisure"))
 
 
-def _days_of_rest(panel: Panel, days: pd.DataFrame) -> tuple[int, ...] | None:
+def regress_city(
+    features: Any, trips: np.ndarray, expected: np.ndarray, days: float, penalty_days: float
+) -> PoissonRegressor:
+    """A regression for the city, whose penalty weighs as much as `penalty_days` days of counts.
+
+    A day's trips share its weather, so it is days that count as evidence, however large the city.
+    Only in a very small one do the trips count too.
+    """
+    alpha = penalty_days * (1 / days + 200 / expected.sum())
+    line = PoissonRegressor(alpha=alpha, solver="newton-cholesky")
+    return fit_with_offset(line, features, trips, expected)
+
+
+def _weather_features(weather: pd.DataFrame, times: pd.DatetimeIndex) -> pd.DataFrame:
+    """A row for each of `times`, NaN where unknown. A step of 1 is a large change in each."""
+    weather = weather.set_index("hour").reindex(times)
+    features = pd.DataFrame(index=times)
+
+    def lately(values: pd.Series, half_life: float) -> pd.Series:
+        return values.ewm(halflife=half_life).mean().where(values.notna())
+
+    if "temperature_c" in weather:
+        # In a gap, the days around it are a far better guess than the mean of the year.
+        daily = weather.temperature_c.rolling(24, min_periods=1).mean()
+        degrees = weather.temperature_c.fillna(daily.interpolate(limit_direction="both"))
+        features["warmth"] = degrees / 10
+        features["above_10_degrees"] = (degrees - 10).clip(lower=0) / 10
+        features["above_22_degrees"] = (degrees - 22).clip(lower=0) / 10
+    if "rain_mm" in weather:
+        features["rain"] = np.log1p(weather.rain_mm)
+        features["wet_streets"] = lately(features.rain, half_life=2)
+    if "rain_chance" in weather:
+        features["rain_chance"] = weather.rain_chance
+        features["any_rain_chance"] = lately(np.sqrt(weather.rain_chance), half_life=1)
+        features["rain_chance_lately"] = lately(weather.rain_chance, half_life=3)
+    if "snow_cm" in weather:
+        features["snow"] = np.log1p(5 * weather.snow_cm)
+        features["lying_snow"] = np.log1p(35 * lately(weather.snow_cm, half_life=24))
+    if "wind_kmh" in weather:
+        features["wind"] = weather.wind_kmh / 60
+    return features
+
+
+def _days_of_rest(matrix: CountMatrix, days: pd.DataFrame) -> tuple[int, ...] | None:
     """The weekdays whose hours are unlike the others', if those are clearly not the calendar's."""
-    trips = pd.DataFrame(panel.city.reshape(-1, DAY), days.index)
-    is_whole = panel.city_seen.reshape(-1, DAY).all(axis=1)
+    trips = pd.DataFrame(matrix.city.reshape(-1, DAY), days.index)
+    is_whole = matrix.city_seen.reshape(-1, DAY).all(axis=1)
     trips = trips[is_whole & trips.any(axis=1) & (days.kind != "holiday")].tail(WEEKS_OF_REST * 7)
     by_weekday = np.sqrt(trips.div(trips.sum(axis=1), axis=0)).groupby(trips.index.day_of_week)
     if by_weekday.ngroups < 5 or by_weekday.size().median() < 3:
@@ -152,19 +171,16 @@ def _days_of_rest(panel: Panel, days: pd.DataFrame) -> tuple[int, ...] | None:
     return best if unexplained(best) < unexplained(tuple(shapes.index[usually_off])) / 2 else None
 
 
-def _typical_days(panel: Panel, is_weekend: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The trips in each of the 24 hours, on a working day and at the weekend."""
+def _typical_day(matrix: CountMatrix, is_such_a_day: np.ndarray) -> np.ndarray:
+    """The trips in each of the 24 hours of such a day, pulled towards those of any day."""
 
     def by_hour(values: np.ndarray) -> np.ndarray:
         return values.reshape(-1, DAY).sum(axis=0)
 
-    exposure = panel.network * panel.city_seen
-    any_day = (by_hour(panel.city) + 0.5) / (by_hour(exposure) + 0.5)
-    working_day, weekend = (
-        any_day * shrunk(by_hour(panel.city * these), by_hour(exposure * these) * any_day, pull=5)
-        for these in (~is_weekend, is_weekend)
-    )
-    return working_day, weekend
+    exposure = matrix.network * matrix.city_seen
+    any_day = shrunk(by_hour(matrix.city), by_hour(exposure), pull=0.5)
+    trips, exposed = by_hour(matrix.city * is_such_a_day), by_hour(exposure * is_such_a_day)
+    return any_day * shrunk(trips, exposed * any_day, pull=5)
 
 
 def _own_level(groups: np.ndarray) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Weekends and holidays, from a country's calendar or from a list of dates."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from datetime import date
 from functools import cache
@@ -23,10 +23,9 @@ def calendar(holidays: Holidays, years: range) -> pd.DataFrame:
         return pd.concat(_of_place(holidays.strip(), year) for year in years)
     if isinstance(holidays, calendars.HolidayBase):
         return pd.concat(_of_year(holidays, year) for year in years)
-    names = _named_by_anniversary(_as_dates([] if holidays is None else holidays))
     days = pd.date_range(date(years[0], 1, 1), date(years[-1], 12, 31))
-    named = pd.Series(names, dtype=str).reindex(days)
-    return pd.DataFrame({"name": named, "weekend": days.day_of_week >= 5})
+    names = pd.Series(_named_by_anniversary([] if holidays is None else holidays), dtype=str)
+    return pd.DataFrame({"name": names.reindex(days), "weekend": days.day_of_week >= 5})
 
 
 def check_holidays(holidays: Holidays) -> None:
@@ -81,12 +80,10 @@ def _of_place(code: str, year: int) -> pd.DataFrame:
         ) from None
     if not region:
         # The package gives a country only its national days. We add those of most regions.
-        names_by_day = defaultdict(list)
-        for days in map(of, regions):
-            for day, name in days.items():
-                names_by_day[day].append(name)
-        for day, names in names_by_day.items():
-            if len(names) > len(regions) / 2 and day not in own:
+        regional = [of(name) for name in regions]
+        for day in set().union(*regional).difference(own):
+            names = [days[day] for days in regional if day in days]
+            if len(names) > len(regions) / 2:
                 own[day] = mode(names)
     return _of_year(own, year)
 
@@ -104,19 +101,16 @@ def _of_year(holidays: calendars.HolidayBase, year: int) -> pd.DataFrame:
     return pd.DataFrame({"name": pd.array(name, "str"), "weekend": weekend}, days)
 
 
-def _as_dates(dates: Collection[str | date]) -> pd.DatetimeIndex:
-    message = f"holidays must be a country's code, or a list such as ['2025-11-27'], not {dates!r}."
+def _named_by_anniversary(dates: Collection[str | date]) -> dict[date, str]:
+    """A date is taken for the holiday that was nearest to it, within 6 days, in an earlier year."""
+    message = f"holidays must be a country's code, or dates such as 2025-11-27, not {dates!r}."
     if not isinstance(dates, Collection):
         raise ValueError(message)
     try:
         days = pd.to_datetime([str(day)[:10] for day in dates], format="%Y-%m-%d")
     except ValueError:
         raise ValueError(message) from None
-    return days.dropna().unique().sort_values()
-
-
-def _named_by_anniversary(days: pd.DatetimeIndex) -> dict[date, str]:
-    """A date is taken for the holiday that was nearest to it, within 6 days, in an earlier year."""
+    days = days.dropna().unique().sort_values()
     names: dict[date, str] = {}
     for day in days:
         earlier = days[days < day - 300 * _ONE_DAY][::-1]

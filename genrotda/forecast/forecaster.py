@@ -12,22 +12,11 @@ from genrotda.data.checks import check_demand
 from genrotda.data.ids import with_same_ids
 from genrotda.data.sources import Input
 from genrotda.data.weather import Weather, read_weather
+from genrotda.forecast import inputs
 from genrotda.forecast.days_off import Holidays
-from genrotda.forecast.inputs import (
-    completed,
-    is_as_read,
-    joined,
-    last_weeks,
-    plain,
-    rows_ahead,
-    warn_of_faulty,
-    warn_of_left_out,
-    with_closed_days,
-)
-from genrotda.forecast.model import Design, Model
-from genrotda.forecast.panel import Panel, Places
-from genrotda.forecast.totals import Replay, totals, with_quantiles
-from genrotda.forecast.weather import check_covers, check_teaches
+from genrotda.forecast.learner import Cells
+from genrotda.forecast.matrix import CountMatrix
+from genrotda.forecast.model import Design, Model, Outlook
 
 MAX_HORIZON = 48
 
@@ -71,12 +60,10 @@ class DemandForecaster(BaseEstimator):
             raise ValueError(
                 f"horizon must be a whole number from 1 to {MAX_HORIZON}, not {self.horizon!r}."
             )
-        history = joined({"last_year": last_year, "this_year_so_far": this_year_so_far})
+        history = inputs.joined({"last_year": last_year, "this_year_so_far": this_year_so_far})
         if weather is not None:
-            weather = read_weather(weather, history.attrs.get("timezone"))
-            weather = weather[weather.hour <= history.hour.max()]
-            check_teaches(weather, history.hour)
-        self.model_ = Model().fit(_panel_of(history), weather, self.holidays, self.horizon)
+            weather = inputs.past_weather(weather, history)
+        self.model_ = Model().fit(inputs.as_matrix(history), weather, self.holidays, self.horizon)
         self.history_, self.weather_ = history, weather
         return self
 
@@ -85,7 +72,8 @@ class DemandForecaster(BaseEstimator):
 
         Returns `station_id`, `hour`, `mean`, `median`, and a 90% interval from `low` to `high`.
         """
-        return self._summarise(demand, self.design(demand, weather))
+        design = self.design(demand, weather)
+        return self.model_.summary(demand, design)
 
     def forecast(
         self,
@@ -98,8 +86,7 @@ class DemandForecaster(BaseEstimator):
         It covers the stations in the last week of `demand`, and `new_stations`: a table or a file
         of `station_id`, `lat` and `lng`. The columns are those of `predict`.
         """
-        forecast, _ = self.forecast_and_replay(demand, weather, new_stations)
-        return forecast
+        return self.outlook(demand, weather, new_stations).hours
 
     def totals(
         self,
@@ -112,69 +99,60 @@ class DemandForecaster(BaseEstimator):
 
         `by` is "day" or "hour" for the whole city, or "station" for each station and day.
         """
-        return totals(*self.forecast_and_replay(demand, weather, new_stations), by)
+        return self.outlook(demand, weather, new_stations).totals(by)
 
     def design(self, demand: pd.DataFrame, weather: Weather | None = None) -> Design:
         """The city's forecast, the usual share and the signals behind each row of `demand`."""
-        check_is_fitted(self, "model_")
-        check_demand(demand, "demand")
-        past, rows = with_same_ids(self._past(demand), plain(demand))
-        panel = _panel_of(rows, past)
-        hour, station = panel.hour[: len(rows)], panel.station[: len(rows)]
-        places = Places(hour, station, lead=np.full(len(rows), self.horizon))
-        weather = self._weather(weather, rows, demand)
-        conditions = self.model_.conditions_.predict(panel.times, weather)
-        return self.model_.design(panel, conditions, places)
+        past, rows = self._with_past(demand)
+        matrix = self._matrix(rows, past, weather, asked=rows)
+        hour, station = matrix.hour[: len(rows)], matrix.station[: len(rows)]
+        return self.model_.design(matrix, Cells(hour, station, np.full(len(rows), self.horizon)))
 
-    def forecast_and_replay(
-        self, demand: pd.DataFrame, weather: Weather | None, new_stations: Input | None
-    ) -> tuple[pd.DataFrame, Replay]:
-        """The forecast, and what `totals` needs beside it."""
-        check_is_fitted(self, "model_")
-        check_demand(demand, "demand")
-        past, known = with_same_ids(self._past(demand), demand)
-        own_ids = _own_ids(demand.station_id, known.station_id)
-        known = with_closed_days(plain(completed(known, past)))
-        recent = last_weeks(known, past if is_as_read(demand) else past.head(0))
-        warn_of_left_out(recent)
-        ahead = rows_ahead(recent, self.horizon, new_stations)
-        panel = _panel_of(pd.concat([known, ahead], ignore_index=True), past)
+    def outlook(
+        self,
+        demand: pd.DataFrame,
+        weather: Weather | None = None,
+        new_stations: Input | None = None,
+    ) -> Outlook:
+        """Forecast once, for both `forecast` (its `hours`) and `totals` (its `totals(by)`)."""
+        past, known = self._with_past(demand)
+        first = ~known.station_id.duplicated().to_numpy()
+        own_ids = demand.station_id[first].set_axis(known.station_id[first])
+        # A table that was cut down after reading lacks its rows on purpose, and stays as it is.
+        is_as_read = demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
+        known = inputs.with_closed_days(inputs.completed(known, past) if is_as_read else known)
+        recent = inputs.last_weeks(known, past if is_as_read else past.head(0))
+        ahead = inputs.rows_ahead(recent, self.horizon, new_stations)
+
+        matrix = self._matrix(inputs.extended(known, ahead), past, weather, asked=ahead)
         asked = slice(len(known), len(known) + len(ahead))
-        hour, station = panel.hour[asked], panel.station[asked]
-        weather = self._weather(weather, ahead, demand)
-        end = np.flatnonzero(panel.city_seen)[-1]
-        places = Places(hour, station, lead=hour - end)
+        end = np.flatnonzero(matrix.city_seen)[-1]
+        cells = Cells(matrix.hour[asked], matrix.station[asked], lead=matrix.hour[asked] - end)
         if ahead.station_id.isin(own_ids.index).all():  # so that it joins with the caller's tables
             ahead["station_id"] = ahead.station_id.map(own_ids)
-        conditions = self.model_.conditions_.predict(panel.times, weather)
-        forecast = self._summarise(ahead, self.model_.design(panel, conditions, places))
-        return forecast, Replay(self.model_, panel, conditions, end, np.unique(places.lead))
+        hours = self.model_.summary(ahead, self.model_.design(matrix, cells))
+        return Outlook(hours, self.model_, matrix, end, np.unique(cells.lead))
 
-    def _past(self, demand: pd.DataFrame) -> pd.DataFrame:
-        return self.history_[self.history_.hour < demand.hour.min()]
+    def _with_past(self, demand: pd.DataFrame) -> list[pd.DataFrame]:
+        """The counts of the fit that precede `demand`, and `demand`, with the same ids."""
+        check_is_fitted(self, "model_")
+        check_demand(demand, "demand")
+        past = self.history_[self.history_.hour < demand.hour.min()]
+        return with_same_ids(past, inputs.plain(demand))
 
-    def _weather(
-        self, weather: Weather | None, asked: pd.DataFrame, demand: pd.DataFrame
-    ) -> pd.DataFrame | None:
-        """This weather up to the last hour asked for, after that of the fit."""
-        if self.weather_ is None:
-            if weather is not None:
-                raise ValueError("The forecaster was fitted without weather. Give it to fit too.")
-            return None
-        if weather is None:
+    def _matrix(
+        self, rows: pd.DataFrame, past: pd.DataFrame, weather: Weather | None, asked: pd.DataFrame
+    ) -> CountMatrix:
+        """Both tables, in the weather of the fit and then in this one, which must cover `asked`."""
+        matrix = inputs.as_matrix(rows, past)
+        if weather is None and self.weather_ is not None:
             raise ValueError("The forecaster was fitted with weather, so it needs weather= here.")
-        table = read_weather(weather, demand.attrs.get("timezone"))
-        if missing := [name for name in self.weather_ if name not in table]:
-            raise ValueError(f"The weather lacks {', '.join(missing)}, which the fit had.")
-        check_covers(table, asked.hour)
-        both = pd.concat([self.weather_, table[self.weather_.columns]])
-        both = both.groupby("hour", as_index=False).last()
-        return both[both.hour <= asked.hour.max()]
-
-    def _summarise(self, rows: pd.DataFrame, design: Design) -> pd.DataFrame:
-        mean = self.model_.mean(design)
-        table = rows[["station_id", "hour"]].assign(mean=mean)
-        return with_quantiles(table, self.model_.distribution(mean))
+        if weather is not None:
+            if self.weather_ is None:
+                raise ValueError("The forecaster was fitted without weather. Give it to fit too.")
+            table = read_weather(weather, rows.attrs.get("timezone"))
+            weather = inputs.weather_through(asked.hour, self.weather_, table)
+        return self.model_.conditions_.transform(matrix, weather)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A forecaster from before version 0.9 has another model, so it fits again as it loads."""
@@ -183,17 +161,3 @@ class DemandForecaster(BaseEstimator):
         conditions = getattr(state.get("model_"), "conditions_", None)
         if "history_" in state and not hasattr(conditions, "days_of_rest_"):
             self.fit(self.history_, weather=state.get("weather_"))
-
-
-def _own_ids(given: pd.Series, as_text: pd.Series) -> pd.Series:
-    """The caller's id, in the caller's type, for each of ours."""
-    first = ~as_text.duplicated().to_numpy()
-    return given[first].set_axis(as_text[first])
-
-
-def _panel_of(rows: pd.DataFrame, past: pd.DataFrame | None = None) -> Panel:
-    """Both tables in one panel. Its `hour`, `station` and `faulty` begin with those of `rows`."""
-    table = rows if past is None or past.empty else pd.concat([rows, past], ignore_index=True)
-    panel = Panel.of(with_closed_days(table))
-    warn_of_faulty(rows[panel.faulty[: len(rows)]])
-    return panel

@@ -1,10 +1,11 @@
-"""The forecaster's tables: the counts that it is given, and the rows that it forecasts."""
+"""The forecaster's tables: the counts and the weather that it is given, and the rows ahead."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 
+from genrotda.counts.poisson import DAY, ONE_DAY, ONE_HOUR
 from genrotda.data.checks import check_demand, without_strays
 from genrotda.data.demand import read_lists
 from genrotda.data.ids import with_same_ids
@@ -13,13 +14,13 @@ from genrotda.data.observed.usual import closed_days
 from genrotda.data.positions import with_ids_of
 from genrotda.data.sources import Input
 from genrotda.data.times import skipped_hours
+from genrotda.data.weather import Weather, read_weather
+from genrotda.forecast.matrix import CountMatrix
 
-_COLUMNS = ["station_id", "hour", "trips", "lat", "lng"]
-_ATTRS = ["timezone", "stray_stations"]
-_DAY = pd.Timedelta(days=1)
-_HOURS_OF_A_DAY = np.arange(24).astype("m8[h]")
+GONE_AFTER = 7 * ONE_DAY  # until then, a station's counts may only be late
+FEWEST_WEATHER_HOURS, FEW_WEATHER_HOURS = 3 * DAY, 14 * DAY
 _FARTHEST_KM = 100
-GONE_AFTER = pd.Timedelta(days=7)  # until then, a station's counts may only be late
+_ATTRS = ["timezone", "stray_stations"]
 
 
 class CountsWarning(UserWarning):
@@ -28,9 +29,16 @@ class CountsWarning(UserWarning):
 
 def plain(demand: pd.DataFrame) -> pd.DataFrame:
     """Only what the model uses."""
-    table = demand.reindex(columns=_COLUMNS).astype({"trips": float})
+    table = demand.reindex(columns=["station_id", "hour", "trips", "lat", "lng"])
     table.attrs = {name: demand.attrs[name] for name in _ATTRS if name in demand.attrs}
-    return table
+    return table.astype({"trips": float})
+
+
+def extended(demand: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """With more rows at its end. `pd.concat` alone would drop the `attrs`."""
+    both = pd.concat([demand, more], ignore_index=True)
+    both.attrs = demand.attrs
+    return both
 
 
 def joined(spans: dict[str, pd.DataFrame | None]) -> pd.DataFrame:
@@ -52,19 +60,6 @@ def joined(spans: dict[str, pd.DataFrame | None]) -> pd.DataFrame:
     return both
 
 
-def is_as_read(demand: pd.DataFrame) -> bool:
-    return demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
-
-
-def last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
-    """Two weeks of both, so that a station is not lost when the newest file lacks it."""
-    first = demand.hour.max() - 2 * GONE_AFTER
-    both = pd.concat(table[table.hour > first] for table in (history, demand))
-    strays = [*history.attrs.get("stray_stations", []), *demand.attrs.get("stray_stations", [])]
-    both.attrs = demand.attrs | {"stray_stations": strays}
-    return both
-
-
 def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
     """Add the zeros of the days that are closed every week, as `read_demand` does."""
     time, times = pd.factorize(demand.hour)
@@ -75,24 +70,22 @@ def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
         missing = missing[missing < hourly.index[-1]]
     if missing.empty:
         return demand
-    hours = pd.DataFrame({"new_hour": missing.repeat(24) + np.tile(_HOURS_OF_A_DAY, len(missing))})
+    hours = pd.DataFrame({"new_hour": missing.repeat(DAY)})
+    hours["new_hour"] += hours.index % DAY * ONE_HOUR
     hours["hour"] = hourly.index[hourly.index.searchsorted(hours.new_hour) - 1]
     zeros = hours.merge(demand).assign(hour=lambda rows: rows.pop("new_hour"), trips=0)
-    both = pd.concat([demand, zeros[demand.columns]], ignore_index=True)
-    both.attrs = demand.attrs
-    return both
+    return extended(demand, zeros[demand.columns])
 
 
 def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
     """Mend a table that was read from the last few hours alone, by the day before it.
 
     Such a file names only the stations that had a trip, and is too short to show where it ends.
-    A table that was cut down after reading lacks its rows on purpose, and stays as it is.
     """
     first, last = demand.hour.min(), demand.hour.max()
-    if not is_as_read(demand) or last - first >= 2 * _DAY:
+    if last - first >= 2 * ONE_DAY:
         return demand
-    day_before = without_strays(history[history.hour.between(first - _DAY, first, "left")])
+    day_before = without_strays(history[history.hour.between(first - ONE_DAY, first, "left")])
 
     with_trips = demand.hour[demand.trips > 0]
     kept = pd.Series(True, demand.index)
@@ -106,9 +99,25 @@ def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
     unnamed = unnamed[in_these_hours.groupby(unnamed.station_id).transform("sum") < MISSING_INSIDE]
     stations = unnamed[["station_id", "lat", "lng"]].drop_duplicates("station_id")
     zeros = stations.merge(demand.hour[kept].drop_duplicates(), how="cross").assign(trips=0)
-    both = pd.concat([demand[kept], zeros], ignore_index=True)
-    both.attrs = demand.attrs
+    return extended(demand[kept], zeros)
+
+
+def last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+    """Two weeks of both, so that a station is not lost when the newest file lacks it."""
+    first = demand.hour.max() - 2 * GONE_AFTER
+    both = pd.concat(table[table.hour > first] for table in (history, demand))
+    strays = [*history.attrs.get("stray_stations", []), *demand.attrs.get("stray_stations", [])]
+    both.attrs = demand.attrs | {"stray_stations": strays}
+    if lately := left_out(both):
+        message = f"No forecast for {lately}: they have had no counts for a week."
+        warnings.warn(message, CountsWarning, stacklevel=2)
     return both
+
+
+def left_out(demand: pd.DataFrame) -> list[str]:
+    """The stations that get no forecast, with the one that went last first."""
+    last = without_strays(demand).groupby("station_id").hour.max().sort_values(ascending=False)
+    return list(last.index[last <= demand.hour.max() - GONE_AFTER])
 
 
 def rows_ahead(demand: pd.DataFrame, horizon: int, new_stations: Input | None) -> pd.DataFrame:
@@ -119,37 +128,15 @@ def rows_ahead(demand: pd.DataFrame, horizon: int, new_stations: Input | None) -
 
     stations = without_strays(demand[demand.hour > end - GONE_AFTER]).drop_duplicates("station_id")
     ids = stations[["station_id"]]
-    lists = [table for file in read_lists(new_stations, "new_stations") for table in file.stations]
-    for listed in lists:
+    files = read_lists(new_stations, "--new-stations or new_stations")
+    for listed in (table for file in files for table in file.stations):
         new = with_ids_of(stations, listed).query("station_id not in @ids.station_id")
-        _check_places(new, plain(stations))
+        _check_places(new, stations)
         ids = pd.concat([ids, new]).drop_duplicates("station_id")
     return ids.merge(pd.DataFrame({"hour": hours}), how="cross")
 
 
-def left_out(demand: pd.DataFrame) -> pd.Index:
-    """The stations that get no forecast, with the one that went last first."""
-    last = without_strays(demand).groupby("station_id").hour.max().sort_values(ascending=False)
-    return last.index[last <= demand.hour.max() - GONE_AFTER]
-
-
-def warn_of_left_out(recent: pd.DataFrame) -> None:
-    lately = left_out(recent)
-    if len(lately):
-        message = f"No forecast for {list(lately)}: they have had no counts for a week."
-        warnings.warn(message, CountsWarning, stacklevel=2)
-
-
-def warn_of_faulty(rows: pd.DataFrame) -> None:
-    newest = rows.nlargest(5, "hour").itertuples()
-    named = "; ".join(f"{row.trips:.0f} at {row.station_id!r}, {row.hour}" for row in newest)
-    if named:
-        message = f"Took {len(rows):,} count(s) to be faulty, and used the usual count: {named}."
-        warnings.warn(message, CountsWarning, stacklevel=2)
-
-
 def _check_places(new: pd.DataFrame, known: pd.DataFrame) -> None:
-    known = known.dropna(subset=["lat", "lng"])
     for station in new.itertuples():
         if np.isnan([station.lat, station.lng]).any():
             raise ValueError(f"The new station {station.station_id!r} needs a lat and a lng.")
@@ -161,3 +148,47 @@ def _check_places(new: pd.DataFrame, known: pd.DataFrame) -> None:
                 f"The new station {station.station_id!r} is over {_FARTHEST_KM} km from all "
                 "the others. Check its lat and lng."
             )
+
+
+def as_matrix(rows: pd.DataFrame, past: pd.DataFrame | None = None) -> CountMatrix:
+    """Both tables as one. Its `hour`, `station` and `faulty` begin with those of `rows`."""
+    table = rows if past is None or past.empty else extended(rows, past)
+    matrix = CountMatrix(with_closed_days(table))
+    warn_of_faulty(rows[matrix.faulty[: len(rows)]])
+    return matrix
+
+
+def warn_of_faulty(rows: pd.DataFrame) -> None:
+    newest = rows.nlargest(5, "hour").itertuples()
+    named = "; ".join(f"{row.trips:.0f} at {row.station_id!r}, {row.hour}" for row in newest)
+    if named:
+        message = f"Took {len(rows):,} count(s) to be faulty, and used the usual count: {named}."
+        warnings.warn(message, CountsWarning, stacklevel=2)
+
+
+def past_weather(weather: Weather, counts: pd.DataFrame) -> pd.DataFrame:
+    """Up to the last count. The forecaster learns from the hours that have both."""
+    weather = read_weather(weather, counts.attrs.get("timezone"))
+    covered = weather[weather.hour.isin(counts.hour.unique())].drop(columns="hour").count()
+    problem = f"The weather's {covered.idxmin()} covers {covered.min()} hours of the counts"
+    advice = "Give the weather of past days too: if you can, of a year."
+    if covered.min() < FEWEST_WEATHER_HOURS:
+        raise ValueError(f"{problem}, and needs {FEWEST_WEATHER_HOURS}. {advice}")
+    if covered.min() < FEW_WEATHER_HOURS:
+        warnings.warn(f"{problem}, which teach little. {advice}", stacklevel=3)
+    return weather[weather.hour <= counts.hour.max()]
+
+
+def weather_through(hours: pd.Series, earlier: pd.DataFrame, weather: pd.DataFrame) -> pd.DataFrame:
+    """The `earlier` weather, then this one up to the last of `hours`, which it must all cover."""
+    if absent := [name for name in earlier if name not in weather]:
+        raise ValueError(f"The weather lacks {', '.join(absent)}, which the fit had.")
+    missing = pd.DatetimeIndex(hours.unique()).difference(weather.dropna().hour).sort_values()
+    if len(missing):
+        raise ValueError(
+            f"The weather lacks {len(missing):,} of the hours asked for, from "
+            f"{missing[0]:%Y-%m-%d %H:%M} to {missing[-1]:%Y-%m-%d %H:%M}. "
+            "Each of them needs a row, with a value in every column."
+        )
+    both = pd.concat([earlier, weather[earlier.columns]]).groupby("hour", as_index=False).last()
+    return both[both.hour <= hours.max()]

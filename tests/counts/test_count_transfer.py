@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from genrotda.counts.residual import cross_fitted
+from genrotda.counts.revealed import LAGS, as_counts, known_counts
 from scipy import optimize
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
@@ -14,8 +16,6 @@ from sklearn.model_selection import GridSearchCV
 from genrotda import METHODS, CountTransfer, compare, read_demand, target_folds
 from genrotda.counts.anchor import fit_anchor
 from genrotda.counts.poisson import fit_spread, negative_binomial
-from genrotda.counts.residual import cross_fitted
-from genrotda.counts.revealed import LAGS, as_counts, known_counts
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.samples import HIDDEN
 from genrotda.study.tasks import make_task

@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from genrotda.forecast.totals import _tail
 
 from genrotda import DemandForecaster, backtest, read_demand
-from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand
-from genrotda.forecast.totals import _tail
+from genrotda.forecast.command import backtest_command, forecast_command
 
 HOUR = pd.Timedelta(hours=1)
 

@@ -4,12 +4,12 @@ from copy import copy
 import numpy as np
 import pandas as pd
 import pytest
+from genrotda.study.baselines import counting_noise, naive_forecasts
 from sklearn.base import clone
 
 from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
 from genrotda.forecast import fading, signals
-from genrotda.study.baselines import counting_noise, naive_forecasts
 
 HOUR = pd.Timedelta(hours=1)
 

@@ -1,94 +1,63 @@
-"""`genrotda forecast` and `genrotda backtest`: files in, a CSV out."""
+"""`genrotda forecast` and `genrotda backtest`: files in, a CSV out.
+
+The libraries take seconds to load, so they are imported only once the options are parsed.
+"""
 
 import argparse
 import json
-import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from genrotda import forecast
 
-from genrotda.daily.backtest import backtest, daily_forecast
-from genrotda.data.demand import read_demand
-from genrotda.data.weather import read_weather
-from genrotda.forecast.days_off import check_holidays
-from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
-from genrotda.forecast.inputs import left_out
-from genrotda.output import write_whole
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _SCORES_EXPLAINED = """
 mae_whole, rmse, bias: of the station-hours. daily_error: the mean error of a whole day's total.
 covered, daily_covered: the share that lay inside the 90% interval.
 A dash: not observed, or no forecast covers a whole day."""
-# The package's errors name its keywords. Here, these are options.
-_AS_OPTIONS: dict[str, Any] = {
-    r"columns=(\{.*?\})": lambda found: "--columns '" + found[1].replace("'", '"') + "'",
-    r"dayfirst=True": "--dayfirst",
-    r"dayfirst=False": "--no-dayfirst",
-    r"new_stations=": "--new-stations",
-    r"\b(timezone|encoding)='(.*?)'": r"--\1 \2",
-    r"\b(timezone|encoding|stations|columns)=": r"--\1",
-    r"a list such as \['2025-11-27'\]": "dates such as 2025-11-27,2025-12-25",
-}
 
 
-@contextmanager
-def _errors_name_options() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        message = str(error)
-        for keyword, option in _AS_OPTIONS.items():
-            message = re.sub(keyword, option, message)
-        raise ValueError(message) from error
-
-
-@_errors_name_options()
 def forecast_command(arguments: list[str]) -> None:
     parser = _parser("forecast", "Forecast each station's trips in the hours after PATH ends.")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV to write")
-    parser.add_argument(
-        "--new-stations",
-        type=Path,
-        metavar="FILE",
-        help="also forecast: station_id, lat, lng",
-    )
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="FILE", help="the CSV to write")
+    add("--new-stations", type=Path, metavar="FILE", help="also forecast: station_id, lat, lng")
     options = parser.parse_args(arguments)
     forecaster, demand, weather = _read(options)
 
-    hours, days = daily_forecast(forecaster, demand, weather, options.new_stations)
-    counts_end = hours.counts_end.iloc[0]
+    forecaster.fit(demand, weather=weather)
+    hours, days = forecast.daily_forecast(forecaster, demand, weather, options.new_stations)
     _write(options, hours, days)
-    print(f"The counts end at {counts_end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
+    end = hours.counts_end.iloc[0]
+    print(f"The counts end at {end:%Y-%m-%d %H:%M}. The whole city, with a 90% interval:\n")
     _print_days(days.drop(columns="counts_end"))
-    print(f"\nWrote {options.out}. Stations: {hours.station_id.nunique():,}.")
-    if gone := list(left_out(demand).difference(hours.station_id, sort=False)):
+    covered = set(hours.station_id)
+    print(f"\nWrote {options.out}. Stations: {len(covered):,}.")
+    if gone := [station for station in forecast.left_out(demand) if station not in covered]:
         print(f"Left out, with no counts in the last week: {', '.join(gone)}.")
-    _warn_if_old(counts_end, options.hours, demand.attrs["timezone"])
+    _warn_if_old(end, options.hours, demand.attrs["timezone"])
 
 
-@_errors_name_options()
 def backtest_command(arguments: list[str]) -> None:
     parser = _parser("backtest", "Make that forecast again on the last days of PATH, and score it.")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="a CSV of every station-hour")
-    parser.add_argument("--days", type=int, default=7, help="how many forecasts (default: 7)")
-    parser.add_argument(
-        "--at", type=int, default=0, metavar="HOUR", help="when each day's counts end (default: 0)"
-    )
+    add = parser.add_argument
+    add("--out", type=Path, metavar="FILE", help="a CSV of every station-hour")
+    add("--days", type=int, default=7, help="how many forecasts (default: 7)")
+    add("--at", type=int, default=0, metavar="HOUR", help="when each day's counts end (default: 0)")
     options = parser.parse_args(arguments)
-    forecaster, demand, weather = _read(options)
 
-    result = backtest(forecaster, demand, weather, options.days, options.at)
+    result = forecast.backtest(*_read(options), options.days, options.at)
     _write(options, result.hours, result.days)
-    starts = pd.DatetimeIndex(result.days.counts_end.unique())
-    print(f"Days with enough counts around them: {len(starts)}, of {options.days} asked for.")
-    if skipped := len(pd.date_range(starts[0], starts[-1])) - len(starts):
+    ends = result.days.counts_end
+    print(f"Days with enough counts around them: {ends.nunique()}, of {options.days} asked for.")
+    if skipped := (ends.max() - ends.min()).days + 1 - ends.nunique():
         print(f"Days between them that were closed, or lack counts: {skipped}.")
     print("The whole city, with a 90% interval:\n")
-    _print_days(result.days.assign(counts_end=result.days.counts_end.dt.strftime("%m-%d %H:%M")))
+    _print_days(result.days.assign(counts_end=ends.dt.strftime("%m-%d %H:%M")))
     print(f"\n{result.scores.reset_index().round(3).to_string(index=False, na_rep='-')}")
     print(_SCORES_EXPLAINED)
 
@@ -97,7 +66,7 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"genrotda {command}", None, description, allow_abbrev=False)
     add = parser.add_argument
     add("paths", type=Path, nargs="+", metavar="PATH", help="files or folders of trips or counts")
-    add("--hours", type=int, default=24, help=f"1 to {MAX_HORIZON} hours ahead (default: 24)")
+    add("--hours", type=int, default=24, help="1 to 48 hours ahead (default: 24)")
     add("--weather", type=Path, metavar="FILE", help="by the hour: the past, and the hours ahead")
     add("--holidays", metavar="US", help="a country, a region (US-NJ), or dates with commas")
     add("--totals", type=Path, metavar="FILE", help="a CSV of the city's daily totals")
@@ -119,11 +88,14 @@ def _json(text: str) -> Any:
         raise argparse.ArgumentTypeError(message) from None
 
 
-def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | None]:
-    """The quick checks come first, so that a typing mistake does not wait for the files."""
-    if not 1 <= options.hours <= MAX_HORIZON:
-        raise ValueError(f"--hours must be from 1 to {MAX_HORIZON}, not {options.hours}.")
-    check_holidays(options.holidays)
+def _read(options: Any) -> tuple[Any, "DataFrame", "DataFrame | None"]:
+    """The forecaster, the counts and the weather. A typing mistake does not wait for the files."""
+    from genrotda.data.demand import read_demand
+    from genrotda.data.weather import read_weather
+
+    if not 1 <= options.hours <= forecast.MAX_HORIZON:
+        raise ValueError(f"--hours must be from 1 to {forecast.MAX_HORIZON}, not {options.hours}.")
+    forecast.check_holidays(options.holidays)
     _check_outputs(options)
 
     reading = "timezone", "stations", "columns", "dayfirst", "encoding"
@@ -131,7 +103,7 @@ def _read(options: Any) -> tuple[DemandForecaster, pd.DataFrame, pd.DataFrame | 
     weather = None
     if options.weather:
         weather = read_weather(options.weather, demand.attrs["timezone"], options.dayfirst)
-    return DemandForecaster(options.hours, options.holidays), demand, weather
+    return forecast.DemandForecaster(options.hours, options.holidays), demand, weather
 
 
 def _check_outputs(options: Any) -> None:
@@ -156,18 +128,22 @@ def _full(path: Path) -> Path:
     return path.expanduser().resolve()
 
 
-def _write(options: Any, hours: pd.DataFrame, days: pd.DataFrame) -> None:
+def _write(options: Any, hours: "DataFrame", days: "DataFrame") -> None:
+    from genrotda.output import write_whole
+
     wanted = [(options.out, hours), (options.totals, days.assign(day=days.day.dt.date))]
     write_whole({_full(path): table for path, table in wanted if path})
 
 
-def _print_days(days: pd.DataFrame) -> None:
+def _print_days(days: "DataFrame") -> None:
     readable = days.assign(day=days.day.dt.strftime("%a %Y-%m-%d"))
     print(readable.to_string(index=False, na_rep="-", float_format="{:.0f}".format))
 
 
-def _warn_if_old(counts_end: pd.Timestamp, hours: int, timezone: str | None) -> None:
-    age = (pd.Timestamp.now(timezone).tz_localize(None) - counts_end) / pd.Timedelta(hours=1)
+def _warn_if_old(counts_end: datetime, hours: int, timezone: str | None) -> None:
+    from pandas import Timestamp
+
+    age = (Timestamp.now(timezone).tz_localize(None) - counts_end).total_seconds() / 3600
     if age < min(hours, 24):
         return
     ago = f"{age / 24:,.0f} days" if age >= 48 else f"{age:.0f} hours"

@@ -1,1 +1,0 @@
-"""The daily job: the forecast, its backtest, and the two commands that run them."""
