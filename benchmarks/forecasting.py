@@ -18,15 +18,16 @@ from rival_forecasters import chronos, chronos_pipeline, lightgbm
 from tqdm import tqdm
 
 from genrotda import DemandForecaster, backtest, read_demand
-from genrotda.daily.backtest import OURS, RIVALS, Backtest, scores_of, starts_of, whole_days
 from genrotda.data.checks import without_strays
 from genrotda.data.weather import read_weather
+from genrotda.forecast.daily import OURS, RIVALS, Backtest, starts_of
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
 from genrotda.study.intervals import interval_over_days
 
 Forecast = Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame]
 CHRONOS, INFORMED = "Chronos-2", ", with weather and holidays"
+SCORES = ["mae_whole", "rmse", "bias", "daily_error"]
 RAINY = 0.25  # the mean chance of rain over a day's hours
 
 
@@ -47,19 +48,19 @@ def timed(model: Forecast, demand: pd.DataFrame, start: pd.Timestamp) -> tuple[p
     return forecast.assign(counts_end=start), time.process_time() - began
 
 
+def on_days(result: Backtest, starts: pd.DatetimeIndex) -> Backtest:
+    return Backtest(*(rows[rows.counts_end.isin(starts)] for rows in (result.hours, result.days)))
+
+
 def beside_rivals(
-    models: dict[str, Forecast],
-    demand: pd.DataFrame,
-    starts: pd.DatetimeIndex,
-    hours: pd.DataFrame,
-    days: pd.DataFrame,
+    models: dict[str, Forecast], demand: pd.DataFrame, starts: pd.DatetimeIndex, result: Backtest
 ) -> pd.DataFrame:
-    """`hours` and `days` are a backtest's. They have the counts, and the simple rivals."""
-    hours = hours[hours.counts_end.isin(starts)].drop(columns=["mean", "median"]).dropna()
-    days = whole_days(days[days.counts_end.isin(starts)].drop(columns="mean").dropna())
+    """Each model takes the place of ours in `result`, which has the counts and simple rivals."""
+    result = on_days(result, starts)
+    hours = result.hours.drop(columns=["mean", "median"]).dropna()
     scores, errors = {}, {}
     for name, column in RIVALS.items():
-        scores[name] = scores_of(hours, days, column, column)
+        scores[name] = dict(result.scores.loc[name, SCORES])
         errors[name] = (hours[column].round() - hours.trips).abs().groupby(hours.counts_end).mean()
     for name, model in models.items():
         calls = (delayed(timed)(model, demand, start) for start in tqdm(starts, name, disable=None))
@@ -67,7 +68,8 @@ def beside_rivals(
         forecast = pd.concat(forecasts)[["counts_end", "station_id", "hour", "mean", "median"]]
         rows = hours.merge(forecast, validate="1:1")
         totals = forecast.groupby(["counts_end", forecast.hour.dt.normalize()])["mean"].sum()
-        scores[name] = scores_of(rows, days.join(totals, ["counts_end", "day"]), "mean", "median")
+        days = result.days.drop(columns="mean").join(totals, ["counts_end", "day"])
+        scores[name] = dict(Backtest(rows, days).scores.loc[OURS, SCORES])
         scores[name]["cpu_seconds"] = sum(seconds) / len(starts)
         errors[name] = (rows["median"] - rows.trips).abs().groupby(rows.counts_end).mean()
 
@@ -80,8 +82,8 @@ def by_kind_of_day(result: Backtest, kinds: dict[str, pd.DatetimeIndex]) -> pd.D
     """Our scores on the days of each kind."""
     scores = {}
     for kind, starts in kinds.items():
-        part = Backtest(*(t[t.counts_end.isin(starts)] for t in (result.hours, result.days)))
-        scores[kind] = {"days": len(whole_days(part.days.dropna())), **part.scores.loc[OURS]}
+        part = on_days(result, starts)
+        scores[kind] = {"days": len(part.whole_days), **part.scores.loc[OURS]}
     return pd.DataFrame(scores).T.rename_axis("kind")
 
 
@@ -129,7 +131,7 @@ def main() -> None:
     print(f"Every day\n{every_day.round(3).to_string()}", flush=True)
 
     some = starts[:: options.every]
-    rivals = beside_rivals(models, demand, some, result.hours, result.days)
+    rivals = beside_rivals(models, demand, some, result)
     print("\nBeside the rivals; difference is the MAE minus Chronos-2's")
     print(rivals.round(3).to_string())
     ratio = rivals.loc[OURS] / rivals.loc[CHRONOS].replace(0, float("nan"))

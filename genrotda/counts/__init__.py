@@ -5,7 +5,7 @@ anchor.py      the counts that the rows reveal, and each station's usual week
 poisson.py     the tools that the forecaster uses too
 """
 
-import lazy_loader
+import lazy_loader  # type: ignore[import-untyped, unused-ignore]
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,

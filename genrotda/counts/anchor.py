@@ -92,8 +92,10 @@ def fit_usual_week(rows: pd.DataFrame, stations: int, lags_as_labels: bool) -> A
     """Stations are numbered from 0. One that has no rows gets the city's average."""
     counts = known_counts(rows, lags_as_labels)
     anchor = Anchor(np.ones((2, stations, WEEK)), np.isin(range(stations), counts.station))
+
+    # For each kind of factor: the group of each cell of the week, and of each count.
     dates, hours = pd.factorize(counts.time // DAY)[0], pd.factorize(counts.time)[0]
-    weather = {("date",): dates, ("time",): hours}
+    weather: dict[tuple[str, ...], np.ndarray] = {("date",): dates, ("time",): hours}
     of_week = {kind: _groups(kind, anchor.week.shape) for kind in PULLS if kind not in weather}
     cell = counts.target, counts.station, counts.time % WEEK
     of_counts = weather | {kind: groups[cell] for kind, groups in of_week.items()}

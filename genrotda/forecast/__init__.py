@@ -7,7 +7,7 @@ matrix.py       the counts as hours by stations, with faulty ones kept out
 daily.py        the daily job, its backtest and its simple rivals. command.py runs them
 """
 
-import lazy_loader
+import lazy_loader  # type: ignore[import-untyped, unused-ignore]
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,

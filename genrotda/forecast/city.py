@@ -11,7 +11,6 @@ from genrotda.forecast.conditions import regress_city
 from genrotda.forecast.learner import by_lead
 from genrotda.forecast.matrix import (
     CountMatrix,
-    ceilings,
     earlier,
     log_ratio,
     look_up,
@@ -41,7 +40,7 @@ class CityModel:
         pair = pd.DataFrame({"hour": hour, "lead": lead}).groupby(["hour", "lead"]).ngroup()
         _, first = np.unique(pair, return_index=True)
         features, expected = _features_and_offset(matrix, hour[first], lead[first])
-        ceiling = ceilings(matrix.city)[(hour - lead).clip(0) // DAY, 0]
+        ceiling = matrix.city_ceiling[(hour - lead).clip(0) // DAY]
         return np.minimum((expected * self.line_.predict(features))[pair], ceiling)
 
 

@@ -117,7 +117,7 @@ class DemandForecaster(BaseEstimator):
         """Forecast once, for both `forecast` (its `hours`) and `totals` (its `totals(by)`)."""
         past, known = self._with_past(demand)
         first = ~known.station_id.duplicated().to_numpy()
-        own_ids = demand.station_id[first].set_axis(known.station_id[first])
+        own_ids = demand.station_id[first].set_axis(known.station_id[first])  # by ours, as text
         # A table that was cut down after reading lacks its rows on purpose, and stays as it is.
         is_as_read = demand.attrs.get("account", {}).get("trips counted") == demand.trips.sum()
         known = inputs.with_closed_days(inputs.completed(known, past) if is_as_read else known)

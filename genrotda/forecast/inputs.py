@@ -43,14 +43,12 @@ def extended(demand: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
 
 def joined(spans: dict[str, pd.DataFrame | None]) -> pd.DataFrame:
     """The spans as one table. They may overlap, if they agree there."""
-    tables = []
-    for name, span in spans.items():
-        if span is not None and len(span):
-            check_demand(span, name)
-            tables.append(plain(span))
-    if not tables:
+    given = {name: span for name, span in spans.items() if span is not None and len(span)}
+    if not given:
         raise ValueError("Both tables are empty.")
-    tables = with_same_ids(*tables)
+    for name, span in given.items():
+        check_demand(span, name)
+    tables = with_same_ids(*map(plain, given.values()))
     if len(tables) == 1:
         return tables[0]
     both = pd.concat(tables, ignore_index=True).drop_duplicates(["station_id", "hour", "trips"])
@@ -72,6 +70,7 @@ def with_closed_days(demand: pd.DataFrame) -> pd.DataFrame:
         return demand
     hours = pd.DataFrame({"new_hour": missing.repeat(DAY)})
     hours["new_hour"] += hours.index % DAY * ONE_HOUR
+    # Each new hour takes its stations from the last hour that has rows.
     hours["hour"] = hourly.index[hourly.index.searchsorted(hours.new_hour) - 1]
     zeros = hours.merge(demand).assign(hour=lambda rows: rows.pop("new_hour"), trips=0)
     return extended(demand, zeros[demand.columns])
@@ -103,7 +102,7 @@ def completed(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
 
 
 def last_weeks(demand: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
-    """Two weeks of both, so that a station is not lost when the newest file lacks it."""
+    """Two weeks of both, so that the newest file may lack a station. Warns of those that went."""
     first = demand.hour.max() - 2 * GONE_AFTER
     both = pd.concat(table[table.hour > first] for table in (history, demand))
     strays = [*history.attrs.get("stray_stations", []), *demand.attrs.get("stray_stations", [])]

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal, sparse, spatial
 
 from genrotda.counts.poisson import A_MONDAY, DAY, ONE_HOUR, WEEK, shrunk
@@ -47,13 +48,14 @@ class CountMatrix:
         counts.put(cell, table.trips.fillna(0))
         seen.put(cell, table.trips.notna())
         present.put(cell, True)  # the station is open there: observed, or to be forecast
-        self.ceiling = ceilings(counts)
+        self.ceiling = _ceilings(counts)
         self.faulty = _tame(counts, seen, self.ceiling).take(cell)  # for each row of the table
         closed = _resting(counts, seen) | _resting(citywide(counts), citywide(seen) > 0)
         for values in counts, seen, present:
             values[closed.repeat(DAY, axis=0)] = 0
-        self.counts, self.seen, self.present = counts, seen, present
+        self.counts, self.seen, self.present = counts, seen, present  # 0 trips where not seen
         self.city, self.city_seen = counts.sum(axis=1, dtype=float), seen.any(axis=1)
+        self.city_ceiling = _ceilings(self.city)[:, 0]
 
     def since(self, first: int) -> Self:
         """What the stations' model needs, from hour `first` on, which must begin a week."""
@@ -126,16 +128,25 @@ def _hours_without_long_pauses(times: pd.Series) -> tuple[np.ndarray, pd.Datetim
     return row[which], A_MONDAY + pd.Index(hours) * ONE_HOUR
 
 
-def ceilings(counts: np.ndarray) -> np.ndarray:
+def _ceilings(counts: np.ndarray) -> np.ndarray:
     """Days by stations: twice the peak of a very busy day among the last 28, plus 10."""
     peaks = _by_day(counts).max(axis=1)
     days = np.flatnonzero(peaks.any(axis=1))
     if not len(days):
         return np.full(peaks.shape, _SLACK, np.float32)
-    with_trips = pd.DataFrame(np.where(peaks > 0, peaks, np.nan)[days])
-    recent = with_trips.rolling(_DAYS, min_periods=min(_FEWEST_DAYS, len(days)))
+    peaks_so_far = np.pad(peaks[days], [(_DAYS - 1, 0), (0, 0)])
+    recent = np.sort(sliding_window_view(peaks_so_far, _DAYS, axis=0))  # days without trips first
+    with_trips = np.count_nonzero(recent, axis=2, keepdims=True)
+
+    def quantile(share: float) -> np.ndarray:
+        """pandas' rolling quantile gives the same, but is slow for many stations."""
+        place = _DAYS - with_trips + (share * (with_trips - 1)).astype(int)
+        return np.take_along_axis(recent, place.clip(max=_DAYS - 1), axis=2)[..., 0]
+
     # A counter can be stuck for days, so an ordinary day sets a limit too.
-    own = np.minimum(recent.quantile(0.9, "lower"), 10 * recent.quantile(0.4, "lower")).ffill()
+    high = np.minimum(quantile(0.9), 10 * quantile(0.4))
+    enough = with_trips[..., 0] >= min(_FEWEST_DAYS, len(days))
+    own = pd.DataFrame(np.where(enough, high, np.nan)).ffill()
     busiest = own.max(axis=1).to_numpy()[:, None]  # a new station may be like that one
     every_station = pd.DataFrame(np.where(own.isna(), busiest, own), days)
     before_today = every_station.reindex(range(len(peaks))).ffill().shift().bfill()

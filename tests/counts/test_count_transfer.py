@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from genrotda.counts.residual import cross_fitted
-from genrotda.counts.revealed import LAGS, as_counts, known_counts
 from scipy import optimize
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 
 from genrotda import METHODS, CountTransfer, compare, read_demand, target_folds
-from genrotda.counts.anchor import fit_anchor
+from genrotda.counts.anchor import LAGS, as_counts, fit_usual_week, known_counts
+from genrotda.counts.estimator import cross_fitted
 from genrotda.counts.poisson import fit_spread, negative_binomial
 from genrotda.study.abnormal import ABNORMAL_KINDS
 from genrotda.study.samples import HIDDEN
@@ -57,6 +56,7 @@ def test_the_revealed_counts_are_the_true_ones(sample, two_marches):
     assert not counts.duplicated(["station", "time"]).any()
 
 
+@pytest.mark.slow
 def test_it_beats_fine_tuning_and_each_ingredient_counts(task):
     methods = {
         "Fine-tuning": METHODS["Fine-tuning"],
@@ -89,6 +89,7 @@ def test_a_rows_own_label_is_not_in_its_cross_fitted_anchor(sample):
     assert not np.allclose(one, other)
 
 
+@pytest.mark.slow
 def test_without_lags_as_labels_the_unlabelled_rows_change_nothing(sample, new):
     X, y, domain = sample
     known = ~np.isnan(y)
@@ -100,7 +101,7 @@ def test_without_lags_as_labels_the_unlabelled_rows_change_nothing(sample, new):
 def test_a_days_total_sets_the_size_of_a_station_whose_few_known_hours_are_empty():
     quiet_hours = dict.fromkeys(["trips", "ago_1", "ago_2", "ago_3", "ago_24"], 0.0)
     rows = pd.DataFrame({"station": [0, 1], "last_day": [20.0, 200.0], "time": 100, "target": 1})
-    sizes = fit_anchor(rows.assign(**quiet_hours), 2, lags_as_labels=True).week[1].sum(axis=1)
+    sizes = fit_usual_week(rows.assign(**quiet_hours), 2, lags_as_labels=True).week[1].sum(axis=1)
     assert sizes[1] / sizes[0] == pytest.approx(10, rel=0.25)
 
 
@@ -109,11 +110,12 @@ def test_one_rainy_saturday_is_no_habit_of_a_large_city():
     rate = np.where(time // 24 == 5, 2.0, 20.0)
     trips = np.random.default_rng(0).poisson(rate).astype(float)
     rows = pd.DataFrame({"target": 1, "station": station, "time": time, "trips": trips})
-    week = fit_anchor(rows, 60, lags_as_labels=False).week[1]
+    week = fit_usual_week(rows, 60, lags_as_labels=False).week[1]
     saturday, sunday = week[:, 120:144].mean(), week[:, 144:].mean()
     assert saturday / sunday > 0.85  # the plain mean gives 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole", [False, True], ids=["as planted", "as whole counts"])
 @pytest.mark.parametrize("kind", ABNORMAL_KINDS)
 def test_abnormal_rows_are_left_out(task, model, kind, whole):
@@ -174,6 +176,7 @@ def test_the_form_of_the_table_does_not_matter(sample, model, new):
     np.testing.assert_allclose(other.predict(other_form(new)), model.predict(new), rtol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [(30, 2, 0), (30, 5, 5), (4000, 2, 1000)])
 def test_very_few_rows_still_give_sane_predictions(task, new, sizes):
     n_source, n_labelled, n_unlabelled = sizes
@@ -183,6 +186,7 @@ def test_very_few_rows_still_give_sane_predictions(task, new, sizes):
         assert 0.4 < predicted.sum() / task.test.trips.sum() < 2.5
 
 
+@pytest.mark.slow
 def test_compare_takes_a_subclass_that_fits_on_fewer_rows(task):
     class Fewer(CountTransfer):
         def fit(self, X, y, sample_domain):
@@ -192,6 +196,7 @@ def test_compare_takes_a_subclass_that_fits_on_fewer_rows(task):
     assert abs(result.against("all").difference["fewer"]) < 0.005
 
 
+@pytest.mark.slow
 def test_a_search_can_tune_it(sample):
     X, y, domain = sample
     folds = target_folds(y, domain, n_splits=2)
@@ -249,6 +254,7 @@ def test_other_mistakes_are_named(sample, model):
         CountTransfer().predict(X)
 
 
+@pytest.mark.slow
 def test_on_real_trips_it_beats_fine_tuning(real_data):
     months = [read_demand(real_data / "citibike", month) for month in ("2022-03", "2024-03")]
     methods = {"Fine-tuning": METHODS["Fine-tuning"], "ours": CountTransfer()}

@@ -10,6 +10,7 @@ import pytest
 from genrotda import DemandForecaster
 from genrotda.data.weather import read_weather
 from genrotda.forecast.days_off import calendar, special_days
+from genrotda.study.settings import Settings
 
 DAY = pd.Timedelta(days=1)
 THANKSGIVINGS = ["2024-11-28", "2025-11-27"]
@@ -57,6 +58,7 @@ def test_a_forecast_of_rain_halves_the_trips(town, fitted):
     assert wet_mean.sum() == pytest.approx(truth.sum() / 2, rel=0.12)
 
 
+@pytest.mark.slow
 def test_tomorrows_weather_alone_serves_a_forecaster_that_was_fitted_a_month_ago(town):
     demand, weather = town
     forecaster = DemandForecaster(24).fit(demand[demand.hour < "2025-07-01"], weather=weather)
@@ -102,6 +104,7 @@ def test_weather_after_the_forecast_changes_nothing(town, fitted):
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "given", ["US", "us-nj", THANKSGIVINGS, holidays.US()], ids=lambda x: str(x)[:8]
 )
@@ -188,3 +191,39 @@ def test_weather_as_people_save_it(town, tmp_path):
         pd.testing.assert_frame_equal(read_weather(file, "US/Eastern"), clean)
     with pytest.warns(UserWarning, match="'rain'. are not used"):
         read_weather(weather.assign(rain=0))
+
+
+@pytest.mark.parametrize(
+    ("place", "day", "name"),
+    [
+        ("GB", "2016-08-29", "Late Summer Bank Holiday"),
+        ("GB-SCT", "2016-08-29", None),
+        ("DE", "2025-08-08", None),
+        ("de-augsburg", "2025-08-08", "Augsburg Peace Festival"),
+        ("US", "2026-07-03", "Independence Day"),
+        ("2025-07-04, 2026-07-03", "2026-07-03", "2025-07-04"),
+        (holidays.SE(include_sundays=True, language="en_US"), "2025-02-09", None),
+        (holidays.SE(include_sundays=True, language="en_US"), "2025-04-20", "Easter Sunday"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_holidays_by_name(place, day, name):
+    found = calendar(place, range(int(day[:4]), int(day[:4]) + 1)).name[day]
+    assert (None if pd.isna(found) else found) == name
+
+
+def test_a_bridge_leads_to_the_countrys_own_weekend():
+    days = special_days("IL", pd.date_range("2024-04-23", periods=6))  # Passover, a Tuesday
+    assert list(days.weekend) == [False, False, False, True, True, False]
+    assert special_days("IL", pd.date_range("2024-06-13", periods=1)).kind.iloc[0] == "bridge"
+
+
+def test_a_run_checks_its_holidays_first():
+    Settings(after="x", holidays="2024-11-28,2025-11-27").check_own_data()
+    with pytest.raises(ValueError, match="Unknown holidays"):
+        Settings(after="x", holidays="Narnia").check_own_data()
+
+
+def test_a_revised_weather_forecast_replaces_the_earlier_one(save):
+    rows = "2025-06-02 08:00,9\n2025-06-02 09:00,3\n2025-06-02 08:00,0\n"
+    assert list(read_weather(save("hour,rain_mm\n" + rows)).rain_mm) == [0, 3]

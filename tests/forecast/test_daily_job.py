@@ -8,10 +8,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from genrotda.forecast.totals import _tail
+from scipy import stats
 
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.data.simulate import simulate_demand
+from genrotda.forecast import MAX_HORIZON, daily_forecast
 from genrotda.forecast.command import backtest_command, forecast_command
 
 HOUR = pd.Timedelta(hours=1)
@@ -30,6 +31,7 @@ def counts(june, tmp_path, monkeypatch):
     return "trips"
 
 
+@pytest.mark.slow
 def test_totals_hold_although_the_stations_rise_and_fall_together():
     rng = np.random.default_rng(0)
     hours = pd.DataFrame({"hour": pd.date_range("2025-01-06", periods=24 * 130, freq="h")})
@@ -39,9 +41,10 @@ def test_totals_hold_although_the_stations_rise_and_fall_together():
     demand["day"] = demand.hour.dt.normalize()
     days = demand.day.unique()[70:]
     forecaster = DemandForecaster(24).fit(demand[demand.day < days[0]])
+    outlooks = [forecaster.outlook(demand[demand.day < day]) for day in days]
 
-    for by, some_days in {"day": days, "hour": days[::2], "station": days[::2]}.items():
-        sums = pd.concat(forecaster.totals(demand[demand.day < day], by=by) for day in some_days)
+    for by, some in {"day": outlooks, "hour": outlooks[::2], "station": outlooks[::2]}.items():
+        sums = pd.concat(outlook.totals(by) for outlook in some)
         keys = list(sums.columns.intersection(demand.columns))
         sums = sums.join(demand.groupby(keys).trips.sum(), on=keys)
         assert 0.8 <= sums.trips.between(sums.low, sums.high).mean() <= 0.99, by
@@ -49,10 +52,23 @@ def test_totals_hold_although_the_stations_rise_and_fall_together():
             assert ((sums.high - sums.low) / sums["mean"]).mean() == pytest.approx(0.66, rel=0.2)
 
 
-def test_a_short_history_widens_the_interval_of_a_total():
-    assert _tail(days=10_000, fitted_days=1e6) == pytest.approx(0.05, abs=1e-4)
-    # t is -1.753 with 15 degrees of freedom; times the root of 2, that is -2.479 deviations.
-    assert _tail(days=16, fitted_days=15) == pytest.approx(0.0066, abs=1e-4)
+@pytest.mark.parametrize(("days", "fitted", "replayed"), [(8, 6, 6), (70, 67, 60)])
+def test_a_short_history_widens_the_interval_of_a_total(days, fitted, replayed):
+    hours = pd.date_range("2025-01-06", periods=24 * days, freq="h")
+    demand = pd.DataFrame({"station_id": "A", "hour": hours, "trips": 2})
+    [total] = DemandForecaster(24).fit(demand).totals(demand).itertuples()
+    deviations = stats.t.ppf(0.95, replayed - 1) * np.sqrt(1 + 15 / fitted)
+    assert total.high - total.low == pytest.approx(2 * deviations * np.sqrt(48), rel=0.05)
+
+
+def test_one_outlook_gives_the_forecast_and_every_total(june):
+    forecaster = DemandForecaster(24).fit(june)
+    outlook = forecaster.outlook(june)
+    pd.testing.assert_frame_equal(outlook.totals("hour"), forecaster.totals(june, by="hour"))
+    hours, days = daily_forecast(forecaster, june)
+    assert {*hours.pop("counts_end"), *days.pop("counts_end")} == {june.hour.max() + HOUR}
+    pd.testing.assert_frame_equal(outlook.hours, hours)
+    pd.testing.assert_frame_equal(outlook.totals(), days)
 
 
 def test_totals_add_up_the_means(june):
@@ -71,7 +87,9 @@ def test_totals_add_up_the_means(june):
 
 def test_the_backtest_by_hand(june):
     holed = june[~june.hour.between("2025-06-29 10:00", "2025-06-29 15:00")]
-    result = backtest(DemandForecaster(24), holed, days=3, n_jobs=1)
+    forecaster = DemandForecaster(24)
+    result = backtest(forecaster, holed, days=3, n_jobs=1)
+    assert not hasattr(forecaster, "model_")
     daily = june.resample("D", on="hour").trips.sum()
     days = result.days.set_index("day")
     assert list(days.index.day) == [28, 29, 30]
@@ -102,6 +120,7 @@ def test_a_backtest_needs_more_than_a_week(june):
         backtest(DemandForecaster(24), june, at=24)
 
 
+@pytest.mark.slow
 def test_the_backtest_scores_the_very_forecast_that_is_delivered(counts, june, capsys):
     hours = pd.date_range("2025-06-01", "2025-07-01", freq="h")
     rain = np.random.default_rng(0).random(len(hours))
@@ -120,6 +139,7 @@ def test_the_backtest_scores_the_very_forecast_that_is_delivered(counts, june, c
     assert pd.read_csv("one.csv").hour.max() == "2025-06-29 23:00:00"
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_packages_forecast_without_torch_or_notebooks(counts):
     script = """import sys
 sys.modules.update(dict.fromkeys(["IPython", "papermill", "matplotlib", "ot"]))
@@ -139,6 +159,17 @@ assert "torch" not in sys.modules"""
     )
 
 
+@pytest.mark.parametrize("command", ["forecast_command", "backtest_command"])
+def test_help_waits_for_no_library(command):
+    script = f"""import sys
+sys.modules.update(dict.fromkeys(["numpy", "pandas", "holidays"]))
+from genrotda.forecast.command import {command}
+{command}(["--help"])"""
+    shown = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert f"1 to {MAX_HORIZON} hours ahead" in shown
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("age", "warning"),
     [(7, "^$"), (30, "3[01] hours ago.*Much of"), (120, "5 days ago.*All of")],
@@ -163,7 +194,7 @@ def test_old_counts_are_called_old(tmp_path, capsys, age, warning):
         ("--out old.csv --totals ./old.csv", "named twice"),
         ("--out trips", "not a file"),
         ("--out new.xlsx", "would hold CSV"),
-        ("--out new.csv --new-stations old.csv", "--new-stations needs"),
+        ("--out new.csv --new-stations old.csv", "--new-stations.* needs"),
         ("--out old.csv --hours 49", "from 1 to 48"),
         ("--out old.csv --holidays Narnia", "Unknown holidays"),
         ("--out old.csv --weather trips/june.csv", "needs the column hour"),
@@ -179,18 +210,19 @@ def test_a_refused_run_changes_no_file(counts, tmp_path, options, message):
 
 
 @pytest.mark.parametrize(
-    ("content", "advice"),
+    ("content", "option"),
     [
-        ("Out,Dock\n2025-06-01 08:00,A", """--columns '{"start": "<start time>", "station_id"""),
-        ("hour,station_id,trips\n2025-06-01 08:00Z,A,1", "as in --timezone Europe/Oslo"),
-        ("hour,station_id,trips\n01/06/2025 08:00,A,1", "Pass --dayfirst or --no-dayfirst"),
+        ("Out,Dock\n2025-06-01 08:00,A", "columns"),
+        ("hour,station_id,trips\n2025-06-01 08:00Z,A,1", "timezone"),
+        ("hour,station_id,trips\n01/06/2025 08:00,A,1", "dayfirst"),
     ],
 )
-def test_errors_name_options_as_they_are_typed(save, content, advice):
-    with pytest.raises(ValueError, match=re.escape(advice)):
+def test_errors_name_the_option_that_helps(save, content, option):
+    with pytest.raises(ValueError, match=option):
         backtest_command([str(save(content))])
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_both_earlier_files_whole(counts, tmp_path, monkeypatch):
     options = [counts, "--out", "out.csv", "--totals", "days.csv"]
     for name in "out.csv", "days.csv":

@@ -4,12 +4,12 @@ from copy import copy
 import numpy as np
 import pandas as pd
 import pytest
-from genrotda.study.baselines import counting_noise, naive_forecasts
 from sklearn.base import clone
 
 from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
-from genrotda.forecast import fading, signals
+from genrotda.forecast import counting_noise, learner, naive_forecasts
+from genrotda.forecast.matrix import remembered
 
 HOUR = pd.Timedelta(hours=1)
 
@@ -21,16 +21,18 @@ def fitted(two_marches):
     return {h: DemandForecaster(h).fit(past, early) for h in (1, 5, 24, 48)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("horizon", [1, 5, 24, 48])
-@pytest.mark.parametrize("when", ["2025-03-10 00:00", "2025-03-21 23:00", "2025-03-25 08:00"])
-def test_counts_younger_than_the_horizon_change_no_prediction(fitted, two_marches, horizon, when):
-    current, when = two_marches[1], pd.Timestamp(when)
-    changed = current.assign(trips=current.trips + 7 * (current.hour >= when))
-    before, after = (fitted[horizon].predict(table) for table in (current, changed))
-    safe = current.hour < when + horizon * HOUR
-    pd.testing.assert_frame_equal(before[safe], after[safe], check_exact=True)
-    first = current.hour == when + horizon * HOUR
-    assert (before["mean"][first] != after["mean"][first]).all()
+def test_counts_younger_than_the_horizon_change_no_prediction(fitted, two_marches, horizon):
+    current = two_marches[1]
+    before = fitted[horizon].predict(current)
+    for when in pd.to_datetime(["2025-03-10 00:00", "2025-03-21 23:00", "2025-03-25 08:00"]):
+        changed = current.assign(trips=current.trips + 7 * (current.hour >= when))
+        after = fitted[horizon].predict(changed)
+        safe = current.hour < when + horizon * HOUR
+        pd.testing.assert_frame_equal(before[safe], after[safe], check_exact=True)
+        first = current.hour == when + horizon * HOUR
+        assert (before["mean"][first] != after["mean"][first]).all()
 
 
 @pytest.mark.parametrize("horizon", [1, 24])
@@ -44,6 +46,7 @@ def test_beats_the_baselines_and_covers(fitted, two_marches, horizon):
     assert predicted["median"].between(predicted.low, predicted.high).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lead", [1, 7, 24, 25, 48])
 def test_each_forecast_hour_is_what_predict_says_at_that_lead(fitted, two_marches, lead):
     current, end = two_marches[1], pd.Timestamp("2025-03-23 13:00")
@@ -174,6 +177,7 @@ def test_the_order_of_the_rows_changes_nothing(two_marches):
     pd.testing.assert_frame_equal(first, second.loc[first.index])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_small_and_odd_systems_get_a_sane_forecast(seed):
     rng = np.random.default_rng(seed)
@@ -183,25 +187,36 @@ def test_small_and_odd_systems_get_a_sane_forecast(seed):
     demand = pd.DataFrame({"station_id": range(stations)}).merge(hours, how="cross")
     is_open = demand.hour.dt.hour >= rng.choice([0, 6])
     demand["trips"] = rng.poisson(rate * is_open)
-    forecaster = DemandForecaster(48, "US").fit(demand)
+    outlook = DemandForecaster(48, "US").fit(demand).outlook(demand)
     expected = 48 * stations * rate * is_open.mean()
-    assert forecaster.forecast(demand)["mean"].sum() == pytest.approx(expected, rel=0.4)
+    assert outlook.hours["mean"].sum() == pytest.approx(expected, rel=0.4)
     for by in "day", "hour", "station":
-        sums = forecaster.totals(demand, by=by)
+        sums = outlook.totals(by)
         assert (sums["median"].between(sums.low, sums.high) & (sums.low >= 0)).all()
 
 
 def test_leaving_out_forgotten_counts_changes_no_forecast(fitted, two_marches, monkeypatch):
     quick = fitted[24].forecast(two_marches[1])
-    monkeypatch.setattr(signals, "FORGOTTEN", 10**9)
+    monkeypatch.setattr(learner, "FORGOTTEN", 10**9)
     pd.testing.assert_frame_equal(fitted[24].forecast(two_marches[1]), quick, rtol=1e-6)
 
 
-def test_both_ways_to_fade_agree():
-    steps = np.random.default_rng(0).random((200, 7), np.float32)
-    by_loop = fading._fading_by_loop(steps, 0.9)
-    np.testing.assert_allclose(fading._fading_by_filter(steps, 0.9), by_loop, rtol=1e-5)
-    assert list(fading.remembered(np.array([8.0, 1, 0, 0, 0, 2]), 2, 2)) == [8, 1, 4, 0.5, 2, 2.25]
+@pytest.mark.parametrize("stations", [1, 600])  # few and many are summed in different ways
+def test_fading_sums_by_hand(stations):
+    counts = np.array([[8.0], [1], [0], [0], [0], [2]]).repeat(stations, axis=1)
+    sums = remembered(counts, half_life=2, period=2)
+    assert (sums.T == [8, 1, 4, 0.5, 2, 2.25]).all()
+
+
+def test_two_tables_may_overlap_if_they_agree(two_marches):
+    current = two_marches[1]
+    early, late = current[current.hour.dt.day < 9], current[current.hour.dt.day.between(5, 12)]
+    history = DemandForecaster().fit(early, late).history_
+    assert len(history) == (current.hour.dt.day <= 12).sum()
+    with pytest.raises(ValueError, match="different counts"):
+        DemandForecaster().fit(early, late.assign(trips=late.trips + 1))
+    with pytest.raises(ValueError, match="Both tables are empty"):
+        DemandForecaster().fit(None, early.head(0))
 
 
 def test_any_span_with_closed_days_and_no_positions():

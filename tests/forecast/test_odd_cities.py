@@ -10,11 +10,9 @@ import pytest
 
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.data.simulate import simulate_demand
-from genrotda.data.weather import read_weather
 from genrotda.forecast.command import backtest_command, forecast_command
-from genrotda.forecast.days_off import calendar, special_days
-from genrotda.study.settings import Settings
 
+pytestmark = pytest.mark.slow
 HOUR = pd.Timedelta(hours=1)
 
 
@@ -260,39 +258,3 @@ def test_working_days_come_from_the_calendar_or_the_counts(place, given, day, ru
     demand = town(holidays.country_holidays(place).is_working_day, "2024-12-01", day)
     at_eight = forecast(demand, holidays=given)["mean"][8]
     assert at_eight == pytest.approx(100 if rush else 10, rel=0.3)
-
-
-@pytest.mark.parametrize(
-    ("place", "day", "name"),
-    [
-        ("GB", "2016-08-29", "Late Summer Bank Holiday"),
-        ("GB-SCT", "2016-08-29", None),
-        ("DE", "2025-08-08", None),
-        ("de-augsburg", "2025-08-08", "Augsburg Peace Festival"),
-        ("US", "2026-07-03", "Independence Day"),
-        ("2025-07-04, 2026-07-03", "2026-07-03", "2025-07-04"),
-        (holidays.SE(include_sundays=True, language="en_US"), "2025-02-09", None),
-        (holidays.SE(include_sundays=True, language="en_US"), "2025-04-20", "Easter Sunday"),
-    ],
-    ids=lambda value: str(value)[:12],
-)
-def test_holidays_by_name(place, day, name):
-    found = calendar(place, range(int(day[:4]), int(day[:4]) + 1)).name[day]
-    assert (None if pd.isna(found) else found) == name
-
-
-def test_a_bridge_leads_to_the_countrys_own_weekend():
-    days = special_days("IL", pd.date_range("2024-04-23", periods=6))  # Passover, a Tuesday
-    assert list(days.weekend) == [False, False, False, True, True, False]
-    assert special_days("IL", pd.date_range("2024-06-13", periods=1)).kind.iloc[0] == "bridge"
-
-
-def test_a_run_checks_its_holidays_first():
-    Settings(after="x", holidays="2024-11-28,2025-11-27").check_own_data()
-    with pytest.raises(ValueError, match="Unknown holidays"):
-        Settings(after="x", holidays="Narnia").check_own_data()
-
-
-def test_a_revised_weather_forecast_replaces_the_earlier_one(save):
-    rows = "2025-06-02 08:00,9\n2025-06-02 09:00,3\n2025-06-02 08:00,0\n"
-    assert list(read_weather(save("hour,rain_mm\n" + rows)).rain_mm) == [0, 3]
