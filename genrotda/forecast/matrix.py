@@ -1,4 +1,4 @@
-"""Counts as arrays of hours by stations, and sums over them that look backwards only."""
+"""Counts as hours by stations, without the faulty ones; and sums that look backwards only."""
 
 from collections.abc import Callable
 from copy import copy

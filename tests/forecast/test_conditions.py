@@ -82,6 +82,7 @@ def test_a_few_dry_days_do_not_make_a_storm_good_news(town):
     assert stormy <= calm
 
 
+@pytest.mark.slow
 def test_a_column_that_starts_late_leaves_the_others_their_past(town):
     demand, weather = town
     late = weather.assign(temperature_c=weather.temperature_c.where(weather.hour >= "2025-11-03"))

@@ -85,6 +85,7 @@ def test_totals_add_up_the_means(june):
         forecaster.totals(known, by="week")
 
 
+@pytest.mark.slow
 def test_the_backtest_by_hand(june):
     holed = june[~june.hour.between("2025-06-29 10:00", "2025-06-29 15:00")]
     forecaster = DemandForecaster(24)

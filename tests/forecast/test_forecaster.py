@@ -146,6 +146,7 @@ def test_stations_that_go_take_no_trips_from_the_others(fitted, two_marches, kep
     assert part == pytest.approx(whole, rel=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Took .* to be faulty")
 def test_a_station_that_goes_lets_no_younger_count_in(fitted, two_marches):
     current, when = two_marches[1], pd.Timestamp("2025-03-20")
@@ -168,6 +169,7 @@ def test_one_rainy_saturday_in_a_large_city_is_no_habit():
     assert mean_of_the_saturdays < forecast["mean"].mean() < 5000
 
 
+@pytest.mark.slow
 def test_the_order_of_the_rows_changes_nothing(two_marches):
     current = two_marches[1]
     first, second = (
@@ -219,6 +221,7 @@ def test_two_tables_may_overlap_if_they_agree(two_marches):
         DemandForecaster().fit(None, early.head(0))
 
 
+@pytest.mark.slow
 def test_any_span_with_closed_days_and_no_positions():
     autumn = pd.concat(
         [simulate_demand(month, 8, 6000) for month in ("2025-11", "2025-12", "2026-01")]
