@@ -1,7 +1,7 @@
 from .counts.estimator import CountTransfer as CountTransfer
-from .daily.backtest import backtest as backtest
 from .data.demand import read_demand as read_demand
 from .data.demand import read_stations as read_stations
+from .forecast.daily import backtest as backtest
 from .forecast.forecaster import DemandForecaster as DemandForecaster
 from .method.estimator import GenROTDA as GenROTDA
 from .method.fast import robust_transport as robust_transport

@@ -191,13 +191,13 @@ page.figure(figure, "11_daily_totals", "Each day's total, forecast at the midnig
 # [Forecasting](../docs/forecasting.md) shows how, and how to reach 48 hours.
 
 # %%
+forecaster.fit(demand, weather=hourly_weather)
 tomorrow, tomorrows_totals = daily_forecast(forecaster, demand, hourly_weather)
 page.csv(tomorrow, "forecast/next_24_hours.csv")
 page.csv(tomorrows_totals.assign(day=tomorrows_totals.day.dt.date), "forecast/daily_totals.csv")
 
 # %%
 # The same forecast again, now added up by the hour, because a total has its own interval.
-forecaster.fit(demand, weather=hourly_weather)
 ahead = forecaster.totals(demand, hourly_weather, by="hour")
 last_days = current[current.hour > current.hour.max() - pd.Timedelta(days=3)]
 recent = last_days.resample("h", on="hour").trips.sum(min_count=1)

@@ -40,7 +40,7 @@ from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
 from genrotda import METHODS, CountTransfer, compare, robust_transport, show, study, target_trust
-from genrotda.counts import SIGNALS, fit_line, fit_with_offset
+from genrotda.counts import SIGNALS, fit_with_offset, regress_on_signals
 from genrotda.method import default_anchor, default_predictor
 from genrotda.show import answer, listed, say
 
@@ -253,7 +253,7 @@ class Transported(CountTransfer):
         old, new = rows[rows.target == 0], rows[rows.target == 1]
         rows = pd.concat([self.change(old, new, SIGNALS), new.dropna(subset="label")])
         offset = rows.offset * rows.weight
-        return fit_line(rows.assign(trips=rows.label * offset, offset=offset))
+        return regress_on_signals(rows.assign(trips=rows.label * offset, offset=offset))
 
 
 # %%
