@@ -19,8 +19,8 @@ from tqdm import tqdm
 
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.daily.backtest import OURS, RIVALS, Backtest, scores_of, starts_of, whole_days
-from genrotda.data.checks import without_strays
-from genrotda.data.weather import read_weather
+from genrotda.data.demand import read_weather
+from genrotda.data.ids import without_strays
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
 from genrotda.study.intervals import interval_over_days

@@ -16,7 +16,7 @@ import ot
 from measure import measure
 
 from genrotda import read_demand, robust_transport
-from genrotda.data.archives import NoTripsError
+from genrotda.data.files import NoTripsError
 from genrotda.method.fast import coupling
 from genrotda.study.features import TRANSFER, add_features
 

@@ -48,12 +48,12 @@ timezone = DEFAULT.timezone
 # %%
 import numpy as np
 import pandas as pd
+from genrotda.data.weather import read_weather
 from matplotlib.dates import DateFormatter
 
 from genrotda import METHODS, CountTransfer, DemandForecaster, backtest, compare, read_demand
 from genrotda.daily.backtest import FOUR_WEEKS, LAST_WEEK, OURS, daily_forecast
 from genrotda.data.ids import with_same_ids
-from genrotda.data.weather import read_weather
 from genrotda.project import project_root
 from genrotda.show import labels, plots
 from genrotda.show.page import Page

@@ -10,12 +10,11 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from tqdm import tqdm
 
-from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.ids import with_same_ids
-from genrotda.data.observed.stations import NEW_PERIOD, OBSERVED, absences
-from genrotda.data.observed.usual import capped
-from genrotda.data.sources import Input
-from genrotda.data.weather import Weather, read_weather
+from genrotda.data.demand import Weather, read_weather
+from genrotda.data.files import Input
+from genrotda.data.gaps import capped
+from genrotda.data.ids import check_demand, with_same_ids, without_strays
+from genrotda.data.observed import NEW_PERIOD, OBSERVED, absences
 from genrotda.forecast.forecaster import DemandForecaster
 from genrotda.forecast.inputs import (
     CountsWarning,

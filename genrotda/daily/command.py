@@ -12,8 +12,7 @@ from typing import Any
 import pandas as pd
 
 from genrotda.daily.backtest import backtest, daily_forecast
-from genrotda.data.demand import read_demand
-from genrotda.data.weather import read_weather
+from genrotda.data.demand import read_demand, read_weather
 from genrotda.forecast.days_off import check_holidays
 from genrotda.forecast.forecaster import MAX_HORIZON, DemandForecaster
 from genrotda.forecast.inputs import left_out

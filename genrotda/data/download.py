@@ -2,21 +2,20 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pandas as pd
 import requests
 import tenacity
-import urllib3
 from tqdm import tqdm
+from urllib3.exceptions import ConnectTimeoutError, ProxyError
 
-from genrotda.data.archives import is_sound_zip, named_month
+from genrotda.data.files import is_sound_zip, named_month
 
 BUCKET_URL = "https://s3.amazonaws.com/tripdata/"
-_BUNDLE = re.compile(r"(20\d\d)-citibike-tripdata(\.csv)?\.zip")
 _TIMEOUT = 5, 30  # seconds to connect, and to answer
 _FAILURES = (requests.RequestException, ElementTree.ParseError)
 _RETRY = tenacity.Retrying(
@@ -31,22 +30,15 @@ class BucketUnreachableError(ConnectionError):
     """There is no network, and nothing is cached."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    key: str
-    size: int
-    modified: str
-
-
 def system_of(name: str) -> str | None:
     """Whose file this is by its name: "jc", "nyc" or None."""
-    if named_month(name) or _BUNDLE.fullmatch(name):
+    if named_month(name) or bundle_year(name):
         return "jc" if name.upper().startswith("JC") else "nyc"
     return None
 
 
 def bundle_year(name: str) -> int | None:
-    found = _BUNDLE.fullmatch(name)
+    found = re.fullmatch(r"(20\d\d)-citibike-tripdata(\.csv)?\.zip", name)
     return int(found[1]) if found else None
 
 
@@ -55,45 +47,49 @@ def download(system: str, months: list[str], folder: Path) -> dict[str, str]:
 
     A month that exists but cannot be had is an error: a run without it is another study.
     """
-    held = [Entry(file.name, 0, "") for file in folder.glob("*.zip")]
-    cached = {month: entry.key for month in months if (entry := _choose(held, system, month))}
+    cached = _choose([file.name for file in folder.glob("*.zip")], system, months)
     damaged = {key for key in cached.values() if not is_sound_zip(folder / key)}
     wanted = [month for month in months if month not in cached or cached[month] in damaged]
     if not wanted:
         return {}
+    # An empty file says that the bucket lacked a month, so that a run can go on offline.
+    marks = {month: folder / f".{month}.absent" for month in wanted}
 
     url = os.environ.get("GENROTDA_BUCKET_URL", BUCKET_URL).rstrip("/") + "/"
-    failures: list[Exception] = []
+    attempts: list[Any] = []
     try:
-        listing = _RETRY(_listing_or_note_failure, url, failures)
+        sizes = _RETRY.copy(after=lambda state: attempts.append(state.outcome))(_listing, url)
     except _FAILURES as error:
-        offline = all(map(_never_connected, failures))
+        offline = all(_never_connected(attempt.exception()) for attempt in attempts)
         if offline and not cached:
             raise BucketUnreachableError("the Citi Bike bucket cannot be reached") from error
-        if cached and all(_absent_mark(folder, month).exists() for month in wanted):
+        if cached and all(mark.exists() for mark in marks.values()):
             return dict.fromkeys(wanted, "not in the bucket when it was last reached")
         cause = "cannot be reached" if offline else f"keeps failing ({error})"
         raise _cannot_get(wanted, f"the Citi Bike bucket {cause}") from error
 
-    chosen = {month: entry for month in wanted if (entry := _choose(listing, system, month))}
+    chosen = _choose(list(sizes), system, wanted)
     missing = [month for month in wanted if month not in chosen]
-    reason = f"not in the bucket, which has {_offer(listing, system)}"
+    offer = sorted({str(named_month(k) or bundle_year(k)) for k in sizes if system_of(k) == system})
+    offer = offer if len(offer) <= 24 else [*offer[:3], "...", *offer[-12:]]
+    reason = f"not in the bucket, which has {', '.join(offer) or 'none'}"
     if len(missing) == len(months):
         raise ValueError(f"No data for {', '.join(missing)}: {reason}.")
     folder.mkdir(parents=True, exist_ok=True)
-    for key in damaged:
-        (folder / key).unlink()
-    for month in wanted:
-        _absent_mark(folder, month).unlink(missing_ok=True)
+    for outdated in [*marks.values(), *(folder / key for key in damaged)]:
+        outdated.unlink(missing_ok=True)
     for month in missing:
-        _absent_mark(folder, month).touch()
-    _fetch_all(url, chosen, folder)
+        marks[month].touch()
+
+    if keys := set(chosen.values()):
+        megabytes = sum(sizes[key] for key in keys) / 1e6
+        print(f"Downloading {len(keys)} files, {megabytes:,.1f} MB in all.", flush=True)
+    for month, key in chosen.items():
+        try:
+            _RETRY(_fetch, url + quote(key), sizes[key], folder / key)
+        except requests.RequestException as error:
+            raise _cannot_get([month], f"its download keeps failing ({error})") from error
     return dict.fromkeys(missing, reason)
-
-
-def _absent_mark(folder: Path, month: str) -> Path:
-    """An empty file which says that the bucket lacked this month, so a run can go on offline."""
-    return folder / f".{month}.absent"
 
 
 def _cannot_get(months: list[str], cause: str) -> ConnectionError:
@@ -107,85 +103,55 @@ def _cannot_get(months: list[str], cause: str) -> ConnectionError:
 def _never_connected(error: Exception) -> bool:
     """No such host, no route to it, or a refusal. Any answer at all shows that it is there."""
     reason = getattr(error.args[0], "reason", None) if error.args else None
-    return isinstance(
-        reason, urllib3.exceptions.ConnectTimeoutError | urllib3.exceptions.ProxyError
-    )
+    return isinstance(reason, ConnectTimeoutError | ProxyError)
 
 
-def _listing_or_note_failure(url: str, failures: list[Exception]) -> list[Entry]:
-    try:
-        return _listing(url)
-    except _FAILURES as error:
-        failures.append(error)
-        raise
-
-
-def _listing(url: str) -> list[Entry]:
-    entries: list[Entry] = []
-    marker = ""
+def _listing(url: str) -> dict[str, int]:
+    """The size of each zip in the bucket, with the newest first."""
+    files: list[list[str]] = []
+    marker = None
     while True:
-        reply = requests.get(url, params={"marker": marker} if marker else None, timeout=_TIMEOUT)
+        reply = requests.get(url, params={"marker": marker}, timeout=_TIMEOUT)
         reply.raise_for_status()
         page = ElementTree.fromstring(reply.content)
         if not page.tag.endswith("ListBucketResult"):
             raise requests.RequestException("not a bucket listing")
         for item in page.findall("{*}Contents"):
-            key, size, modified = (
-                item.findtext(f"{{*}}{n}", "") for n in ("Key", "Size", "LastModified")
-            )
-            entries.append(Entry(key, int(size or 0), modified))
-        if page.findtext("{*}IsTruncated") != "true" or not entries or entries[-1].key == marker:
-            # A key becomes a file name, so one that is a path is never used.
-            return [e for e in entries if re.fullmatch(r"[\w .-]+\.zip", e.key) and e.size]
-        marker = entries[-1].key
+            files.append([item.findtext("{*}" + n, "") for n in ("Key", "Size", "LastModified")])
+        if page.findtext("{*}IsTruncated") != "true" or not files or files[-1][0] == marker:
+            break
+        marker = files[-1][0]
+    files.sort(key=lambda file: file[2], reverse=True)
+    sizes = {key: int(size or 0) for key, size, _ in files}
+    # A key becomes a file name, so one that is a path is never used.
+    return {key: sizes[key] for key in sizes if sizes[key] and re.fullmatch(r"[\w .-]+\.zip", key)}
 
 
-def _choose(entries: list[Entry], system: str, month: str) -> Entry | None:
-    """The month's newest own file or, failing that, its year's bundle."""
-    period = pd.Period(month, "M")
-    ours = [entry for entry in entries if system_of(entry.key) == system]
-    found = [entry for entry in ours if named_month(entry.key) == period]
-    found = found or [entry for entry in ours if bundle_year(entry.key) == period.year]
-    return max(found, key=lambda entry: entry.modified, default=None)
+def _choose(names: list[str], system: str, months: list[str]) -> dict[str, str]:
+    """For each month that has one, its first own file or, failing that, its year's bundle."""
+    files = {named_month(n) or bundle_year(n): n for n in names[::-1] if system_of(n) == system}
+    periods = {month: pd.Period(month, "M") for month in months}
+    chosen = {month: files.get(it) or files.get(it.year) for month, it in periods.items()}
+    return {month: name for month, name in chosen.items() if name}
 
 
-def _offer(entries: list[Entry], system: str) -> str:
-    keys = [entry.key for entry in entries if system_of(entry.key) == system]
-    names = sorted({str(named_month(key) or bundle_year(key)) for key in keys})
-    return ", ".join(names if len(names) <= 24 else [*names[:3], "...", *names[-12:]]) or "none"
-
-
-def _fetch_all(url: str, chosen: dict[str, Entry], folder: Path) -> None:
-    if entries := set(chosen.values()):
-        size = sum(entry.size for entry in entries)
-        print(f"Downloading {len(entries)} files, {size / 1e6:,.1f} MB in all.", flush=True)
-    for month, entry in chosen.items():
-        try:
-            _RETRY(_fetch, url, entry, folder)
-        except requests.RequestException as error:
-            raise _cannot_get([month], f"its download keeps failing ({error})") from error
-
-
-def _fetch(url: str, entry: Entry, folder: Path) -> None:
+def _fetch(url: str, size: int, path: Path) -> None:
     """Download beside the final name, going on from a cut, and rename only a sound zip."""
-    if (folder / entry.key).exists():
+    if path.exists():
         return
-    part = folder / f".{entry.key}.{entry.size}.part"
+    part = path.with_name(f".{path.name}.{size}.part")
     have = part.stat().st_size if part.exists() else 0
-    headers = {"Range": f"bytes={have}-"} if 0 < have < entry.size else {}
-    with requests.get(
-        url + quote(entry.key), headers=headers, stream=True, timeout=_TIMEOUT
-    ) as reply:
+    headers = {"Range": f"bytes={have}-"} if 0 < have < size else {}
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as reply:
         reply.raise_for_status()
         have = have if reply.status_code == 206 else 0
-        bar = tqdm(desc=entry.key, initial=have, total=entry.size, unit="B", unit_scale=True)
+        bar = tqdm(desc=path.name, initial=have, total=size, unit="B", unit_scale=True)
         with part.open("ab" if have else "wb") as file, bar:
             for block in reply.iter_content(2**16):
-                file.write(block)
-                bar.update(len(block))
-                if file.tell() > entry.size:
+                bar.update(file.write(block))
+                if file.tell() > size:
                     break
-    if part.stat().st_size != entry.size or not is_sound_zip(part):
+    if part.stat().st_size != size or not is_sound_zip(part):
         part.unlink()
-        raise requests.RequestException(f"{entry.key} arrived cut off or damaged")
-    part.replace(folder / entry.key)
+        raise requests.RequestException(f"{path.name} arrived cut off or damaged")
+    part.replace(path)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from genrotda.data.archives import is_sound_zip
-from genrotda.data.times import skipped_hours
+from genrotda.data.files import is_sound_zip
+from genrotda.data.values import skipped_hours
 
 SIZES = {"jc": (40, 36_000), "nyc": (2_200, 3_000_000)}  # stations, and trips a month in 2026
 _PART_ROWS = 1_000_000
@@ -89,12 +89,11 @@ def _trips(starts: pd.DataFrame, rng: np.random.Generator) -> pa.Table:
     lasted = (1000 * rng.lognormal(6.1, 0.9, count)).astype("m8[ms]")
     start_id, end_id = (pa.array(rows.station_id).cast(pa.string()) for rows in (starts, ends))
     ride_ids = np.frombuffer(rng.bytes(8 * count).hex().upper().encode(), "S16")
+    bikes, riders = pa.array(["classic_bike", "electric_bike"]), pa.array(["casual", "member"])
     return pa.table(
         {
             "ride_id": pa.array(ride_ids).cast(pa.string()),
-            "rideable_type": pa.array(["classic_bike", "electric_bike"]).take(
-                rng.integers(0, 2, count)
-            ),
+            "rideable_type": bikes.take(rng.integers(0, 2, count)),
             "started_at": started,
             "ended_at": started + lasted,
             "start_station_name": pc.binary_join_element_wise("Simulated St", start_id, " & "),
@@ -105,8 +104,6 @@ def _trips(starts: pd.DataFrame, rng: np.random.Generator) -> pa.Table:
             "start_lng": (starts.lng.to_numpy() + rng.normal(0, 2e-5, count)).round(8),
             "end_lat": ends.lat.to_numpy().round(8),
             "end_lng": ends.lng.to_numpy().round(8),
-            "member_casual": pa.array(["casual", "member"]).take(
-                np.sign(rng.integers(0, 4, count))
-            ),
+            "member_casual": riders.take(np.sign(rng.integers(0, 4, count))),
         }
     )

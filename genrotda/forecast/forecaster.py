@@ -8,10 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from genrotda.data.checks import check_demand
-from genrotda.data.ids import with_same_ids
-from genrotda.data.sources import Input
-from genrotda.data.weather import Weather, read_weather
+from genrotda.data.demand import Weather, read_weather
+from genrotda.data.files import Input
+from genrotda.data.ids import check_demand, with_same_ids
 from genrotda.forecast.days_off import Holidays
 from genrotda.forecast.inputs import (
     completed,

@@ -5,14 +5,11 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.demand import read_lists
-from genrotda.data.ids import with_same_ids
-from genrotda.data.observed.system import MISSING_AT_AN_END, MISSING_INSIDE
-from genrotda.data.observed.usual import closed_days
-from genrotda.data.positions import with_ids_of
-from genrotda.data.sources import Input
-from genrotda.data.times import skipped_hours
+from genrotda.data.demand import read_lists, with_ids_of
+from genrotda.data.files import Input
+from genrotda.data.gaps import MISSING_AT_AN_END, MISSING_INSIDE, closed_days
+from genrotda.data.ids import check_demand, with_same_ids, without_strays
+from genrotda.data.values import skipped_hours
 
 _COLUMNS = ["station_id", "hour", "trips", "lat", "lng"]
 _ATTRS = ["timezone", "stray_stations"]

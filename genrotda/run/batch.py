@@ -10,7 +10,7 @@ from pathlib import Path
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
-from genrotda.data.archives import list_files
+from genrotda.data.files import list_files
 from genrotda.project import project_root
 from genrotda.run.manifest import Record, describe
 from genrotda.run.notebooks import execute, own_parameters

@@ -8,9 +8,9 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda.data import simulate
-from genrotda.data.archives import NoTripsError, list_files, named_month
 from genrotda.data.demand import read_demand
 from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
+from genrotda.data.files import NoTripsError, list_files, named_month
 from genrotda.project import cache_root, project_root
 from genrotda.study import cache
 from genrotda.study.provenance import READING_CODE, file_hash

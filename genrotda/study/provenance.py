@@ -15,7 +15,7 @@ LIBRARIES = ("numpy", "pandas", "POT", "pyarrow", "scikit-learn", "scipy", "torc
 FITTING = [
     "method/**/*.py",
     "counts/*.py",
-    *(f"data/{name}.py" for name in ("ids", "limits", "values")),
+    "data/ids.py",
     *(f"study/{name}.py" for name in ("samples", "abnormal", "scores")),
     *(f"study/{name}.py" for name in ("jobs", "sharing", "own_code", "leaks")),
 ]

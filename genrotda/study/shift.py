@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from genrotda.data.checks import without_strays
+from genrotda.data.ids import without_strays
 from genrotda.study.samples import Task
 
 

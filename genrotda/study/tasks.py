@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genrotda.data.checks import check_demand, without_strays
-from genrotda.data.ids import with_same_ids
+from genrotda.data.ids import check_demand, with_same_ids, without_strays
 from genrotda.study.features import CALENDAR, LAG_NAME, TRANSFER, add_features, locate
 from genrotda.study.samples import HIDDEN, Task
 from genrotda.study.settings import DEFAULT, Protocol

@@ -11,22 +11,22 @@ import pytest
 from trip_files import CLEAN, HEADER, RIGHT, counts, text, trip, zipped
 
 from genrotda import read_demand
-from genrotda.data import limits
+from genrotda.data import files, observed
 
 
 def test_archives_and_the_grid(save, monkeypatch):
     nested = text(CLEAN)
-    for level in range(limits.MAX_NESTING + 1):
+    for level in range(5):
         nested = zipped({"t.zip" if level else "t.csv": nested})
     with pytest.raises(ValueError, match="nested past the limit"):
         read_demand(save(nested, "deep.zip"))
     for name, member in {"bomb.zip": "t.csv", "bomb.xlsx": "xl/sharedStrings.xml"}.items():
         with pytest.raises(ValueError, match="times its size"):
             read_demand(save(zipped({member: bytes(110_000_000)}), name))
-    monkeypatch.setattr(limits, "MAX_GRID_ROWS", 50)
+    monkeypatch.setattr(observed, "MAX_GRID_ROWS", 50)
     with pytest.raises(ValueError, match="limit of 50 rows"):
         read_demand(save(text(CLEAN)))
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(ValueError, match="unpacks to more"):
         read_demand(save(gzip.compress(text(CLEAN).encode()), "big.csv.gz"))
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from genrotda import DemandForecaster, read_demand
-from genrotda.data.checks import without_strays
+from genrotda.data.ids import without_strays
 from genrotda.study.tasks import active, make_task
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from genrotda import DemandForecaster
-from genrotda.data.weather import read_weather
+from genrotda.data.demand import read_weather
 from genrotda.forecast.days_off import calendar, special_days
 
 DAY = pd.Timedelta(days=1)

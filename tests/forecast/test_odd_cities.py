@@ -10,8 +10,8 @@ import pytest
 
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.daily.command import backtest_command, forecast_command
+from genrotda.data.demand import read_weather
 from genrotda.data.simulate import simulate_demand
-from genrotda.data.weather import read_weather
 from genrotda.forecast.days_off import calendar, special_days
 from genrotda.study.settings import Settings
 
