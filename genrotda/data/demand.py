@@ -269,7 +269,7 @@ def with_ids_of(stations: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
         as_theirs = dict(zip(own.station_id, stations.station_id, strict=True))
         choice["station_id"] = choice.station_id.map(as_theirs).fillna(choice.station_id)
         choices.append(choice[["station_id", "lat", "lng"]])
-    found = [it.station_id.where(it.station_id.isin(stations.station_id)) for it in choices]
+    found = [rows.station_id.where(rows.station_id.isin(stations.station_id)) for rows in choices]
     matches = [ids.count() for ids in found]
     if not found[0].equals(found[-1]) and min(matches) > max(matches) / 2:
         raise ValueError(

@@ -16,9 +16,9 @@ from urllib3.exceptions import ConnectTimeoutError, ProxyError
 from genrotda.data.files import is_sound_zip, named_month
 
 BUCKET_URL = "https://s3.amazonaws.com/tripdata/"
-_TIMEOUT = 5, 30  # seconds to connect, and to answer
+TIMEOUT = 5, 30  # seconds to connect, and to answer
 _FAILURES = (requests.RequestException, ElementTree.ParseError)
-_RETRY = tenacity.Retrying(
+RETRY = tenacity.Retrying(
     retry=tenacity.retry_if_exception_type(_FAILURES),
     stop=tenacity.stop_after_attempt(6),
     wait=tenacity.wait_exponential(0.25),
@@ -58,7 +58,7 @@ def download(system: str, months: list[str], folder: Path) -> dict[str, str]:
     url = os.environ.get("GENROTDA_BUCKET_URL", BUCKET_URL).rstrip("/") + "/"
     attempts: list[Any] = []
     try:
-        sizes = _RETRY.copy(after=lambda state: attempts.append(state.outcome))(_listing, url)
+        sizes = RETRY.copy(after=lambda state: attempts.append(state.outcome))(_listing, url)
     except _FAILURES as error:
         offline = all(_never_connected(attempt.exception()) for attempt in attempts)
         if offline and not cached:
@@ -86,7 +86,7 @@ def download(system: str, months: list[str], folder: Path) -> dict[str, str]:
         print(f"Downloading {len(keys)} files, {megabytes:,.1f} MB in all.", flush=True)
     for month, key in chosen.items():
         try:
-            _RETRY(_fetch, url + quote(key), sizes[key], folder / key)
+            RETRY(_fetch, url + quote(key), sizes[key], folder / key)
         except requests.RequestException as error:
             raise _cannot_get([month], f"its download keeps failing ({error})") from error
     return dict.fromkeys(missing, reason)
@@ -111,7 +111,7 @@ def _listing(url: str) -> dict[str, int]:
     files: list[list[str]] = []
     marker = None
     while True:
-        reply = requests.get(url, params={"marker": marker}, timeout=_TIMEOUT)
+        reply = requests.get(url, params={"marker": marker}, timeout=TIMEOUT)
         reply.raise_for_status()
         page = ElementTree.fromstring(reply.content)
         if not page.tag.endswith("ListBucketResult"):
@@ -129,10 +129,14 @@ def _listing(url: str) -> dict[str, int]:
 
 def _choose(names: list[str], system: str, months: list[str]) -> dict[str, str]:
     """For each month that has one, its first own file or, failing that, its year's bundle."""
-    files = {named_month(n) or bundle_year(n): n for n in names[::-1] if system_of(n) == system}
-    periods = {month: pd.Period(month, "M") for month in months}
-    chosen = {month: files.get(it) or files.get(it.year) for month, it in periods.items()}
-    return {month: name for month, name in chosen.items() if name}
+    ours = [name for name in names if system_of(name) == system]
+    chosen = {}
+    for month in months:
+        period = pd.Period(month, "M")
+        own = [name for name in ours if named_month(name) == period]
+        if found := own or [name for name in ours if bundle_year(name) == period.year]:
+            chosen[month] = found[0]
+    return chosen
 
 
 def _fetch(url: str, size: int, path: Path) -> None:
@@ -142,7 +146,7 @@ def _fetch(url: str, size: int, path: Path) -> None:
     part = path.with_name(f".{path.name}.{size}.part")
     have = part.stat().st_size if part.exists() else 0
     headers = {"Range": f"bytes={have}-"} if 0 < have < size else {}
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as reply:
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as reply:
         reply.raise_for_status()
         have = have if reply.status_code == 206 else 0
         bar = tqdm(desc=path.name, initial=have, total=size, unit="B", unit_scale=True)

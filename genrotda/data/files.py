@@ -54,9 +54,9 @@ def naming(label: str) -> Iterator[None]:
         yield
     except _DAMAGED as error:
         raise ValueError(f"{label}: the archive is truncated or damaged ({error}).") from error
-    except UnicodeError as error:
+    except UnicodeError:
         advice = "Pass its own, as in encoding='cp1252', or save it as 'CSV UTF-8'."
-        raise ValueError(f"{label}: is not in the encoding it was read in. {advice}") from error
+        raise ValueError(f"{label}: is not in the encoding that it was read in. {advice}") from None
     except (ValueError, RuntimeError, SyntaxError, csv.Error) as error:
         raise ValueError(f"{label}: {error}") from error
 
@@ -100,7 +100,8 @@ def list_files(paths: PathName | Iterable[PathName]) -> list[Path]:
             raise FileNotFoundError(f"{path} does not exist.")
         elif (part := _PART.fullmatch(path.name)) and _SURELY_PART.search(path.name):
             siblings = (f for f in sorted(path.parent.iterdir()) if f.suffixes == path.suffixes)
-            files += [f for f in siblings if (it := _PART.fullmatch(f.name)) and it[1] == part[1]]
+            parts = {file: _PART.fullmatch(file.name) for file in siblings}
+            files += [file for file, other in parts.items() if other and other[1] == part[1]]
         else:
             files.append(path)
     if not files:

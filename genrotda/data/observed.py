@@ -42,7 +42,7 @@ _TOTAL = re.compile(r"(grand |sub)?totals?|sum|all( stations)?", re.I)
 def demand_table(
     rows: Rows, stations: pd.DataFrame, timeline: Timeline, zone: str | None, account: Counter[str]
 ) -> pd.DataFrame:
-    """`stations` is indexed by `rows["station"]`. Rows of unobserved hours go into `account`."""
+    """`stations` is indexed by their numbers in `rows`. Trips left out are added to `account`."""
     reason = unobserved_hours(timeline, rows, zone)
     observed = (reason == "").to_numpy()
     hours, ids = timeline.hours[observed], stations.station_id
@@ -53,6 +53,7 @@ def demand_table(
 
     advice = "Read one month at a time, and check the station column."
     check_limit(len(ids) * len(hours), MAX_GRID_ROWS, "rows (stations times hours)", advice)
+    # Each row's place among the stations by hours; -1 in an hour that is not observed.
     line = ids.index.get_indexer(range(ids.index.max() + 1)).astype(np.int32)[rows["station"]]
     column = np.append(hours.get_indexer(timeline.hours), -1).astype(np.int32)[timeline.hour_of_row]
     cell = np.where(column < 0, -1, line * len(hours) + column)
@@ -63,7 +64,8 @@ def demand_table(
 
     counts, listed = grid(trips.clip(0)), grid(np.ones_like(minutes)) > 0
     tamed = capped(counts)
-    absent, strays = absences(tamed, listed, hours), _across_the_river(ids, tamed.sum(axis=1))
+    absent = absences(tamed, listed, hours)
+    strays = _across_the_river(ids, tamed.sum(axis=1))
     absent[strays] = np.where(listed[strays], OBSERVED, STRAY_STATION)
     unknown = grid(trips == EMPTY) > 0
     is_open = (absent == OBSERVED) & ~timeline.closed[observed]

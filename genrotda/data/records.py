@@ -98,7 +98,8 @@ class Records:
 
 def join(tables: list[Records]) -> tuple[Rows, pd.Index]:
     """The rows of all tables, each with its `table`'s number; and the sorted ids of `station`."""
-    full = full_spellings(np.array([*it.ids])[pd.unique(it.rows["station"])] for it in tables)
+    in_use = (np.array(list(table.ids))[pd.unique(table.rows["station"])] for table in tables)
+    full = full_spellings(in_use)
     ids = pd.Index(sorted(set(full.values())), "str")
     check_limit(len(ids), MAX_STATIONS, "stations", "Check the station column.")
     for number, table in enumerate(tables):

@@ -9,7 +9,7 @@ import zipfile
 import zoneinfo
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -72,6 +72,7 @@ class Table:
     reader: Reader
     match: Match
     options: Options
+    dayfirst: bool | None
     malformed: int = 0  # rows with the wrong number of fields
 
     @property
@@ -86,14 +87,18 @@ class Table:
         return [self.header[number] for role in roles for number in self.match.roles.get(role, [])]
 
     def times(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        return values.times(text, self.options.timezone, lambda: self._dayfirst)
+        return values.times(text, self.options.timezone, self._day_comes_first)
 
-    @cached_property
-    def _dayfirst(self) -> bool:
-        if self.options.dayfirst is not None:
-            return self.options.dayfirst
-        starts = (batch["start"] for batch in replace(self))  # a copy counts no row twice
-        return values.day_comes_first(starts, self.match.dayfirst)
+    def _day_comes_first(self, example: str) -> bool:
+        if self.dayfirst is None:
+            starts = (batch["start"] for batch in replace(self))  # on a copy, to count no row twice
+            self.dayfirst = values.day_comes_first(starts, self.match.dayfirst)
+        if self.dayfirst is None:
+            raise ValueError(
+                f"the date {example!r} can be read day first or month first, and no other date "
+                "settles it. Pass dayfirst=True or dayfirst=False."
+            )
+        return self.dayfirst
 
     def __iter__(self) -> Iterator[Batch]:
         roles, has_rows = self.match.roles, False
@@ -109,8 +114,9 @@ class Table:
             if filler.false_count:
                 has_rows = True
                 yield {role: _combine(role, [text[n] for n in roles[role]]) for role in roles}
-        if not has_rows and not self.malformed:
-            raise ValueError("has a header but no rows.")
+        if not has_rows:
+            which = f" with the header's {len(self.header)} fields" if self.malformed else ""
+            raise ValueError(f"has a header but no rows{which}.")
 
     def _text(self, column: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(column.type):
@@ -147,7 +153,7 @@ def tables_in(source: Source, matcher: Matcher, options: Options) -> Iterator[Ta
         widest: list[str] = []
         for header, reader in headers:
             if match := matcher(header, options.columns):
-                yield Table(header, reader, match, options)
+                yield Table(header, reader, match, options, options.dayfirst)
                 break
             widest = max(widest, header, key=len)
         else:
@@ -206,8 +212,10 @@ def _read_csv(source: Source, above: int, delimiter: str, table: Table) -> Itera
             for batch in pyarrow.csv.open_csv(file, reading, parsing, converting):
                 yield batch.columns
     except pa.ArrowInvalid as error:
-        cause = f"a line past the limit of {MAX_LINE:,} characters, or a quote that is never closed"
-        raise ValueError(f"has {cause}.") from error
+        raise ValueError(
+            f"cannot be split into rows. Look for a quote that is never closed, a line past the "
+            f"limit of {MAX_LINE:,} characters, or a wrong encoding=. {error}"
+        ) from error
 
 
 def _read_parquet(source: Source, table: Table) -> Iterator[list[pa.Array]]:

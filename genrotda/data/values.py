@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from genrotda.data.ids import NULLS
 
 Rows = dict[str, np.ndarray]  # equally long arrays
+DayOrder = Callable[[str], bool]  # whether the day comes first; asked only for a date in doubt
 
 EMPTY = -1  # the count of an empty cell, which is unknown
 SECOND, MINUTE, HOUR, DAY = (seconds * 10**6 for seconds in (1, 60, 3600, 86_400))  # microseconds
@@ -72,9 +73,7 @@ def coordinates(lat: pa.Array, lng: pa.Array) -> Rows:
     return {role: np.where(null_island, np.nan, values) for role, values in position.items()}
 
 
-def times(
-    text: pa.Array, timezone: str | None, dayfirst: Callable[[], bool]
-) -> tuple[np.ndarray, np.ndarray]:
+def times(text: pa.Array, zone: str | None, dayfirst: DayOrder) -> tuple[np.ndarray, np.ndarray]:
     """Local times, and times to take durations from. NaT where unreadable."""
     with suppress(pa.ArrowInvalid):  # plain ISO times, which nearly every file has
         wall = text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
@@ -82,9 +81,9 @@ def times(
     wall, offset = _wall_and_offset(text, dayfirst)
     zoned = ~np.isnat(offset)
     instant = np.where(zoned, wall - offset, wall)
-    if timezone:
+    if zone:
         utc = pd.DatetimeIndex(instant[zoned], tz="UTC")
-        wall[zoned] = utc.tz_convert(timezone).tz_localize(None)
+        wall[zoned] = utc.tz_convert(zone).tz_localize(None)
     elif (offset == np.timedelta64(0, "m")).any():
         raise ValueError(
             "its times are in UTC, and demand is counted in local hours. "
@@ -93,7 +92,7 @@ def times(
     return wall, instant
 
 
-def _wall_and_offset(text: pa.Array, dayfirst: Callable[[], bool]) -> tuple[np.ndarray, np.ndarray]:
+def _wall_and_offset(text: pa.Array, dayfirst: DayOrder) -> tuple[np.ndarray, np.ndarray]:
     """The time as written, and how far it is ahead of UTC; NaT if it does not say."""
     is_epoch = pc.match_substring_regex(text, _EPOCH)
     if is_epoch.true_count:
@@ -122,12 +121,12 @@ def _split(text: pa.Array) -> pa.StructArray:
     return pc.extract_regex(pc.replace_substring_regex(text, r"[\s\p{Z}]+", " "), _STAMP)
 
 
-def _date(text: str, dayfirst: Callable[[], bool]) -> np.datetime64:
+def _date(text: str, dayfirst: DayOrder) -> np.datetime64:
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day = map(int, found.groups())
     elif found := _YEAR_LAST.fullmatch(text):
         month, day, year = map(int, found.groups())
-        if day != month and dayfirst():
+        if day != month and dayfirst(text):
             day, month = month, day
         year += 0 if year > 99 else 1900 if year > 68 else 2000
     elif re.search(r"[A-Za-z]{3}", text) and len(re.findall(r"\d+", text)) == 2:
@@ -145,26 +144,21 @@ def _offset(zone: str) -> int | str:
     return int(zone[0] + "1") * (60 * int(digits[:2]) + int(digits[2:]))
 
 
-def day_comes_first(column: Iterable[pa.Array], in_this_layout: bool | None) -> bool:
+def day_comes_first(column: Iterable[pa.Array], in_this_layout: bool | None) -> bool | None:
     """By the first date with a number above 12 or, failing that, by the operator's habit."""
-    dates = []
+    firsts, seconds = set(), set()
     for text in column:
         written = pc.unique(_split(text).field("date")).to_pylist()
         for date in filter(None, map(_YEAR_LAST.fullmatch, written)):
             if max(int(date[1]), int(date[2])) > 12:
                 return int(date[1]) > 12
-            dates.append(date)
+            firsts.add(date[1])
+            seconds.add(date[2])
     # A spreadsheet may have turned the operator's order around. Then there seem to be more months
     # than days, or the digits differ: those who put the day first write 08, and the others 8.
-    firsts, seconds = {date[1] for date in dates}, {date[2] for date in dates}
     days, months = (firsts, seconds) if in_this_layout else (seconds, firsts)
     other_digits = any(len(n) == 1 if in_this_layout else n[0] == "0" for n in days | months)
-    if in_this_layout is None or other_digits or len(months) > len(days):
-        raise ValueError(
-            f"the dates {[date[0] for date in dates[:3]]} can be read day first or month first, "
-            "and no other date settles it. Pass dayfirst=True or dayfirst=False."
-        )
-    return in_this_layout
+    return None if other_digits or len(months) > len(days) else in_this_layout
 
 
 def join_date_and_time(columns: list[pa.Array]) -> pa.Array:

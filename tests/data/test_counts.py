@@ -28,6 +28,7 @@ def assert_same(demand, table):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("rate", "holes"), [(300, 5), (300, 150), (3, 5)])
 def test_hours_that_counters_without_zeros_leave_out_are_unknown(seed, rate, holes):
@@ -154,6 +155,7 @@ def test_counts_whose_column_is_not_named_are_refused(kinds):
     assert as_trips.attrs["account"]["rows read"] == len(table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "name",
@@ -193,6 +195,7 @@ def test_an_id_that_lost_its_zeros_is_the_same_station_unless_one_file_has_both(
     assert set(read_demand([full, resaved, both]).station_id) == {"007", "7", "1.50"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [int, float, "Int64", "category"])
 def test_the_type_of_the_ids_changes_no_task(two_marches, kind):
     padded = [t.assign(station_id=t.station_id.str[-3:]) for t in two_marches]

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -151,6 +153,7 @@ def test_time_formats_and_headers(save, written, header):
     assert counts(demand) == {("72", "2015-10-01 00"): 1}
 
 
+@pytest.mark.slow
 def test_day_order_is_settled_or_asked_for(save):
     london = save(
         text(["1,240,10/01/2016 00:00,18"], "Rental Id,Duration,Start Date,StartStation Id")
@@ -177,6 +180,13 @@ def test_rows_one_field_short_are_left_out_and_counted(save):
         demand = read_demand(save(text([*CLEAN, trip("r4").split(",", 1)[1]])))
     assert counts(demand) == RIGHT
     assert demand.attrs["account"]["malformed"] == 1
+
+
+def test_a_short_row_counts_once_although_the_dates_are_read_twice(save):
+    rows = ["01/02/2025 08:00,A", "oops", "13/02/2025 08:00,A"]
+    with pytest.warns(UserWarning, match="1 rows"):
+        demand = read_demand(save(text(rows, "started_at,start_station_id")))
+    assert demand.attrs["account"]["rows read"] == 3
 
 
 def test_closed_days_and_absent_stations_have_no_rows(save):
@@ -230,12 +240,19 @@ def test_any_layout_through_columns(save):
     assert counts(read_demand(partly, columns={"start": "Ut"})) == RIGHT
     with pytest.raises(ValueError, match=r"no column \['Inn'\]"):
         read_demand(path, columns=named | {"end": "Inn"})
+    with pytest.raises(ValueError, match="'count' is not a role; the roles are start, "):
+        read_demand(path, columns=named | {"count": "Antall"})
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("bad.csv", text([]), "header but no rows"),
+        ("bad.csv", HEADER, "header but no rows"),
+        ("bad.csv", text(["a,b"]), "no rows with the header's 7 fields"),
+        ("bad.csv", text([CLEAN[0], "a,b", "c,d"]), "most rows do not have"),
+        ("bad.csv", text(['"r0', *CLEAN * 3]), "quote that is never closed"),
+        ("bad.csv", text([trip(1, station="Café")]).encode("cp1252"), "encoding='cp1252'"),
         ("bad.csv", "", "empty"),
         ("bad.zip", zipped({"t.csv": text(CLEAN)})[:-30], "truncated"),
         ("bad.csv.gz", gzip.compress(text(CLEAN).encode())[:-12], "truncated"),
@@ -284,3 +301,10 @@ def test_overlapping_files_match_a_plain_count_and_the_account_adds_up(save, tmp
     )
     read, *fates, counted = demand.attrs["account"].values()
     assert (read, sum(fates), counted) == (380, 380, len(kept))
+
+
+@pytest.mark.slow
+def test_the_ids_need_no_other_code_since_cached_fits_are_keyed_on_them():
+    code = "import sys, genrotda.data.ids; print(*(m for m in sys.modules if 'genrotda' in m))"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert set(loaded.split()) == {"genrotda", "genrotda.data", "genrotda.data.ids"}

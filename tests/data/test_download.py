@@ -41,7 +41,8 @@ class Bucket(BaseHTTPRequestHandler):
                 if k > parse_qs(address.query).get("marker", [""])[0]
             ]
             items = "".join(
-                f"<Contents><Key>{k}</Key><Size>{len(server.files[k])}</Size></Contents>"
+                f"<Contents><Key>{k}</Key><Size>{len(server.files[k])}</Size>"
+                f"<LastModified>{server.modified.get(k, 2024)}</LastModified></Contents>"
                 for k in rest[:2]
             )
             body = (
@@ -86,7 +87,8 @@ def bucket(monkeypatch, tmp_path):
         "JC-202507-citibike/../../escape.zip": month_zip("2025-07"),
     }
     server.requests, server.faults, server.listing_faults, server.broken = [], [], [], []
-    monkeypatch.setattr(downloading._RETRY, "sleep", lambda _: None)
+    server.modified = {}
+    monkeypatch.setattr(downloading.RETRY, "sleep", lambda _: None)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("GENROTDA_BUCKET_URL", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("GENROTDA_CACHE", str(tmp_path / "cache"))
@@ -103,6 +105,15 @@ def test_odd_names_come_from_the_listing_and_are_fetched_once(bucket, tmp_path, 
     bucket.requests.clear()
     assert download("jc", months, tmp_path) == {}
     assert bucket.requests == []
+
+
+@pytest.mark.parametrize("ending", [".zip", ".csv.zip"])
+def test_of_two_files_for_a_month_the_newer_is_taken(bucket, tmp_path, ending):
+    stem = "JC-202607-citibike-tripdata"
+    bucket.files[stem + ".csv.zip"] = month_zip("2026-07")
+    bucket.modified[stem + ending] = 2026
+    download("jc", ["2026-07"], tmp_path)
+    assert [file.name for file in tmp_path.iterdir()] == [stem + ending]
 
 
 def test_new_york_in_october_is_found_inside_a_bundle(bucket):
@@ -143,11 +154,12 @@ def go_offline(monkeypatch):
     monkeypatch.setenv("GENROTDA_BUCKET_URL", "http://127.0.0.1:9")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["busy", "slow", "garbage", "hang up"])
 def test_a_listing_that_hiccups_is_retried_and_never_leads_to_simulation(
     bucket, monkeypatch, fault
 ):
-    monkeypatch.setattr(downloading, "_TIMEOUT", (5, 0.25))
+    monkeypatch.setattr(downloading, "TIMEOUT", (5, 0.25))
     bucket.listing_faults = [fault] * 6
     with pytest.raises(ConnectionError, match="keeps failing"):
         find_origin("", False, "jc", ["2022-07"])

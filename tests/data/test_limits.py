@@ -14,6 +14,7 @@ from genrotda import read_demand
 from genrotda.data import files, observed
 
 
+@pytest.mark.slow
 def test_archives_and_the_grid(save, monkeypatch):
     nested = text(CLEAN)
     for level in range(5):
@@ -31,6 +32,7 @@ def test_archives_and_the_grid(save, monkeypatch):
         read_demand(save(gzip.compress(text(CLEAN).encode()), "big.csv.gz"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["XFD3000", "XFD1", "XFD1048576"])
 def test_a_stray_cell_in_a_far_corner_of_a_workbook_costs_nothing(tmp_path, cell):
     book = openpyxl.Workbook()
@@ -70,6 +72,7 @@ def test_lines_columns_and_values(save, make, cause):
         read_demand(save(make()))
 
 
+@pytest.mark.slow
 def test_more_zips_than_file_handles(save, tmp_path):
     for number in range(300):
         save(zipped({"t.csv": text([trip(number)])}), f"day {number}.zip")

@@ -44,6 +44,7 @@ def hours_missing(demand, city):
     return list(pd.DatetimeIndex(city.hour.unique()).difference(demand.hour))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pd.DataFrame, counts_of])
 @pytest.mark.parametrize(
     ("first", "last"),
@@ -62,6 +63,7 @@ def test_an_outage_has_no_rows(city, trips, form, first, last):
     assert sum(demand.attrs["unobserved"].values()) == len(city) - len(demand)
 
 
+@pytest.mark.slow
 def test_the_forecast_after_an_outage_is_for_tomorrow_and_not_halved(trips):
     until = trips[trips.started_at < "2026-06-25"]
     broken = until[~until.started_at.between("2026-06-24 06:00", "2026-06-24 21:00")]
@@ -96,6 +98,7 @@ def test_an_unfinished_first_hour_is_no_row(city, trips):
     assert_true_counts(demand, city)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", ["2026-06-25", "2026-06-28", "2026-07-15", "1970-01-01"])
 def test_a_stray_date_moves_nothing(trips, day):
     sound = trips[trips.started_at < "2026-06-25"]
@@ -170,6 +173,7 @@ def test_a_table_that_writes_its_zeros_means_unknown_by_a_missing_row(city):
     assert len(read_demand(holed)) == len(holed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("size", [300, 3000, 30_000])
 def test_a_sound_month_keeps_every_row_through_rain_and_at_quiet_stations(seed, size):
@@ -193,6 +197,7 @@ def test_a_system_that_shuts_every_night_and_a_station_that_sleeps_at_weekends_k
     assert len(read_demand(trips_of(city))) == len(city)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lat", "lng"), [(51.5, -0.1), (40.4, -3.7), (52.2, 21.0), (33.4, -112.1), (np.nan, np.nan)]
 )

@@ -10,6 +10,8 @@ from genrotda import DemandForecaster, read_demand
 from genrotda.data.ids import without_strays
 from genrotda.study.tasks import active, make_task
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("year", "expected"),
