@@ -30,7 +30,7 @@ _HOUR, _DAY, _WEEK = pd.to_timedelta([1, 24, 7 * 24], "h")
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of True begins, and where it has ended."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], flags, [False]])))
     return edges[::2], edges[1::2]
 
 

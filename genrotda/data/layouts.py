@@ -243,7 +243,7 @@ def recognise(candidates: Sequence[Operator], ids: pd.Series, lat: float, lng: f
     return CITI_BIKE if ids.str.fullmatch(f"{JERSEY_ID}|{NEW_YORK_ID}").mean() > 0.75 else UNKNOWN
 
 
-@lru_cache(maxsize=100_000)  # each batch of rows has the same ids
+@lru_cache(maxsize=100_000)  # each of many files has the same ids
 def spelled(text: str, operator: Operator) -> str | None:
     """A station's id as its operator writes it. Empty for no station, and None for a depot."""
     station = station_id(text)

@@ -1,6 +1,7 @@
 """Turn a table's text into compact typed rows, and refuse those that cannot be right."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ class Records:
         self.account: Counter[str] = Counter()
         self.other_months: set[str] = set()
         self.has_totals = False  # whether each row holds all trips of its station and time
+        self._number = cache(self._new_number)  # each batch has the same stations
         batches: list[Rows] = []
         for batch in table:
             batch.setdefault("station_id", pa.repeat(WHOLE_SYSTEM, len(batch["start"])))
@@ -49,7 +51,7 @@ class Records:
         elif len(self.rows["start"]) >= ENOUGH_ROWS:
             _check_trips(self.rows, table)
 
-    def _number(self, text: str) -> int:
+    def _new_number(self, text: str) -> int:
         if station := layouts.spelled(text, self.operator):
             return self.ids.setdefault(station, len(self.ids))
         return _AT_DEPOT if station is None else _NO_STATION
@@ -105,7 +107,9 @@ def join(tables: list[Records]) -> tuple[Rows, pd.Index]:
     for number, table in enumerate(tables):
         renumbered = ids.get_indexer(list(map(full.get, table.ids))).astype(np.int32)
         table.rows["station"] = renumbered[table.rows["station"]]
-        table.rows["table"] = np.full_like(table.rows["station"], number)
+        table.rows["table"] = np.full_like(
+            table.rows["station"], number, np.min_scalar_type(number)
+        )
     return _concatenate([table.rows for table in tables]), ids
 
 

@@ -118,6 +118,7 @@ def test_the_calls_in_that_error_work():
     assert len(added) == len(counters()) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [("out.csv", "in.csv"), ("x_1.csv", "x_2.csv")])
 def test_files_or_sheets_with_different_counts_are_refused(tmp_path, names):
     tables = counters(days=2), counters(70, days=2)
@@ -298,6 +299,7 @@ def test_a_quiet_evening_every_week_is_a_timetable_on_any_weekday():
     assert_same(read_demand(table), table)
 
 
+@pytest.mark.slow
 def test_a_day_that_is_closed_every_week_has_zeros_but_two_lost_days_have_none():
     table = counters(5, days=27)  # from a Monday to a Saturday
     sunday = table.hour.dt.day_of_week == 6

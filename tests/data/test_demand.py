@@ -45,6 +45,7 @@ def test_files_as_people_save_them(save, resave):
     assert set(demand.lat) == {40.7}
 
 
+@pytest.mark.slow
 def test_every_container(save, tmp_path):
     table = pd.read_csv(io.StringIO(text(CLEAN)), parse_dates=["started_at", "ended_at"])
     table.to_parquet(tmp_path / "a.parquet")

@@ -168,6 +168,7 @@ def test_a_listing_that_hiccups_is_retried_and_never_leads_to_simulation(
     assert (origin.simulated, origin.missing) == (False, {})
 
 
+@pytest.mark.slow
 def test_six_marches_give_the_papers_task_or_an_error(bucket, monkeypatch):
     bucket.files = {
         f"JC-{year}03-citibike-tripdata.csv.zip": month_zip(f"{year}-03")

@@ -48,6 +48,7 @@ def test_a_stray_cell_in_a_far_corner_of_a_workbook_costs_nothing(tmp_path, cell
     assert peak < 50e6
 
 
+@pytest.mark.slow
 def test_a_small_parquet_file_of_endless_rows_is_refused(tmp_path):
     row = {"started_at": "2025-03-13 08:10:00", "start_station_id": "A"}
     table = pa.table({name: pa.repeat(value, 10**6) for name, value in row.items()})

@@ -75,6 +75,7 @@ def test_the_forecast_after_an_outage_is_for_tomorrow_and_not_halved(trips):
     assert holed["mean"].sum() == pytest.approx(whole["mean"].sum(), rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pd.DataFrame, counts_of])
 @pytest.mark.parametrize("column", ["started_at", "ended_at"])
 def test_an_unfinished_last_hour_is_no_row(trips, form, column):
@@ -117,6 +118,7 @@ def test_the_first_hours_of_a_new_month_are_rows(city):
     assert_true_counts(demand, both)
 
 
+@pytest.mark.slow
 def test_a_station_has_no_rows_before_it_opens_while_it_is_closed_or_after_it_goes(city, trips):
     station, day = trips.start_station_id, trips.started_at.dt.day
     away = {"SIM0000": (1, 17), "SIM0001": (10, 19), "SIM0002": (21, 30)}
@@ -141,6 +143,7 @@ def test_a_few_trips_from_the_next_file_leave_a_day_of_counts_whole(city, trips)
     assert demand.trips.sum() == 2 * city.trips.sum()
 
 
+@pytest.mark.slow
 def test_a_new_station_is_forecast_like_its_equals():
     hours = [day + h * HOUR for day in pd.date_range("2024-07-01", "2024-07-20") for h in (8, 17)]
     rows = [(h, name, 10) for h in hours for name in ("A", "B", "C", "NEW")]
@@ -150,6 +153,7 @@ def test_a_new_station_is_forecast_like_its_equals():
     assert list(tomorrow.groupby("station_id")["mean"].sum()) == pytest.approx([20] * 4, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", [2, 12, 30])
 def test_renumbered_stations_have_rows_only_under_their_id_of_the_time(city, trips, day):
     later = trips.started_at.dt.day >= day
@@ -210,6 +214,7 @@ def test_no_night_hour_is_dropped_by_a_guess_at_the_zone(lat, lng):
     assert list(hours.difference(london.hour)) == [pd.Timestamp("2025-03-30 01:00")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [[8, 9, 10, 11, 12], [6, 7, 13, 14]])
 def test_outages_at_the_same_hours_on_several_days(city, trips, days):
     start = trips.started_at.dt
