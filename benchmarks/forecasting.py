@@ -18,8 +18,8 @@ from rival_forecasters import chronos, chronos_pipeline, lightgbm
 from tqdm import tqdm
 
 from genrotda import DemandForecaster, backtest, read_demand
-from genrotda.data.checks import without_strays
-from genrotda.data.weather import read_weather
+from genrotda.data.demand import read_weather
+from genrotda.data.ids import without_strays
 from genrotda.forecast.daily import OURS, RIVALS, Backtest, starts_of
 from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead

@@ -90,8 +90,7 @@ def _json(text: str) -> Any:
 
 def _read(options: Any) -> tuple[Any, "DataFrame", "DataFrame | None"]:
     """The forecaster, the counts and the weather. A typing mistake does not wait for the files."""
-    from genrotda.data.demand import read_demand
-    from genrotda.data.weather import read_weather
+    from genrotda.data.demand import read_demand, read_weather
 
     if not 1 <= options.hours <= forecast.MAX_HORIZON:
         raise ValueError(f"--hours must be from 1 to {forecast.MAX_HORIZON}, not {options.hours}.")

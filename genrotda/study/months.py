@@ -14,9 +14,9 @@ from tqdm import tqdm
 
 from genrotda import project
 from genrotda.data import simulate
-from genrotda.data.archives import NoTripsError, list_files, named_month
 from genrotda.data.demand import read_demand
 from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
+from genrotda.data.files import NoTripsError, list_files, named_month
 from genrotda.study.settings import Settings
 from genrotda.study.tasks import Task, day_number, make_task
 
@@ -29,7 +29,7 @@ ACROSS_SEASONS = [
     ("2025-03", "2025-06"),
     ("2025-08", "2025-11"),
 ]
-_READING_CODE = project.code_hash("data/*.py", "data/*/*.py")  # now: a kernel can outlive an edit
+_READING_CODE = project.code_hash("data/*.py")  # now: a kernel can outlive an edit
 
 
 class Months:

@@ -44,6 +44,7 @@ def hours_missing(demand, city):
     return list(pd.DatetimeIndex(city.hour.unique()).difference(demand.hour))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pd.DataFrame, counts_of])
 @pytest.mark.parametrize(
     ("first", "last"),
@@ -62,6 +63,7 @@ def test_an_outage_has_no_rows(city, trips, form, first, last):
     assert sum(demand.attrs["unobserved"].values()) == len(city) - len(demand)
 
 
+@pytest.mark.slow
 def test_the_forecast_after_an_outage_is_for_tomorrow_and_not_halved(trips):
     until = trips[trips.started_at < "2026-06-25"]
     broken = until[~until.started_at.between("2026-06-24 06:00", "2026-06-24 21:00")]
@@ -73,6 +75,7 @@ def test_the_forecast_after_an_outage_is_for_tomorrow_and_not_halved(trips):
     assert holed["mean"].sum() == pytest.approx(whole["mean"].sum(), rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pd.DataFrame, counts_of])
 @pytest.mark.parametrize("column", ["started_at", "ended_at"])
 def test_an_unfinished_last_hour_is_no_row(trips, form, column):
@@ -96,6 +99,7 @@ def test_an_unfinished_first_hour_is_no_row(city, trips):
     assert_true_counts(demand, city)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", ["2026-06-25", "2026-06-28", "2026-07-15", "1970-01-01"])
 def test_a_stray_date_moves_nothing(trips, day):
     sound = trips[trips.started_at < "2026-06-25"]
@@ -114,6 +118,7 @@ def test_the_first_hours_of_a_new_month_are_rows(city):
     assert_true_counts(demand, both)
 
 
+@pytest.mark.slow
 def test_a_station_has_no_rows_before_it_opens_while_it_is_closed_or_after_it_goes(city, trips):
     station, day = trips.start_station_id, trips.started_at.dt.day
     away = {"SIM0000": (1, 17), "SIM0001": (10, 19), "SIM0002": (21, 30)}
@@ -138,6 +143,7 @@ def test_a_few_trips_from_the_next_file_leave_a_day_of_counts_whole(city, trips)
     assert demand.trips.sum() == 2 * city.trips.sum()
 
 
+@pytest.mark.slow
 def test_a_new_station_is_forecast_like_its_equals():
     hours = [day + h * HOUR for day in pd.date_range("2024-07-01", "2024-07-20") for h in (8, 17)]
     rows = [(h, name, 10) for h in hours for name in ("A", "B", "C", "NEW")]
@@ -147,6 +153,7 @@ def test_a_new_station_is_forecast_like_its_equals():
     assert list(tomorrow.groupby("station_id")["mean"].sum()) == pytest.approx([20] * 4, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", [2, 12, 30])
 def test_renumbered_stations_have_rows_only_under_their_id_of_the_time(city, trips, day):
     later = trips.started_at.dt.day >= day
@@ -170,6 +177,7 @@ def test_a_table_that_writes_its_zeros_means_unknown_by_a_missing_row(city):
     assert len(read_demand(holed)) == len(holed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("size", [300, 3000, 30_000])
 def test_a_sound_month_keeps_every_row_through_rain_and_at_quiet_stations(seed, size):
@@ -193,6 +201,7 @@ def test_a_system_that_shuts_every_night_and_a_station_that_sleeps_at_weekends_k
     assert len(read_demand(trips_of(city))) == len(city)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lat", "lng"), [(51.5, -0.1), (40.4, -3.7), (52.2, 21.0), (33.4, -112.1), (np.nan, np.nan)]
 )
@@ -205,6 +214,7 @@ def test_no_night_hour_is_dropped_by_a_guess_at_the_zone(lat, lng):
     assert list(hours.difference(london.hour)) == [pd.Timestamp("2025-03-30 01:00")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [[8, 9, 10, 11, 12], [6, 7, 13, 14]])
 def test_outages_at_the_same_hours_on_several_days(city, trips, days):
     start = trips.started_at.dt

@@ -213,13 +213,13 @@ def test_a_refused_run_changes_no_file(counts, tmp_path, options, message):
 @pytest.mark.parametrize(
     ("content", "option"),
     [
-        ("Out,Dock\n2025-06-01 08:00,A", "columns"),
-        ("hour,station_id,trips\n2025-06-01 08:00Z,A,1", "timezone"),
-        ("hour,station_id,trips\n01/06/2025 08:00,A,1", "dayfirst"),
+        ("Out,Dock\n2025-06-01 08:00,A", """--columns '{"start": "<start time>", "station_id"""),
+        ("hour,station_id,trips\n2025-06-01 08:00Z,A,1", "as in --timezone Europe/Oslo"),
+        ("hour,station_id,trips\n01/06/2025 08:00,A,1", "Pass --dayfirst or --no-dayfirst"),
     ],
 )
 def test_errors_name_the_option_that_helps(save, content, option):
-    with pytest.raises(ValueError, match=option):
+    with pytest.raises(ValueError, match=re.escape(option)):
         backtest_command([str(save(content))])
 
 
