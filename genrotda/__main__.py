@@ -1,6 +1,5 @@
 """The `genrotda` command."""
 
-import argparse
 import os
 import signal
 import sys
@@ -8,58 +7,21 @@ import warnings
 from collections.abc import Callable
 
 _INTERRUPTED = "Interrupted. Earlier outputs are untouched."
-_COMMANDS = {
-    "run": "run the notebooks",
-    "check": "run them again, and compare the results",
-    "report": "build the site from the notebooks as they were last run",
-    "homework": "make the students' notebook from its solution",
-    "grade": "grade a folder of homework",
-    "forecast": "forecast the next hours from your counts",
-    "backtest": "score that forecast on past days",
-}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        "genrotda",
-        description="The companion to the Gen-ROTDA paper.",
-        formatter_class=argparse.RawTextHelpFormatter,
-    )
-    listed = "\n".join(f"{name}: {job}" for name, job in _COMMANDS.items())
-    parser.add_argument("command", choices=_COMMANDS, help=listed)
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="see genrotda COMMAND --help")
-    arguments = parser.parse_args()
-
-    _on_stop(_leave_at_once)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    _on_stop(_leave_at_once)
+    from genrotda.commands import load  # only now, so that Ctrl-C here gives one line too
+
     try:
-        command = _load(arguments.command)
+        command = load(sys.argv[1:])
         _on_stop(signal.default_int_handler)
-        command(arguments.options)
+        command()
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-
-
-def _load(name: str) -> Callable[[list[str]], None]:
-    """Import only what this command needs: a forecast needs neither torch nor the notebooks."""
-    if name in ("forecast", "backtest"):
-        from genrotda.daily.command import backtest_command, forecast_command
-
-        return forecast_command if name == "forecast" else backtest_command
-    try:
-        from genrotda.course.command import grade, homework
-        from genrotda.run.check import check
-        from genrotda.run.command import report, run
-    except ModuleNotFoundError as error:
-        sys.exit(
-            f"Error: running the notebooks needs {error.name}. Install genrotda again as you "
-            'did before, but with its extra: pip install ".[notebooks]" in a clone, or '
-            'pip install "genrotda[notebooks] @ git+<the clone URL>".'
-        )
-    commands = {"run": run, "check": check, "report": report, "homework": homework, "grade": grade}
-    return commands[name]
 
 
 def _on_stop(handler: Callable[..., None]) -> None:

@@ -14,9 +14,9 @@ import pytest
 import sklearn
 from conftest import ROOT, run_all
 
+from genrotda.commands import parse
 from genrotda.daily.command import backtest_command, forecast_command
 from genrotda.data.simulate import simulate_demand, write_simulated_month
-from genrotda.run.options import parse, parse_report
 from genrotda.study.readings import CLOSEST, mixture
 
 README = (ROOT / "README.md").read_text("utf-8")
@@ -137,11 +137,8 @@ def test_the_commands_run(readers_files, tmp_path):
         command = next(iter(options), "")
         if program in ("pip", "dask", "cp") or command in ("test", "docs", "grade", "homework"):
             continue  # these need a network or a cluster, or have their own tests
-        if options[:1] == ["report"]:
-            parse_report(options[1:])
-            continue
-        if options[:1] == ["check"]:
-            parse(options[1:], ROOT / "notebooks", "check")
+        if options[:1] in (["report"], ["check"]):
+            parse(options)
             continue
         if options[:1] in (["forecast"], ["backtest"]):
             {"forecast": forecast_command, "backtest": backtest_command}[options[0]](options[1:])
@@ -150,7 +147,7 @@ def test_the_commands_run(readers_files, tmp_path):
             assert options.pop(0) == "run"
         else:
             assert program == "./run_all.sh"
-        _, given = parse(options, ROOT / "notebooks")
+        given = parse(["run", *options]).given
         if "after" in given:
             own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
     runs = [run_all(*options, cwd=tmp_path) for options in own_data]

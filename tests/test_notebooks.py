@@ -17,10 +17,9 @@ import pytest
 from conftest import ROOT, run_all
 
 from genrotda import METHODS
+from genrotda.commands.notebooks import own_parameters, source_hash
 from genrotda.daily.command import backtest_command
 from genrotda.data.simulate import simulate_demand
-from genrotda.run.notebooks import own_parameters, source_hash
-from genrotda.run.ownership import expected_outputs
 from genrotda.study.settings import DEFAULT, Settings
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
@@ -89,7 +88,6 @@ def test_a_simulated_run_says_so_everywhere(simulated_run):
     for name, record in manifest.items():
         pictures = [out / path for path in record["outputs"] if Path(path).match("figures/*.png")]
         assert pictures, name
-        assert expected_outputs(ROOT / "notebooks" / f"{name}.py") == set(record["outputs"])
         assert all(picture.with_suffix(".pdf").stat().st_size > 1000 for picture in pictures)
 
 

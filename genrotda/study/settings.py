@@ -215,3 +215,12 @@ QUICK = {
     "backtest_days": 3,
     "n_jobs": 1,
 }
+
+
+def parameters_in(cell_source: str) -> dict[str, Any]:
+    """Every name that a cell of parameters sets."""
+    values: dict[str, Any] = {}
+    exec(cell_source, {}, values)
+    return {
+        name: value for name, value in values.items() if name not in ("DEFAULT", "__annotations__")
+    }

@@ -1,14 +1,13 @@
 """`./run_all.sh check`, on a small project."""
 
 import json
-import shutil
 
 import pytest
-from conftest import ROOT, run_all
+from conftest import ROOT
+from tiny_project import Project
 
-from genrotda.data.simulate import write_simulated_month
-from genrotda.run.check import table_changes
-from genrotda.run.plan import months_of
+from genrotda.commands.check import table_changes
+from genrotda.commands.run import months_of
 from genrotda.study.settings import Settings
 
 TABLE = "method,mae,bias\nROTDA,0.891234,-0.3\nGen-ROTDA,0.889,\n"
@@ -42,59 +41,62 @@ def test_only_equal_tables_pass_and_each_other_cell_is_named(save, tmp_path, aga
     assert table_changes(save(TABLE, "committed.csv"), tmp_path / "again.csv") == found
 
 
-def test_the_command(tmp_path):
-    root, data = tmp_path / "project", tmp_path / "data"
-    (root / "notebooks").mkdir(parents=True)
-    data.mkdir()
-    shutil.copy(ROOT / "run_all.sh", root)
-    shutil.copy(ROOT / "notebooks/01_data_prep.py", root / "notebooks")
-    with (root / "notebooks/01_data_prep.py").open("a") as source:
-        source.write("\n# %%\nimport os\n\nprint(os.environ['GENROTDA_CACHE'])\n")
+@pytest.fixture
+def project(tmp_path):
+    """Its committed run has a parameter of its own, and its notebooks read two of three months."""
+    project = Project(tmp_path / "project")
+    project.write_notebook("02_b", 'import os; save("cache.txt", os.environ["GENROTDA_CACHE"])')
+    project.add_months("2024-03", "2025-03", "2025-02")
+    project.run("-p", "seeds", 321, "--out", project.root)
+    return project
 
-    def add(month):  # renamed, to pass for a real file
-        name = f"JC-{month.replace('-', '')}-citibike-tripdata.csv.zip"
-        return write_simulated_month(tmp_path, month, 8, 4000).rename(data / name)
 
-    def check(*options):
-        done = run_all("check", *options, root=root)
-        return done.returncode, done.stdout + done.stderr
-
-    first, _, further = add("2024-03"), add("2025-03"), add("2025-02")
-    done = run_all("--data", data, "-p", "n_source", 321, "--out", root, root=root)
-    assert done.returncode == 0, done.stderr
-    manifest = (root / "figures/manifest.json").read_bytes()
-    assert json.loads(manifest)["01_data_prep"]["months"] == ["2024-03", "2025-03"]
-
-    further.unlink()  # which this notebook does not read
-    add("2026-03")  # a month that the committed run did not have stays out
-    status, printed = check("--data", data)
-    assert (status, printed.count("identical  "), "All 7 tables are" in printed) == (0, 7, True)
+def test_the_committed_study_runs_again_on_its_own_months_with_no_cache(project, capsys):
+    (project.root / "data/JC-202502-citibike-tripdata.zip").unlink()
+    project.add_months("2026-03")
+    project.command("check", "--data", "data")
+    printed = capsys.readouterr().out
+    assert "identical  01_a\nidentical  02_b\n" in printed
+    assert "All 2 tables are identical" in printed
     assert "other files" not in printed
     assert "libraries" not in printed
-    assert ".staging-" in (root / "runs/check/notebooks/01_data_prep.ipynb").read_text()
+    again = json.loads((project.root / "runs/check/figures/manifest.json").read_text())
+    assert again["01_a"]["months"] == ["2024-03", "2025-03"]
+    assert ".staging-" in (project.root / "runs/check/cache.txt").read_text()
 
-    split = root / "figures/tables/split.csv"
-    split.write_text(split.read_text().replace("321", "322"))
-    manifest = manifest.replace(b'"numpy": "', b'"numpy": "0.')
-    (root / "figures/manifest.json").write_bytes(manifest)
-    status, printed = check("--data", data)
-    assert (status, printed.count("identical  "), "DIFFERS    split" in printed) == (1, 6, True)
-    assert "(source), used per seed: was 322, now 321" in printed
+
+def test_another_table_fails_and_other_libraries_and_files_are_named(project, capsys):
+    for name, old, new in [
+        ("tables/02_b.csv", "321", "322"),
+        ("manifest.json", '"numpy": "', '"numpy": "0.'),
+    ]:
+        file = project.root / "figures" / name
+        file.write_text(file.read_text().replace(old, new))
+    project.add_months("2024-03", "2025-03", folder="other data", seed=1)
+    committed, _ = project.files("figures"), capsys.readouterr()
+    with pytest.raises(SystemExit, match="1 of 2 tables differ: 02_b"):
+        project.command("check", "--data", "other data")
+    printed = capsys.readouterr().out
+    assert "identical  01_a\nDIFFERS    02_b\n    line 2 (mine), seeds: was 322, now 321" in printed
     assert "numpy is " in printed.splitlines()[0]
-    assert "322" in split.read_text()
-    assert (root / "figures/manifest.json").read_bytes() == manifest
+    assert "other files" in printed
+    assert project.files("figures") == committed
 
-    first.unlink()
-    add("2023-03")
-    refusals = {
-        "needs 2024-03": ["--data", data],
-        "Nothing was checked": [],
-        "seeds cannot be set": ["-p", "seeds", 1],
-        "never overwrites": ["--out", root],
-    }
-    for message, options in refusals.items():
-        status, printed = check(*options)
-        assert (status, message in printed) == (1, True), printed
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--data data", "needs 2024-03"),
+        pytest.param("", "Nothing was checked", marks=pytest.mark.slow),
+        ("-p seeds 1", "seeds cannot be set"),
+        ("--out .", "never overwrites"),
+    ],
+)
+def test_a_check_that_would_prove_nothing_is_refused(project, options, message):
+    (project.root / "data/JC-202403-citibike-tripdata.zip").unlink()
+    project.add_months("2023-03")
+    with pytest.raises(ValueError, match=message):
+        project.command("check", *options.split())
 
 
 def test_a_notebook_needs_the_further_months_only_if_it_reads_them():

@@ -13,11 +13,19 @@ import pandas as pd
 import pytest
 from conftest import ROOT, is_alive, wait_until
 
-from genrotda.course.cells import checks_of
-from genrotda.course.command import grade, homework
+from genrotda.commands import load
+from genrotda.commands.homework import checks_of
 
 SOURCE = ROOT / "homework/solution.py"
 HANDOUT = ROOT / "homework/homework.ipynb"
+
+
+def homework(arguments):
+    load(["homework", *arguments])()
+
+
+def grade(arguments):
+    load(["grade", *arguments])()
 
 
 def test_the_committed_handout_is_made_from_the_solution(tmp_path):
@@ -76,7 +84,10 @@ def run_check(check, right, instead):
         ("barycentres", "moved = source.astype(float)", "moved = source"),
         ("predictor", ", sample_weight=weights", ""),
         ("predictor", "np.maximum(np.expm1(a + r), 0)", "np.expm1(a + r)"),
-        ("all together", "return barycentres(plan, source, target)", "return source - 2"),
+        pytest.param(
+            *("all together", "return barycentres(plan, source, target)", "return source - 2"),
+            marks=pytest.mark.slow,
+        ),
         ("anchor", "z = np.log1p(y)", "z = np.log(y + 1.1)"),
         ("anchor", "z - forest.oob_prediction_", "forest.oob_prediction_ - z"),
         ("anchor", "z - forest.oob_prediction_", "(z - forest.oob_prediction_)[:, None]"),
@@ -173,13 +184,14 @@ def test_an_answer_in_another_style_passes(check, right, also_right):
     run_check(check, right, also_right)
 
 
+@pytest.mark.slow
 def test_the_solution_gets_all_points_and_the_handout_none(tmp_path):
     solved = jupytext.read(SOURCE)
     [cell] = [cell for cell in solved.cells if cell.source.startswith("def kernel")]
     cell.source = cell.source.replace("exp(-", "exp(+")  # given code, which grading restores
     nbformat.write(solved, tmp_path / "solved.ipynb")
     stubs = nbformat.read(HANDOUT, 4)
-    for check in checks_of(stubs):
+    for check in checks_of(stubs.cells):
         check.source = 'print("Passed")'
     stubs.cells.append(nbformat.v4.new_code_cell("if False:\n    import ot"))
     nbformat.write(stubs, tmp_path / "=stubs.ipynb")
@@ -240,6 +252,7 @@ assert tiny.__file__.startswith(sys.prefix)
 """
 
 
+@pytest.mark.slow
 def test_a_submission_is_graded_as_run_all_shows_it(tmp_path):
     reuse = CELL + "double = half = 0.3\n"
     in_checks = CHECK_1 + DOUBLE + FIRST + "double = 0\n" + CHECK_2 + SECOND + HALF
@@ -266,6 +279,7 @@ def test_a_submission_is_graded_as_run_all_shows_it(tmp_path):
     assert not find_spec("tiny")
 
 
+@pytest.mark.slow
 def test_an_endless_loop_costs_only_its_own_points(tmp_path):
     slow = TINY.replace("return TWO * x", "\n    while True: __import__('time').sleep(1)")
     stubborn = "while True:\n    try: __import__('time').sleep(9)\n    except: pass\n"
@@ -295,6 +309,7 @@ def test_an_unwritable_result_is_found_first(tmp_path, capsys):
     assert not capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_kernels_run_side_by_side_and_a_stop_ends_them_all(tmp_path):
     waits = f"import os, time\nopen(f'{tmp_path}/{{os.getpid()}}.pid', 'w')\ntime.sleep(600)\n"
     cores = min(joblib.cpu_count(), 2)

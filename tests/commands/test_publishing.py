@@ -1,74 +1,27 @@
 """A run replaces only what a run made, publishes all or nothing, and keeps studies apart."""
 
 import json
-import os
 import shutil
-import signal
-from pathlib import Path
+from itertools import count
 
-import jupytext
 import nbformat
 import pytest
-from conftest import ROOT
+from tiny_project import Project, write
 
-from genrotda.data.simulate import write_simulated_month
-from genrotda.run import batch, staging
-from genrotda.run.command import report, run
-from genrotda.site import build
-
-NOTEBOOK = '# %% [markdown]\n# # {0}\n\n# %%\npage.figure(None, "{0}_plot")\n'
+from genrotda.commands.staging import staging_in
 
 
-class Project:
-    """A checkout with two notebooks. Stand-ins do the work of the kernel and of Sphinx."""
-
-    def __init__(self, root):
-        self.root, self.executed, self.also_writes = root, [], []
-
-    def execute(self, source, result, parameters, progress):
-        self.executed.append(source.stem)
-        for name in [f"figures/{source.stem}_plot.png", *self.also_writes]:
-            write(Path(parameters["out"]) / name, f"run {len(self.executed)}")
-        write(result, nbformat.writes(jupytext.read(source)))
-
-    def run(self, *arguments, data="data"):
-        run(["--data", str(self.root / data), *map(str, arguments)])
-
-    def files(self, folder=""):
-        paths = (self.root / folder).rglob("*")
-        return {path: path.read_bytes() for path in paths if path.is_file()}
-
-
-def sphinx(pages, site, simulated):
-    write(
-        site / "index.html", "<title>Gen-ROTDA, re-run</title>" + (pages / "index.md").read_text()
-    )
-    for page in pages.glob("notebooks/*"):
-        write(site / f"notebooks/{page.stem}.html", page.read_text())
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+@pytest.fixture(scope="module")
+def with_data(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project"))
+    project.add_months("2024-03", "2025-03")
+    project.add_months("2024-03", "2025-03", folder="other data", seed=1)
+    return project.root
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    project = Project(tmp_path / "project")
-    for name in "01_a", "02_b":
-        write(project.root / f"notebooks/{name}.py", NOTEBOOK.format(name))
-    shutil.copy(ROOT / "run_all.sh", project.root)
-    for seed, folder in enumerate(["data", "other data"]):
-        (project.root / folder).mkdir()
-        for month in "2024-03", "2025-03":  # renamed, to pass for real files
-            archive = write_simulated_month(tmp_path, month, 3, 900, seed)
-            archive.rename(project.root / folder / f"{month}.zip")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", os.environ | {"GENROTDA_ROOT": str(project.root)})
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(batch, "execute", project.execute)
-    monkeypatch.setattr(build, "_run_sphinx", sphinx)
-    return project
+def project(with_data, tmp_path):
+    return Project(shutil.copytree(with_data, tmp_path / "project"))
 
 
 @pytest.mark.parametrize(
@@ -77,8 +30,8 @@ def project(tmp_path, monkeypatch):
         ("report/index.html", "<title>My report</title>"),
         ("report", "a file"),
         ("report/files.json", '["mine"]'),
-        ("figures/02_b_plot.png", "mine"),
-        ("figures/02_b_plot.pdf/notes.txt", "mine"),
+        ("report/notebooks/02_b.html", "mine"),
+        ("figures", "a file"),
         ("figures/manifest.json", '{"name": "my app"}'),
         ("figures/manifest.json", "{}"),
         ("notebooks/01_a.ipynb", nbformat.writes(nbformat.v4.new_notebook())),
@@ -87,29 +40,65 @@ def project(tmp_path, monkeypatch):
 def test_your_own_file_stops_the_run_before_it_starts(project, name, text):
     write(project.root / "mine" / name, text)
     before = project.files()
-    with pytest.raises(ValueError, match=name.removesuffix("/notes.txt")):
+    with pytest.raises(ValueError, match=name):
         project.run("--out", project.root / "mine")
     assert (project.executed, project.files()) == ([], before)
 
 
-def test_a_file_whose_name_the_code_does_not_show_is_safe_too(project):
-    write(project.root / "figures/computed.csv", "mine")
-    before, project.also_writes = project.files(), ["figures/computed.csv"]
-    with pytest.raises(ValueError, match=r"Nothing was published.*computed\.csv"):
+@pytest.mark.parametrize("name", ["figures/02_b_plot.png", "figures/02_b_plot.png/notes.txt"])
+def test_so_does_one_that_a_committed_notebook_wrote(project, name):
+    project.run()
+    write(project.root / "mine" / name, "mine")
+    before = project.files()
+    with pytest.raises(ValueError, match=r"02_b_plot\.png"):
+        project.run("--out", project.root / "mine")
+    assert (len(project.executed), project.files()) == (2, before)
+
+
+def test_any_other_stops_it_as_soon_as_its_notebook_ends(project):
+    project.write_notebook("02_b", "import time; time.sleep(0.3)")  # it may have begun by then
+    project.write_notebook("03_c")
+    write(project.root / "figures/01_a_plot.png", "mine")
+    before = project.files()
+    with pytest.raises(ValueError, match=r"no run made: figures/01_a_plot\.png"):
         project.run()
+    assert "03_c" not in project.executed
     assert project.files() == before
+
+
+def test_a_misspelled_name_in_a_first_cell_stops_the_run_before_it_starts(project):
+    project.write_notebook("02_b", first_cell="n_labeled = 100\n")
+    with pytest.raises(ValueError, match=r"first cell of 02_b\.py.*Did you mean n_labelled"):
+        project.run()
+    assert project.executed == []
 
 
 def test_other_files_stay_outdated_outputs_go_and_edited_ones_are_kept(project):
     write(project.root / "figures/mine.png", "mine")
-    project.also_writes = ["figures/once.png"]
+    project.write_notebook("01_a", 'save("figures/phone/01_a_plot.png", "narrow")')
     project.run()
     write(project.root / "figures/01_a_plot.png", "retouched")
-    project.also_writes = []
+    write(project.root / "figures/phone/01_a_plot.png", "retouched too")
+    project.write_notebook("01_a")
     project.run()
-    figures = {path.name: content for path, content in project.files("figures").items()}
-    assert figures.keys() == {"mine.png", "01_a_plot.png", "02_b_plot.png", "manifest.json"}
-    assert list(project.files("runs/edited").values()) == [b"retouched"]
+    figures = {path.name for path in project.root.glob("figures/**/*.png")}
+    assert figures == {"mine.png", "01_a_plot.png", "02_b_plot.png"}
+    assert project.files("figures/phone") == {}
+    kept = [text for path, text in project.files("runs/edited").items() if path.suffix == ".png"]
+    assert sorted(kept) == [b"retouched", b"retouched too"]
+
+
+def test_an_edited_notebook_is_kept_unless_its_source_has_the_edit(project):
+    project.run()
+    for name in "01_a", "02_b":
+        path = project.root / f"notebooks/{name}.ipynb"
+        path.write_text(path.read_text().replace("a plot", "my plot"))
+    source = project.root / "notebooks/01_a.py"
+    source.write_text(source.read_text().replace("a plot", "my plot"))
+    project.run()
+    [(path, text)] = project.files("runs/edited").items()
+    assert path.name.endswith("02_b.ipynb")
+    assert b"my plot" in text
 
 
 def test_a_manifest_cannot_have_a_file_outside_its_folder_removed(project):
@@ -132,35 +121,43 @@ def test_a_conflict_marker_is_named_and_changes_nothing(project, only):
     assert (len(project.executed), project.files()) == (2, before)
 
 
-@pytest.mark.parametrize("failing_move", [0, 3, 6, 9, 12])
+@pytest.mark.parametrize("failing_move", [0, 7, 16, 24])
 def test_a_failure_at_any_point_of_the_swap_is_undone(project, monkeypatch, failing_move):
     project.run()
-    before, project.also_writes = project.files(), ["figures/00_new.png"]
-    moves, move = iter(range(100)), staging._move
+    project.write_notebook("01_a", 'save("figures/00_new.png", "new")')
+    project.write_notebook("02_b", 'save("figures/02_b_plot.png", "another plot")')
+    before = project.files()
+    moves, move = count(), shutil.move
 
     def move_or_fail(source, target):
         if next(moves) == failing_move:
             raise OSError(28, "No space left on device")
         move(source, target)
 
-    monkeypatch.setattr(staging, "_move", move_or_fail)
-    with pytest.raises(ValueError, match="No space"):
+    monkeypatch.setattr(shutil, "move", move_or_fail)
+    with pytest.raises(ValueError, match=r"Nothing was published.*No space"):
         project.run()
     assert project.files() == before
 
 
-def test_the_next_run_undoes_a_swap_that_a_power_cut_stopped(tmp_path):
-    left = tmp_path / ".staging-left"
-    files = {"genrotda.lock": "", "journal.json": '["added.png"]', "old/kept.png": "earlier"}
-    for name, text in (files | {"../kept.png": "newer", "../added.png": "newer"}).items():
-        write(left / name, text)
-    staging.clear_abandoned(tmp_path)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"kept.png": "earlier"}
+@pytest.mark.parametrize("command", ["run --data data", "report"])
+def test_the_next_command_undoes_a_swap_that_a_power_cut_stopped(project, command):
+    project.run()
+    before, left = project.files(), project.root / ".staging-left"
+    write(left / "genrotda.lock", "")
+    write(left / "journal.json", '["added.png"]')
+    write(project.root / "added.png", "newer")
+    shutil.move(project.root / "figures", left / "old/figures")
+    project.command(*command.split())
+    assert project.files().keys() == before.keys()
 
 
+@pytest.mark.slow
 def test_two_runs_do_not_share_a_folder(project):
-    with staging.staging_in(project.root), pytest.raises(ValueError, match="Another run"):
-        project.run()
+    with staging_in(project.root) as staging:
+        with pytest.raises(ValueError, match="Another run"):
+            project.run()
+        assert list(project.root.glob(".staging-*")) == [staging]
 
 
 @pytest.mark.parametrize(
@@ -183,8 +180,7 @@ def test_the_report_says_when_one_notebook_has_other_parameters(project):
     page = project.root / "report/index.html"
     project.run()
     assert "not all run alike" not in page.read_text()
-    first_cell = '# %% tags=["parameters"]\nseeds = 3\n\n'
-    write(project.root / "notebooks/02_b.py", first_cell + NOTEBOOK.format("02_b"))
+    project.write_notebook("02_b", first_cell="seeds = 3\n")
     for only in "02", "01":
         project.run("--only", only)
         assert "seeds: 01_a against 02_b" in page.read_text()
@@ -193,12 +189,12 @@ def test_the_report_says_when_one_notebook_has_other_parameters(project):
 
 def test_the_report_alone_replaces_its_own_files_and_no_others(project):
     with pytest.raises(ValueError, match="has no figures/manifest"):
-        report([])
+        project.command("report")
     project.run()
     write(project.root / "report/notebooks/mine.html", "mine")
     (project.root / "notebooks/02_b.ipynb").unlink()
     outputs = project.files("figures")
-    report([])
+    project.command("report")
     assert {path.name for path in project.files("report/notebooks")} == {"01_a.html", "mine.html"}
     assert (len(project.executed), project.files("figures")) == (2, outputs)
 
@@ -221,5 +217,5 @@ def test_the_reports_list_cannot_have_a_file_outside_its_folder_removed(project)
     names = ["../thesis.tex", str(project.root / "thesis.tex")]
     listing = json.loads((project.root / "report/files.json").read_text())
     write(project.root / "report/files.json", json.dumps({"genrotda": listing["genrotda"] + names}))
-    report([])
+    project.command("report")
     assert (project.root / "thesis.tex").exists()

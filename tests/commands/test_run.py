@@ -7,15 +7,21 @@ import subprocess
 import sys
 import zipfile
 
+import jupytext
 import nbformat
 import pytest
-from conftest import ROOT, run_all
+from conftest import ROOT
+from tiny_project import NOTEBOOK, Project, write
 
-from genrotda.data.simulate import write_simulated_month
+from genrotda.commands import COMMANDS, parse
+from genrotda.commands.run import usual_out
 from genrotda.project import project_root
-from genrotda.run.destination import usual_out
-from genrotda.run.options import parse
 from genrotda.study.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.setenv("GENROTDA_ROOT", str(ROOT))
 
 
 @pytest.mark.parametrize(
@@ -37,14 +43,14 @@ from genrotda.study.settings import Settings
 )
 def test_bad_arguments_stop_before_anything_runs(arguments, message):
     with pytest.raises(ValueError, match=message):
-        parse(arguments.split(), ROOT / "notebooks")
+        parse(["run", *arguments.split()])
 
 
 def test_values_get_their_types():
     words = "--only 7,05 -p reg 1e-3 -p quick False -p years [2024,2025] -p system nyc -p month 03"
-    notebooks, given = parse(words.split(), ROOT / "notebooks")
-    assert [path.name[:2] for path in notebooks] == ["05", "07"]
-    assert given == {
+    options = parse(["run", *words.split()])
+    assert [path.name[:2] for path in options.notebooks] == ["05", "07"]
+    assert options.given == {
         "reg": 0.001,
         "quick": False,
         "years": [2024, 2025],
@@ -53,22 +59,39 @@ def test_values_get_their_types():
     }
 
 
-def test_two_notebooks_with_one_number_are_known_by_name(tmp_path):
-    for name in "00_overview.py", "00_scratch.py":
-        (tmp_path / name).touch()
-    assert len(parse([], tmp_path)[0]) == 2
-    assert parse(["--only", "00_overview"], tmp_path)[0] == [tmp_path / "00_overview.py"]
+def test_two_notebooks_with_one_number_are_known_by_name(tmp_path, monkeypatch):
+    Project(tmp_path, ["00_overview", "00_scratch"])
+    monkeypatch.setenv("GENROTDA_ROOT", str(tmp_path))
+    assert len(parse(["run"]).notebooks) == 2
+    [named] = parse(["run", "--only", "00_overview"]).notebooks
+    assert named == tmp_path / "notebooks/00_overview.py"
     with pytest.raises(ValueError, match="00_overview or 00_scratch"):
-        parse(["--only", "00"], tmp_path)
+        parse(["run", "--only", "00"])
 
 
 def test_the_help_describes_every_parameter(capsys):
     with pytest.raises(SystemExit):
-        parse(["--help"], ROOT / "notebooks")
+        parse(["run", "--help"])
     printed = " ".join(capsys.readouterr().out.split())
     for name, field in Settings.model_fields.items():
         assert f" {name} " in printed
         assert field.description in printed
+
+
+@pytest.mark.slow
+def test_help_needs_none_of_the_notebooks_libraries_and_a_command_names_the_extra():
+    code = f"""
+import contextlib, sys
+sys.modules.update(dict.fromkeys(["filelock", "jupytext", "nbformat", "papermill", "psutil"]))
+from genrotda.commands import load
+for command in {list(COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        load([command, "--help"])()
+load(["homework", "new.ipynb"])
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert [name for name in COMMANDS if f"usage: genrotda {name}" not in done.stdout] == []
+    assert "needs jupytext. Install genrotda again" in done.stderr
 
 
 def test_another_projects_folder_is_no_checkout(tmp_path, monkeypatch):
@@ -77,11 +100,12 @@ def test_another_projects_folder_is_no_checkout(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     assert project_root() == tmp_path / "work"
-    assert usual_out(tmp_path, {}, simulated=False) == tmp_path / "runs" / "full"
+    assert usual_out({}, simulated=False) == tmp_path / "work/runs/full"
     shutil.copy(ROOT / "run_all.sh", tmp_path)
     assert project_root() == tmp_path
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
@@ -89,84 +113,85 @@ def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
         wheel.extractall(tmp_path / "installed")
     carried = sorted(path.name for path in tmp_path.glob("installed/genrotda/notebooks/*"))
     assert carried == sorted(path.name for path in ROOT.glob("notebooks/*.py"))
-    with (tmp_path / "installed/genrotda/notebooks/01_data_prep.py").open("a") as source:
-        source.write("\n# %%\nprint('from the', 'wheel')\n")
+    # With its own data, this notebook needs none of the study's months.
+    tiny = NOTEBOOK + "\n# %%\nprint('from the', 'wheel')\n"
+    write(tmp_path / "installed/genrotda/notebooks/11_your_own_data.py", tiny)
+    write(tmp_path / "mine.csv", "")
 
-    out = tmp_path / "work" / "runs" / "simulated"
+    out = tmp_path / "work/runs/own"
     shutil.copytree(ROOT / "tests/stored/0.1.0-output", out)
     earlier = json.loads((out / "figures/manifest.json").read_text())
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed"), "GENROTDA_ROOT": ""}
-    command = [sys.executable, "-m", "genrotda", "run", "--simulated", "--only", "01"]
+    options = ["--only", "11", "-p", "after", tmp_path / "mine.csv"]
+    command = [sys.executable, "-m", "genrotda", "run", *options]
     done = subprocess.run(command, cwd=tmp_path / "work", env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert [path.name for path in (tmp_path / "work").iterdir()] == ["runs"]
     assert earlier.items() < json.loads((out / "figures/manifest.json").read_text()).items()
-    assert "from the wheel" in (out / "report/notebooks/01_data_prep.html").read_text()
+    assert "from the wheel" in (out / "report/notebooks/11_your_own_data.html").read_text()
     assert "00 Gen-ROTDA in five minutes" in (out / "report/notebooks/00_overview.html").read_text()
     assert (out / "report/docs/glossary.html").exists()
     assert (out / "report/homework/homework.ipynb").exists()
 
 
 def test_only_a_full_real_run_writes_into_the_checkout():
-    assert usual_out(ROOT, {}, simulated=False) == ROOT
-    assert usual_out(ROOT, {"seeds": 10, "n_jobs": 1, "data": "trips"}, simulated=False) == ROOT
-    others = [usual_out(ROOT, given, False) for given in ({"system": "nyc"}, {"seeds": 3})]
+    assert usual_out({}, simulated=False) == ROOT
+    assert usual_out({"seeds": 10, "n_jobs": 1, "data": "trips"}, simulated=False) == ROOT
+    others = [usual_out(given, False) for given in ({"system": "nyc"}, {"seeds": 3})]
     assert [out.parent for out in set(others)] == [ROOT / "runs"] * 2
     for given, simulated in ({"quick": True}, False), ({}, True), ({"after": "a.csv"}, False):
-        assert usual_out(ROOT, given, simulated).parent == ROOT / "runs"
+        assert usual_out(given, simulated).parent == ROOT / "runs"
         with pytest.raises(ValueError, match="never overwrites"):
-            usual_out(ROOT, given | {"out": str(ROOT)}, simulated)
+            usual_out(given | {"out": str(ROOT)}, simulated)
 
 
 @pytest.fixture
 def project(tmp_path):
-    """The real runner, with two notebooks that are quick to run."""
-    root = tmp_path / "my project"
-    (root / "notebooks").mkdir(parents=True)
-    shutil.copy(ROOT / "run_all.sh", root)
-    for name in "01_data_prep.py", "02_anchor_fit.py":
-        shutil.copy(ROOT / "notebooks" / name, root / "notebooks")
-    (root / "data").mkdir()
-    for month in "2024-03", "2025-03":  # renamed, to pass for real files
-        write_simulated_month(tmp_path, month, 8, 4000).rename(root / "data" / f"{month}.zip")
-    return root
+    project = Project(tmp_path / "my project", ["01_a"])
+    project.add_months("2024-03", "2025-03")
+    return project
 
 
-def outputs(root):
-    files = [
-        *root.glob("figures/**/*.*"),
-        *root.glob("notebooks/*.ipynb"),
-        *root.glob("report/**/*.*"),
-    ]
-    return {file.relative_to(root): file.read_bytes() for file in files}
-
-
-def test_reruns_leave_no_diff_and_failures_no_damage(project, tmp_path, monkeypatch):
-    arguments = "--data", project / "data"
-    first = run_all(*arguments, root=project)
-    assert first.returncode == 0, first.stderr
-    assert "Missing 2021-03, 2022-03, 2023-03, 2026-03" in first.stdout
-    before = outputs(project)
+@pytest.mark.slow
+def test_reruns_leave_no_diff_and_failures_no_damage(project, tmp_path, capsys):
+    chatty = """import warnings
+warnings.warn(out)
+for word in "one", "two":
+    print(word, flush=True)
+seeds"""
+    project.write_notebook("01_a", chatty)
+    project.run(kernels=True)
+    printed = capsys.readouterr().out
+    assert "Missing 2021-03, 2022-03, 2023-03, 2026-03" in printed
+    assert "UserWarning" in printed
+    before = project.files()
     assert not any(str(tmp_path).encode() in content for content in before.values())
-    record = json.loads((project / "figures/manifest.json").read_text())["01_data_prep"]
+    record = json.loads((project.root / "figures/manifest.json").read_text())["01_a"]
     assert [len(file["sha256"]) for file in record["inputs"]] == [64, 64]
     assert record["parameters"]["reg"] == 0.05
     assert "torch" in record["versions"]
+    executed = nbformat.read(project.root / "notebooks/01_a.ipynb", 4)
+    source = (project.root / "notebooks/01_a.py").read_text()
+    assert jupytext.writes(executed, "py:percent") == source
+    assert [cell.execution_count for cell in executed.cells[1:]] == [1, 2, 3, 4]
+    printed, result = executed.cells[-1].outputs
+    assert (printed.text, result.execution_count) == ("one\ntwo\n", 4)
 
-    executed = project / "notebooks/02_anchor_fit.ipynb"
-    edited = nbformat.read(executed, 4)
-    edited.cells[0].source += "\nMy own note."
-    nbformat.write(edited, executed)
-    monkeypatch.setenv("GENROTDA_CACHE", str(tmp_path / "cold"))
-    assert run_all(*arguments, root=project).returncode == 0
-    assert outputs(project) == before
-    assert "My own note." in next(project.glob("runs/edited/*")).read_text()
+    project.write_notebook("01_a", chatty + "\n\n# %%\nraise KeyError('planted')")
+    with pytest.raises(SystemExit, match="01_a failed: KeyError: 'planted'"):
+        project.run("-p", "seeds", 3, "--out", project.root, kernels=True)
+    assert "planted" in (project.root / "runs/failed/01_a.ipynb").read_text()
+    shutil.rmtree(project.root / "runs")
+    project.write_notebook("01_a", chatty)
+    assert project.files() == before
 
-    source = project / "notebooks/02_anchor_fit.py"
-    code = source.read_text()
-    source.write_text(code + "\n# %%\nraise KeyError('planted')\n")
-    failed = run_all(*arguments, "-p", "min_trips", "300", "--out", project, root=project)
-    assert failed.returncode == 1
-    assert "02_anchor_fit failed: KeyError: 'planted'" in failed.stderr
-    assert outputs(project) == before
-    assert not list(project.glob(".staging-*"))
+    project.run(kernels=True)
+    assert project.files() == before
+
+
+@pytest.mark.slow
+def test_a_folder_may_have_braces_and_the_notebook_shows_what_was_changed(project):
+    project.run("--out", "a{b}", "-p", "seeds", 3, "-p", "reg", 0.05, kernels=True)
+    assert "mine,3" in (project.root / "a{b}/figures/tables/01_a.csv").read_text()
+    executed = nbformat.read(project.root / "a{b}/notebooks/01_a.ipynb", 4)
+    assert executed.cells[2].source == "# Parameters\nseeds = 3"

@@ -12,9 +12,7 @@ from bs4 import BeautifulSoup
 from conftest import ROOT, run_all
 from playwright.sync_api import expect
 
-from genrotda.site.front import front_page
-from genrotda.site.notebook import notebook_page
-from genrotda.site.run import Run, run_note
+from genrotda.commands.site import front_page, notebook_page, run_note
 
 SCREENS = {"laptop": {"width": 1366, "height": 768}, "phone": {"width": 390, "height": 844}}
 MANIFEST = json.loads((ROOT / "figures/manifest.json").read_text("utf-8"))
@@ -123,7 +121,7 @@ def test_the_menu_the_search_and_the_next_link_lead_to_pages(site, tab):
     expect(tab.locator("h1")).to_contain_text("04 Robust optimal transport")
     expect(tab.get_by_text("def sinkhorn")).to_be_visible()
     expect(tab.get_by_text("read_parameters(globals())")).to_be_hidden()
-    expect(tab.locator("pre:visible", has_text=re.compile(r"say\(|plots\."))).to_have_count(0)
+    expect(tab.locator("pre:visible", has_text=re.compile(r"say\(|panels\("))).to_have_count(0)
     tab.goto((site / "search.html").as_uri() + "?q=underflow")
     expect(tab.locator("#search-results")).to_contain_text("04 Robust optimal transport")
 
@@ -175,22 +173,23 @@ def test_every_shown_number_is_in_that_row_of_the_csv(site):
     assert tables > 30
 
 
-def committed_run(**other_files):
-    files = {name: ROOT / name for record in MANIFEST.values() for name in record["outputs"]}
-    name = "05_main_results"
-    notebooks = {name: nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4)}
-    return Run(MANIFEST, {}, notebooks, files | other_files)
+FILES = {name: ROOT / name for record in MANIFEST.values() for name in record["outputs"]}
+
+
+def first_page(other_files):
+    return " ".join(front_page(MANIFEST, FILES | other_files, []).split())
 
 
 def test_a_table_that_differs_from_its_file_is_not_offered():
-    def page(run):
-        return nbformat.writes(notebook_page("05_main_results", run))
+    def page(files):
+        path = FILES["notebooks/05_main_results.ipynb"]
+        return nbformat.writes(notebook_page(path, MANIFEST["05_main_results"], files))
 
-    same = page(committed_run())
+    same = page(FILES)
     assert 'tables/main_results.csv\\" download' in same
     assert "was changed after that run" not in same
     other = {"figures/tables/main_results.csv": ROOT / "figures/tables/split.csv"}
-    changed = page(committed_run(**other))
+    changed = page(FILES | other)
     assert 'tables/main_results.csv\\" download' not in changed
     assert "was changed after that run" in changed
 
@@ -209,7 +208,7 @@ def test_the_first_page_follows_the_tables(verdict, outcome, words, tmp_path):
         table = f"figures/tables/{name}.csv"
         files[table] = tmp_path / f"{name}.csv"
         pd.read_csv(ROOT / table).assign(**change).to_csv(files[table], index=False)
-    text = " ".join(front_page(committed_run(**files), []).split())
+    text = first_page(files)
     assert [phrase for phrase in words if phrase not in text] == []
 
 
@@ -217,7 +216,35 @@ def test_the_first_page_counts_the_pairs_of_a_table_that_0_7_stored(tmp_path):
     table = "figures/tables/claims.csv"
     stored = pd.read_csv(ROOT / table).assign(holds=1, tie=8, fails=10)
     stored.to_csv(tmp_path / "claims.csv", index=False)
-    assert "in 1 of 19 pairs" in front_page(committed_run(**{table: tmp_path / "claims.csv"}), [])
+    assert "in 1 of 19 pairs" in first_page({table: tmp_path / "claims.csv"})
+
+
+def test_the_claims_are_in_the_words_of_the_runs_table_even_an_early_one(tmp_path):
+    table = "figures/tables/claims.csv"
+    stored = pd.read_csv(ROOT / table).drop_duplicates("claim")
+    stored = stored[["claim", "verdict"]].assign(paper_says="It <wins>")
+    stored.to_csv(tmp_path / "claims.csv", index=False)
+    text = first_page({table: tmp_path / "claims.csv"})
+    assert text.count("| It &lt;wins&gt; | **") == 7
+    assert "Its main claim" not in text
+
+
+@pytest.mark.parametrize(
+    ("code", "is_folded"),
+    [
+        ("settings = show.read_parameters(globals())", True),
+        ("show.say('It wins.')", True),
+        ("figure, axes = show.panels(2)", True),
+        ("page.table(scores, 'scores')", True),
+        ("essay(plan)", False),
+    ],
+)
+def test_set_up_plots_and_sentences_are_folded(code, is_folded, tmp_path):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    nbformat.write(notebook, tmp_path / "13_mine.ipynb")
+    title, cell = notebook_page(tmp_path / "13_mine.ipynb", MANIFEST["00_overview"], {}).cells
+    assert "13_mine" in title.source
+    assert ("hide-input" in cell.metadata.get("tags", [])) == is_folded
 
 
 def test_the_note_names_the_run_and_a_files_name_stays_text():

@@ -17,9 +17,12 @@ WAITS = """# ---
 
 # %%
 import os, subprocess, time
-worker = subprocess.Popen(["sleep", "300"], start_new_session=True)
+import joblib
+from genrotda.study.workers import run_in_parallel
+worker, _ = run_in_parallel([joblib.delayed(os.getpid)()] * 2, n_jobs=2)
+program = subprocess.Popen(["sleep", "20"], start_new_session=True)
 with open("draft", "w") as file:
-    print(os.getpid(), worker.pid, file=file)
+    print(os.getpid(), worker, program.pid, file=file)
 os.rename("draft", "pids")
 time.sleep(300)
 """
@@ -56,17 +59,43 @@ def start(root, python=sys.executable):
         ("kernel", signal.SIGKILL, "kernel died"),
     ],
 )
+@pytest.mark.slow
 def test_nothing_stays(root, victim, stop, said):
     with start(root) as runner:
         wait_until((root / "pids").exists)
-        kernel, worker = map(int, (root / "pids").read_text().split())
+        kernel, worker, program = map(int, (root / "pids").read_text().split())
         os.kill(kernel if victim == "kernel" else runner.pid, stop)
         assert said in runner.communicate(timeout=60)[1]
     wait_until(lambda: not (is_alive(kernel) or is_alive(worker) or list(root.glob(".staging-*"))))
     assert not (root / "figures").exists()
+    if stop == signal.SIGHUP:  # only then is the run still there, with its tree of processes
+        assert not is_alive(program)
+
+
+@pytest.mark.slow
+def test_a_swap_is_undone_when_its_run_is_killed(tmp_path):
+    (tmp_path / "table.csv").write_text("earlier")
+    code = """
+import os, pathlib, signal
+from genrotda.commands.staging import staging_in, swap_in
+with staging_in(pathlib.Path.cwd()) as staging:
+    new = {name: staging / name for name in ("table.csv", "added.csv", "unwritten.csv")}
+    new["table.csv"].write_text("newer")
+    new["added.csv"].write_text("newer")
+    try:
+        swap_in(staging, new, [])
+    finally:
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    assert done.returncode == -signal.SIGKILL
+    wait_until(lambda: not list(tmp_path.glob(".staging-*")))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"table.csv": "earlier"}
 
 
 @pytest.mark.parametrize("megabytes", [40, 120])
+@pytest.mark.slow
 def test_ctrl_c_while_the_libraries_load_gives_one_line(root, megabytes):
     with start(root) as runner:
         wait_until(lambda: psutil.Process(runner.pid).memory_info().rss > megabytes * 1e6)

@@ -8,8 +8,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
+from genrotda.commands import parse
 from genrotda.data.simulate import simulate_demand, write_simulated_month
-from genrotda.run.options import parse
 from genrotda.study.months import Months
 from genrotda.study.pairs import Pairs
 from genrotda.study.planted import plant, thinned, without_shift
@@ -29,7 +29,7 @@ def test_which_months_a_run_asks_for(tmp_path):
     assert len(Settings().main_months) == 6
     assert len(Settings().other_months) == 22
     assert Settings(system="nyc").other_months == []
-    assert Settings(**parse(["--quick"], tmp_path)[1]).other_months == []
+    assert Settings(**parse(["run", "--quick"]).given).other_months == []
     assert {month[:4] for month in Settings(years=[2021, 2022]).other_months} == {"2022"}
     assert "2024-08" not in Settings(month=8).other_months
     assert Settings(years=[2021, 2022], more_months=["2026-01"]).other_months == ["2026-01"]

@@ -1,56 +1,101 @@
-"""The cells that grading runs: the student's, with the solution's checks in the place of theirs."""
+"""The homework's cells: those that students get, and those that grading runs."""
 
 import ast
 import re
 import symtable
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
+import jupytext
+import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
+# These are nbgrader's markers.
+_SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.MULTILINE | re.DOTALL)
+_STUB = r"\1raise NotImplementedError  # your code here"
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+Cells = list[NotebookNode]
+
+
+def homework(options: Namespace) -> None:
+    """Write the solution, with a stub in the place of each marked part."""
+    refuse_to_replace(options.out)
+    if options.out.suffix != ".ipynb":
+        raise ValueError(f"{options.out} must end in .ipynb.")
+    notebook = jupytext.read(options.solution)
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}  # no pairing with its source
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        markers = len(re.findall("(BEGIN|END) SOLUTION", cell.source))
+        cell.source, stubs = _SOLUTION.subn(_STUB, cell.source)
+        if markers != 2 * stubs:
+            raise ValueError(
+                "A solution must stand between ### BEGIN SOLUTION and ### END SOLUTION, "
+                f"but one in cell {number + 1} has only one of them."
+            )
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    nbformat.write(notebook, options.out)
+    print(f"The students' notebook: {options.out}")
+
+
+def refuse_to_replace(file: Path) -> None:
+    """It may hold a student's answers, or grades that were corrected by hand."""
+    if file.exists():
+        raise ValueError(f"{file} exists already. Delete it, or name another file.")
 
 
 @dataclass
 class Step:
     source: str
     check: str = ""  # its name, if this is one of the solution's checks
-    remark: bool = False  # whether the teacher is told if it fails
+    remark: str = ""  # what the teacher is told if it fails
     failure: str = ""
 
 
-def checks_of(solution: NotebookNode) -> list[NotebookNode]:
-    return [cell for cell in solution.cells if "check" in cell.metadata]
-
-
-def code_of(notebook: NotebookNode) -> list[NotebookNode]:
+def code_of(notebook: NotebookNode) -> Cells:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def steps_for(cells: list[NotebookNode], solution: NotebookNode) -> Iterator[Step]:
-    """A check can be among them more than once."""
+def checks_of(cells: Cells) -> Cells:
+    return [cell for cell in cells if "check" in cell.metadata]
+
+
+def steps_for(cells: Cells, solution: Cells) -> Iterator[Step]:
+    """The student's cells, with the solution's checks in the place of theirs, some repeatedly."""
     checks = checks_of(solution)
     deleted = [check for check in checks if not any(_holds(cell, check) for cell in cells)]
+    own = [cell for cell in cells if not any(_holds(cell, check) for check in checks)]
 
-    def checking(chosen: list[NotebookNode]) -> Iterator[Step]:
+    def checking(chosen: Cells) -> Iterator[Step]:
         for check in chosen:
             yield from map(Step, _to_restore(check, cells, solution))
-            yield Step(_source_of(check, cells, checks), check.metadata.check)
+            source = check.source
+            # A check that the student never ran must not overwrite the student's own names.
+            clashes = any(_names(cell.source) & _names(source) for cell in own)
+            if clashes and not any(source in cell.source for cell in cells):
+                source = f"exec({_python(source)!r}, globals().copy())"
+            yield Step(source, check.metadata.check)
 
     for cell in cells:
         held = [check for check in checks if _holds(cell, check)]
         above, below = _around(cell.source, held)
-        yield Step(above, remark=not held)
+        yield Step(above) if held else _students(above)
         yield from checking(held)
         if below.strip():
-            yield Step(below, remark=True)
+            yield _students(below)
             yield from checking(held)
         # We do not know where a deleted check stood. So try it after its answer, and at the end.
         defined = _names(cell.source)
         yield from checking([check for check in deleted if defined & _asked_for(check, solution)])
     yield from checking(deleted)
+
+
+def _students(source: str) -> Step:
+    return Step(source, remark=f'The cell "{" ".join(source.split())[:30]}" failed')
 
 
 def shortened(source: str) -> str:
@@ -70,7 +115,7 @@ def _holds(cell: NotebookNode, check: NotebookNode) -> bool:
     return cell.metadata.get("check") == check.metadata.check or len(shared) > len(lines) / 2
 
 
-def _around(source: str, held: list[NotebookNode]) -> tuple[str, str]:
+def _around(source: str, held: Cells) -> tuple[str, str]:
     """The student's code above and below an unchanged check. Any other cell runs whole."""
     for check in held:
         above, _, below = source.partition(check.source)
@@ -79,25 +124,14 @@ def _around(source: str, held: list[NotebookNode]) -> tuple[str, str]:
     return source, ""
 
 
-def _source_of(check: NotebookNode, cells: list[NotebookNode], checks: list[NotebookNode]) -> str:
-    """A check that the student never ran must not overwrite the student's own names."""
-    own = [cell for cell in cells if not any(_holds(cell, other) for other in checks)]
-    clashes = any(_names(cell.source) & _names(check.source) for cell in own)
-    if clashes and not any(check.source in cell.source for cell in cells):
-        return f"exec({_python(check.source)!r}, globals().copy())"
-    return check.source
-
-
-def _to_restore(
-    check: NotebookNode, cells: list[NotebookNode], solution: NotebookNode
-) -> list[str]:
+def _to_restore(check: NotebookNode, cells: Cells, solution: Cells) -> list[str]:
     """The given cells that were changed, or whose names the check needs and the student took."""
     theirs = {cell.source.strip() for cell in cells}
-    ours = {cell.source.strip() for cell in solution.cells}
+    ours = {cell.source.strip() for cell in solution}
     taken = set().union(*map(_names, theirs - ours))
     needed = set(re.findall(r"\w+", check.source))
     restored: list[str] = []
-    for cell in reversed(_before(check, solution)):
+    for cell in reversed(solution[: solution.index(check)]):
         defined = _names(cell.source)
         if "given" not in cell.metadata.get("tags", []):
             taken -= defined  # the solution takes these names too
@@ -109,15 +143,10 @@ def _to_restore(
     return restored
 
 
-def _asked_for(check: NotebookNode, solution: NotebookNode) -> set[str]:
+def _asked_for(check: NotebookNode, solution: Cells) -> set[str]:
     """The names that the solution defines just above this check."""
-    answers = [cell for cell in _before(check, solution) if "check" not in cell.metadata]
+    answers = [cell for cell in solution[: solution.index(check)] if "check" not in cell.metadata]
     return _names(answers[-1].source) if answers else set()
-
-
-def _before(check: NotebookNode, solution: NotebookNode) -> list[NotebookNode]:
-    code = code_of(solution)
-    return code[: code.index(check)]
 
 
 @cache

@@ -1,0 +1,280 @@
+"""`genrotda run` runs the notebooks and publishes their outputs; `report` builds the site alone."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from nbclient.exceptions import DeadKernelError
+from papermill.exceptions import PapermillExecutionError
+
+from genrotda.commands import folder
+from genrotda.commands.folder import LISTING, MANIFEST, REPORT, Manifest, Record, read_manifest
+from genrotda.commands.notebooks import execute, own_parameters, read_executed, side_by_side
+from genrotda.commands.site import build_site
+from genrotda.commands.staging import clear_abandoned, files_in, staging_in, swap_in
+from genrotda.data.archives import list_files
+from genrotda.project import is_checkout, material, notebook_sources, project_root
+from genrotda.show.labels import label
+from genrotda.study.pairs import Pairs
+from genrotda.study.provenance import ALL_CODE, file_hash, versions
+from genrotda.study.scores import SCORES
+from genrotda.study.settings import LOCAL, OWN_DATA, Settings
+
+
+@dataclass
+class Plan:
+    """What a run will do: which notebooks, with which parameters, on which files."""
+
+    notebooks: list[Path]
+    given: dict[str, Any]
+    simulated: bool
+    inputs: list[Record] = field(default_factory=list)  # the files of the study's months
+    months: list[str] = field(default_factory=list)  # those that were found
+
+
+def run(options: Namespace) -> None:
+    os.chdir(project_root())
+    plan = make_plan(options.notebooks, options.given)
+    out = _choose_out(plan)
+    run_into(out, plan)
+
+    # The main table if notebook 05 ran; else those of notebook 11.
+    ran = [source.stem for source in plan.notebooks]
+    own = ["own_forecast_scores", "own_backtest"] if "11_your_own_data" in ran else []
+    for name in ["main_results"] if "05_main_results" in ran else own:
+        if (file := out / "figures" / "tables" / f"{name}.csv").exists():
+            results = pd.read_csv(file).filter(["method", *SCORES, "daily_error"])
+            print(f"\n{name}\n{results.round(4).to_string(index=False)}")
+    print(f"\nFigures and tables: {out / 'figures'}\nNotebooks: {out / 'notebooks'}")
+    print(f"Report: {out / REPORT}")
+    if plan.simulated:
+        print("These results are simulated: no real trip went into them.")
+
+
+def report(options: Namespace) -> None:
+    out = (options.out or usual_out({}, simulated=False)).expanduser().resolve()
+    clear_abandoned(out)
+    if not read_manifest(out):
+        raise ValueError(f"{out} has no {MANIFEST}. Name the folder of a run with --out.")
+    with staging_in(out) as staging:
+        _publish(staging, {}, options.binder)
+    print(f"Report: {out / REPORT}")
+
+
+def make_plan(notebooks: list[Path], given: dict[str, Any]) -> Plan:
+    """Check each notebook's first cell. Then get and read the months once, for all notebooks."""
+    for source in notebooks:
+        own_parameters(source)
+    settings = Settings.checked(**given)
+    if not any(_reads_months(source, settings) for source in notebooks):
+        return Plan(notebooks, given, settings.simulated)
+
+    months = Pairs(settings)
+    for reason in dict.fromkeys(months.missing.values()):
+        missing = [month for month, why in months.missing.items() if why == reason]
+        print(f"Missing {', '.join(missing)}: {reason}.")
+    print(f"Main task: {label(months)}. Pairs in all: {len(months.same_month)}.", flush=True)
+    origin = months.origin
+    files = {file for month in months.demand for file in origin.files(settings.system, month)}
+    if not settings.data:  # so that no notebook asks the bucket again
+        given = given | ({"simulated": True} if origin.simulated else {"data": str(origin.path)})
+    return Plan(notebooks, given, origin.simulated, _describe(sorted(files)), sorted(months.demand))
+
+
+def months_of(source: Path, settings: Settings, months: list[str]) -> list[str]:
+    """Those of the study's months that this notebook reads. Only `Pairs` takes further ones."""
+    if not _reads_months(source, settings):
+        return []
+    reads_all = "Pairs" in source.read_text("utf-8")
+    return [month for month in months if reads_all or month in settings.main_months]
+
+
+def _reads_months(source: Path, settings: Settings) -> bool:
+    return source.stem != "00_overview" and not _reads_own_data(source, settings)
+
+
+def _reads_own_data(source: Path, settings: Settings) -> bool:
+    return source.stem == "11_your_own_data" and bool(settings.after)
+
+
+def _describe(files: Iterable[Path]) -> list[Record]:
+    return [{"name": f.name, "bytes": f.stat().st_size, "sha256": file_hash(f)} for f in files]
+
+
+def usual_out(given: dict[str, Any], simulated: bool) -> Path:
+    """The checkout for the study on real data, at its defaults; a folder in runs/ otherwise."""
+    marks = {"simulated": simulated, "own": given.get("after"), "quick": given.get("quick")}
+    kind = "-".join(mark for mark, applies in marks.items() if applies)
+    if given.get("out"):
+        if kind and is_checkout(Path(given["out"])):
+            raise ValueError(f"A {kind} run never overwrites the committed results; change --out.")
+        return Path(given["out"])
+    root = project_root()
+    if kind or folder.unusual(given):
+        return root / "runs" / (kind or f"custom-{_tag(folder.unusual(given))}")
+    return root if is_checkout(root) else root / "runs" / "full"  # which may have its own figures/
+
+
+def _choose_out(plan: Plan) -> Path:
+    """The usual folder for this kind of run or, if another study is there, a folder of its own."""
+    out = usual_out(plan.given, plan.simulated)
+    if not plan.given.get("out") and (other := _other_study(out, plan)):
+        print(f"{other} So this run gets a folder of its own.")
+        kind = "custom" if out == project_root() else out.name
+        tag = _tag(folder.unusual(plan.given), folder.data_of(plan.inputs))
+        return project_root() / "runs" / f"{kind}-{tag}"
+    return out
+
+
+def _other_study(out: Path, plan: Plan) -> str:
+    """How a notebook that stays in `out` was run differently; empty if none was."""
+    now = Settings.checked(**plan.given).model_dump(exclude={*LOCAL, *OWN_DATA, "simulated"})
+    for name, record in sorted(read_manifest(out).items()):
+        source = notebook_sources() / f"{name}.py"
+        if source in plan.notebooks or record.get("own data"):
+            continue
+        # Before version 0.4, which records the months, two seed counts had another meaning.
+        excused = [] if "months" in record else ["stress_seeds", "variant_seeds"]
+        excused += folder.unusual(own_parameters(source)) if source.exists() else []
+        for parameter, then in record["parameters"].items():
+            if then != now.get(parameter, then) and parameter not in excused:
+                return f"{out} holds {name} with {parameter} {then}, not {now[parameter]}."
+        data = folder.data_of(record["inputs"])
+        if data and plan.inputs and data != folder.data_of(plan.inputs):
+            return f"{out} holds {name} from other data."
+    return ""
+
+
+def _tag(*facts: Any) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
+    """Run the plan, and publish all of it or nothing.
+
+    A check takes nothing from the cache. It may join another check, which read other months.
+    """
+    with staging_in(out) as staging:
+        if not is_check and (other := _other_study(out, plan)):
+            raise ValueError(f"{other} Run all its notebooks again, or change --out.")
+        _check_known_outputs(out, plan.notebooks)
+        print(f"Output folder: {out}", flush=True)
+
+        # The kernels inherit these.
+        os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # so that they run on this Python
+        os.environ["TQDM_DISABLE"] = "1"  # a cell's progress bar is for someone who watches it
+        if is_check:
+            os.environ["GENROTDA_CACHE"] = str(staging / "cache")
+        lanes = 1
+        if plan.given.get("quick"):  # it is mostly start-up, so two notebooks overlap
+            lanes = 2
+            os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+        records = {}
+        with side_by_side(partial(_run_one, plan, staging), plan.notebooks, lanes) as jobs:
+            for source, job in jobs.items():
+                try:
+                    records[source.stem] = job.result()
+                except BaseException as error:
+                    why = _explain(error, source.stem, staging)
+                    sys.exit(f"{why} Earlier outputs are untouched.")
+                folder.check_replaceable(records[source.stem]["outputs"], out)
+        try:
+            _publish(staging, records)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"Nothing was published, and {out} is as it was. {error}") from error
+
+
+def _check_known_outputs(out: Path, notebooks: list[Path]) -> None:
+    """Raise now, rather than after the run, for what is already known to stop it."""
+    names = [source.stem for source in notebooks]
+    known = {MANIFEST, REPORT, LISTING}
+    for name in names:
+        known |= {f"notebooks/{name}.ipynb", f"report/notebooks/{name}.html"}
+        with suppress(KeyError, ValueError):  # the committed run tells what else a notebook writes
+            known.update(read_manifest(material())[name]["outputs"])
+    folder.check_replaceable(known, out)
+    for name in {*names, *read_manifest(out)}:
+        if (executed := out / "notebooks" / f"{name}.ipynb").exists():
+            read_executed(executed)
+
+
+def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
+    """Its record for the manifest. Its outputs are in `staging`, under its name."""
+    print(f"[{plan.notebooks.index(source) + 1}/{len(plan.notebooks)}] {source.stem}", flush=True)
+    began = time.monotonic()
+    settings = Settings.checked(**own_parameters(source) | plan.given)
+    out = staging / source.stem
+    result = out / "notebooks" / f"{source.stem}.ipynb"
+    execute(source, result, plan.given | {"out": str(out)})
+    print(f"        {source.stem} took {time.monotonic() - began:.0f} s", flush=True)
+
+    inputs = plan.inputs if _reads_months(source, settings) else []
+    if own_data := _reads_own_data(source, settings):
+        paths = filter(None, [settings.before, settings.after, settings.stations, settings.weather])
+        inputs = _describe(list_files(paths))
+    files = files_in(out)
+    return {
+        "inputs": inputs,
+        "months": months_of(source, settings, plan.months),
+        "own data": own_data,
+        "simulated": plan.simulated,
+        "parameters": settings.model_dump(exclude=LOCAL),
+        "versions": versions() | {"genrotda code": ALL_CODE},
+        "outputs": sorted(files),
+        "hashes": {name: file_hash(file) for name, file in files.items() if file != result},
+    }
+
+
+def _explain(error: BaseException, name: str, staging: Path) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return f"Interrupted in {name}."
+    if isinstance(error, DeadKernelError):
+        return f"{name} failed: its kernel died, perhaps for lack of memory."
+    if not isinstance(error, PapermillExecutionError):
+        return f"{name} failed: {type(error).__name__}: {error}."
+    failed = project_root() / "runs" / "failed" / f"{name}.ipynb"
+    failed.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(staging / name / "notebooks" / failed.name, failed)
+    return f"{name} failed: {error.ename}: {error.evalue}\nIts traceback is in {failed}."
+
+
+def _publish(staging: Path, records: Manifest, binder: str | None = None) -> None:
+    """Replace the site, and the outputs of the notebooks in `records`. The others' stay."""
+    out, built = staging.parent, staging / "built"
+    manifest = read_manifest(out) | records
+    stay = {name: out / name for name in folder.outputs_of(manifest) if (out / name).is_file()}
+    new: dict[str, Path] = {}
+    for name in records:
+        new |= files_in(staging / name)
+
+    build_site(manifest, stay | new, built / "report", binder)
+    _write_json({"genrotda": sorted(files_in(built / "report"))}, built / LISTING)
+    if records:
+        _write_json(manifest, built / MANIFEST)
+    new |= files_in(built)
+
+    outdated = [name for name in folder.made_by_runs(out) - {*stay, *new} if (out / name).is_file()]
+    folder.check_replaceable(new, out)
+    folder.keep_edits([*new, *outdated], out)
+    swap_in(staging, new, outdated)
+    if out / "notebooks" == notebook_sources():
+        for name in records:  # jupytext distrusts a source that is older than its pair
+            (out / "notebooks" / f"{name}.py").touch()
+
+
+def _write_json(content: dict[str, Any], file: Path) -> None:
+    text = json.dumps(content, indent=1, sort_keys=True, ensure_ascii=False)
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text + "\n", "utf-8")

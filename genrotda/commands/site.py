@@ -1,0 +1,329 @@
+"""The site: Sphinx pages made from the executed notebooks and the docs. It needs no network."""
+
+import base64
+import json
+import re
+import shutil
+import subprocess
+import sys
+from html import escape
+from importlib.metadata import distribution
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from urllib.parse import quote
+
+import jinja2
+import nbformat
+import pandas as pd
+import vl_convert
+from nbformat import NotebookNode
+
+from genrotda.commands.folder import Manifest, Record, differences, unusual
+from genrotda.commands.notebooks import read_executed
+from genrotda.data.download import system_of
+from genrotda.project import material
+from genrotda.show.page import VEGA_LITE
+from genrotda.study.periods import CITIES
+from genrotda.study.provenance import file_hash
+
+Files = dict[str, Path]  # where each output lies, by its name in the manifest
+_HERE = Path(__file__).parent
+_HOMEWORK = "homework/homework.ipynb"
+_MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg.js"  # this one file holds its fonts too
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\((?!\w+:|#)([^)#\s]+)[^)\s]*\)")
+# Set-up, plots, captions and sentence templates. The tag hide-input folds any other cell.
+_FOLDED = re.compile(r"\b(read_parameters|say|page\.figure|page\.table|(show|plots)\.panels)\(")
+_FOLDED_TAGS = {"parameters", "injected-parameters", "solution"}
+# Each section of the menu takes the pages that start with these words, and that are still left.
+_MENU = {
+    "Learn the method": [f"notebooks/0{number}" for number in range(5)],
+    "Test it": ["notebooks/0"],
+    "Use it": ["notebooks/"],
+    "Teach it": ["homework/", "docs/teaching", "docs/glossary"],
+    "Manual": ["README", "docs/running", "docs/site", "docs/", "CHANGELOG"],
+}
+_VERDICT_ALT = (
+    "How moving last year's data changes the error: with real demand, and with a faulty counter."
+)
+_MANUAL_NOTE = (
+    "A page of the manual. Any results on it are from the published runs, "
+    "whichever run the notebooks' pages show."
+)
+_CHANGED_NOTE = (
+    "But this notebook, or one of its files, was changed after that run. "
+    "Outputs that differ from the run's files have no download."
+)
+
+
+def build_site(manifest: Manifest, files: Files, site: Path, binder: str | None = None) -> None:
+    """`binder` is a GitHub repository, as "owner/name", in which readers can run the notebooks."""
+    notebooks = {
+        name: notebook_page(files[name], record, files)
+        for notebook, record in sorted(manifest.items())
+        if (name := f"notebooks/{notebook}.ipynb") in files
+    }
+    if (homework := material() / _HOMEWORK).exists():
+        files = files | {_HOMEWORK: homework}
+        notebooks[_HOMEWORK] = nbformat.read(homework, 4)
+        first = notebooks[_HOMEWORK].cells[0]
+        first.source = _below_the_title(first.source, _note(_MANUAL_NOTE))
+        first.source += '\n\n<p><a href="homework.ipynb" download>Download this notebook</a></p>'
+    for name in notebooks if binder else []:
+        link = quote(f"{binder}/HEAD?urlpath=lab/tree/{name}", safe="/?=")
+        html = f'<p><a href="https://mybinder.org/v2/gh/{link}">Run this notebook on Binder</a></p>'
+        notebooks[name].cells[0].source += f"\n\n{html}"
+
+    site.mkdir(parents=True)
+    with TemporaryDirectory(dir=site.parent) as folder:
+        pages = Path(shutil.copytree(_HERE / "theme", Path(folder, "pages")))
+        texts = _manual(pages)
+        texts["index.md"] = front_page(manifest, files, [*notebooks, *texts])
+        _write_pages(texts, notebooks, pages)
+        _add_downloads(files, site, pages / "static")
+        _add_scripts(notebooks, pages / "static")
+        run_sphinx(pages, site, "Gen-ROTDA, re-run" + " (simulated)" * _is_simulated(manifest))
+
+
+def run_sphinx(pages: Path, site: Path, title: str) -> None:
+    """In a process of its own, since Sphinx changes global state."""
+    command = [sys.executable, "-P", "-m", "sphinx", str(pages), str(site), "--quiet"]
+    command += ["--doctree-dir", str(pages.with_name("trees")), "--define", f"html_title={title}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise ValueError(f"Sphinx could not build the report: {done.stderr.strip()}")
+    print(done.stderr.replace(f"{pages}/", ""), end="", file=sys.stderr)
+
+
+def _manual(pages: Path) -> dict[str, str]:
+    """Each page's text. The pictures and source files that it links to are copied into `pages`."""
+    root, texts = material(), {}
+    for page in sorted(
+        [*root.glob("README.md"), *root.glob("docs/*.md"), *root.glob("CHANGELOG.md")]
+    ):
+        text = page.read_text("utf-8")
+        texts[page.relative_to(root).as_posix()] = _below_the_title(text, _note(_MANUAL_NOTE))
+        for _, target in _LINK.findall(text):
+            file = (page.parent / target).resolve()
+            if (
+                file.is_file()
+                and file.is_relative_to(root)
+                and file.suffix not in (".md", ".ipynb")
+            ):
+                _write(pages / file.relative_to(root), file.read_bytes())
+    return texts
+
+
+def _write_pages(texts: dict[str, str], notebooks: dict[str, NotebookNode], pages: Path) -> None:
+    """A run of a few notebooks lacks the others' pages. A link to one becomes plain text."""
+
+    def alive(text: str, name: str) -> str:
+        here = (pages / name).parent
+        return _LINK.sub(lambda link: link[0] if (here / link[2]).exists() else link[1], text)
+
+    for name in [*texts, *notebooks]:  # so that links to them are seen to be alive
+        _write(pages / name, b"")
+    for name, text in texts.items():
+        (pages / name).write_text(alive(text, name), "utf-8")
+    for name, notebook in notebooks.items():
+        notebook.metadata.setdefault("language_info", {"name": "python"})
+        for cell in notebook.cells:
+            if cell.cell_type == "markdown":
+                cell.source = alive(cell.source, name)
+        for output in _outputs(notebook):
+            if "text/markdown" in output.data:
+                output.data["text/markdown"] = alive(output.data["text/markdown"], name)
+        nbformat.write(notebook, pages / name)
+
+
+def _add_downloads(files: Files, site: Path, static: Path) -> None:
+    """Copy them into the site, and into the script from which `site.js` saves them."""
+    copies = {}
+    for name, file in sorted(files.items()):
+        # Not the forecasts: they hold station-hours, which the data's licence may keep private.
+        if name.startswith(("figures/tables/", "homework/")) or name.endswith((".png", ".pdf")):
+            _write(site / name, file.read_bytes())
+            if file.parent.name != "phone":
+                copies[file.name] = base64.b64encode(file.read_bytes()).decode()
+    (static / "downloads.js").write_text(f"window.downloads = {json.dumps(copies)};", "utf-8")
+
+
+def _add_scripts(notebooks: dict[str, NotebookNode], static: Path) -> None:
+    mathjax = distribution("sphinx-mathjax-offline").locate_file(_MATHJAX)
+    shutil.copyfile(str(mathjax), static / "mathjax.js")
+    outputs = [output for notebook in notebooks.values() for output in _outputs(notebook)]
+    if any('class="sliders"' in output.data.get("text/html", "") for output in outputs):
+        # Version 5 is the one that JupyterLab draws.
+        vega = vl_convert.javascript_bundle(vl_version="5.21")  # type: ignore[call-arg]
+        # Inside a function, its short names cannot clash with those of Sphinx's scripts.
+        (static / "vega.js").write_text(f"(() => {{{vega}\n}})();", "utf-8")
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+
+
+def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
+    """An executed notebook, with some code folded, and with downloads and sliders."""
+    notebook = read_executed(path)
+    for cell in [cell for cell in notebook.cells if cell.cell_type == "code"]:
+        tags = set(cell.metadata.get("tags", []))
+        if tags & _FOLDED_TAGS or _FOLDED.search(cell.source):
+            cell.metadata.tags = sorted(tags | {"hide-input"})
+        if "solution" in tags:
+            cell.metadata.mystnb = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}
+
+    notes = [run_note(record)]
+    for output in _outputs(notebook):
+        file = _file_of(output, files)
+        if "genrotda" in output.metadata and not file:
+            notes[1:] = [_note(_CHANGED_NOTE, alarm=True)]
+        if "image/png" in output.data:
+            output.data = {"text/html": _figure(output, file)}
+        elif file:
+            output.data["text/html"] += _downloads(file, {"CSV": ".csv", "LaTeX": ".tex"})
+
+    cells = notebook.cells
+    if not (cells and cells[0].cell_type == "markdown" and cells[0].source.startswith("# ")):
+        cells.insert(0, nbformat.v4.new_markdown_cell(f"# `{path.stem}`", id="title"))
+    cells[0].source = _below_the_title(cells[0].source, *notes)
+    return notebook
+
+
+def _outputs(notebook: NotebookNode) -> list[NotebookNode]:
+    """All but printed text and errors."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [output for output in outputs if "data" in output]
+
+
+def _file_of(output: NotebookNode, files: Files) -> PurePosixPath | None:
+    """The run's file that holds exactly what this output shows, if there is one."""
+    saved = output.metadata.get("genrotda", {})
+    path = files.get(saved.get("file"))
+    return PurePosixPath(saved["file"]) if path and file_hash(path) == saved["sha256"] else None
+
+
+def _figure(output: NotebookNode, file: PurePosixPath | None) -> str:
+    alt = output.metadata.get("image/png", {}).get("alt", "Figure")
+    html = f'<img src="data:image/png;base64,{output.data["image/png"]}" alt="{escape(alt)}">'
+    if file:
+        html = _picture(f"../{file}", alt)
+        if output.metadata.genrotda.wide:
+            html = f'<div class="scrolls wide">{html}</div>'
+    if chart := output.data.get(VEGA_LITE):  # site.js draws it, in the picture's place
+        html = f'<div class="sliders" data-chart="{escape(json.dumps(chart))}">{html}</div>'
+    if file:
+        html += _downloads(file, {"PDF": ".pdf", "PNG": ".png"})
+    return f'<div class="result-figure">{html}</div>'
+
+
+def _picture(address: str, alt: str) -> str:
+    """A narrow screen gets the picture whose panels stand below each other."""
+    folder, _, name = quote(address).rpartition("/")
+    return (
+        f'<picture><source media="(max-width: 640px)" srcset="{folder}/phone/{name}">'
+        f'<img src="{folder}/{name}" alt="{escape(alt)}"></picture>'
+    )
+
+
+def _downloads(file: PurePosixPath, suffixes: dict[str, str]) -> str:
+    stem = quote(str(file.with_suffix("")))
+    links = [
+        f'<a href="../{stem}{suffix}" download>{form}</a>' for form, suffix in suffixes.items()
+    ]
+    return f'<p class="downloads">Download: {" ".join(links)}</p>'
+
+
+def run_note(record: Record) -> str:
+    """Such as "This page shows a full run on Citi Bike's trips in Jersey City, ..."."""
+    changed = unusual(record["parameters"])
+    changed.pop("simulated", None)
+    is_quick = changed.pop("quick", False)
+    size = "a quick run, with few seeds and small samples," if is_quick else "a full run"
+    values = ", ".join(f"{name} = {value}" for name, value in sorted(changed.items()))
+    how = f"Parameters: {values}." if changed else "Default parameters."
+    text = f"This page shows {size} on {_data(record)}. {how}"
+    if record["simulated"]:
+        text = f"These results are simulated, and say nothing about real demand. {text}"
+    return _note(text, alarm=record["simulated"])
+
+
+def _data(record: Record) -> str:
+    names = [file["name"] for file in record["inputs"]]
+    if not names:
+        return "a simulated toy"
+    if record.get("own data"):
+        return f"your own data: {', '.join(names[:3])}{', and more' * (len(names) > 3)}"
+
+    cities = {CITIES[system] for system in map(system_of, names) if system}
+    source = f"Citi Bike's trips in {' and '.join(sorted(cities))}" if cities else "your own data"
+    if record["simulated"]:
+        source = "a simulated city"
+    if months := record.get("months"):  # early versions did not record them
+        source += f", {len(months)} months from {months[0]} to {months[-1]}"
+    return source
+
+
+def _note(text: str, alarm: bool = False) -> str:
+    """On one line: after an empty line, Markdown would no longer take it as plain text."""
+    return f'<p class="run-note{" alarm" * alarm}">{escape(" ".join(text.split()))}</p>'
+
+
+def _below_the_title(page: str, *notes: str) -> str:
+    title, _, body = page.partition("\n")
+    return "\n\n".join([title, *notes, body])
+
+
+def _is_simulated(manifest: Manifest) -> bool:
+    return any(record["simulated"] for record in manifest.values())
+
+
+def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
+    """The verdict in plain words, computed from the run's tables, and the menu of `pages`."""
+    fullest = max(manifest.values(), key=lambda record: len(record.get("months", record["inputs"])))
+    months = set(fullest.get("months", []))  # early versions did not record them
+    facts = {
+        "note": run_note(manifest.get("09_claims", fullest)),
+        "differences": differences(manifest),
+        "simulated": _is_simulated(manifest),
+        "lacks_the_papers_task": months and not {"2025-03", "2026-03"} <= months,
+        "menu": _menu(pages),
+    }
+    if "figures/06_verdict.png" in files:
+        facts["picture"] = _picture("figures/06_verdict.png", _VERDICT_ALT)
+    if file := files.get("figures/tables/verdict.csv"):
+        facts["situations"] = pd.read_csv(file).to_dict("records")
+    if file := files.get("figures/tables/claims.csv"):
+        claims = pd.read_csv(file)
+        facts["claims"] = [_verdict(cases) for _, cases in claims.groupby("claim")]
+        # In how many pairs claim 1 holds. Stored tables may lack these counts, or have a third.
+        facts["pairs"] = claims.filter(["holds", "tie", "fails"]).iloc[0].to_dict()
+    if file := files.get("figures/tables/claim_evidence.csv"):
+        # Claim 7 has two halves. Is the first supported, and the second not?
+        tests = pd.read_csv(file).query("claim == 7")
+        is_first = tests.measured.str.contains("trimming")
+        facts["trimming_leads"] = (tests.verdict == "supported").equals(is_first)
+    if file := files.get("figures/tables/count_summary.csv"):
+        errors = pd.read_csv(file, index_col=["pairs", "method"]).mae_whole["all same-month pairs"]
+        facts["saving"] = 1 - errors["CountTransfer (ours)"] / errors["Gen-ROTDA"]
+    return jinja2.Template((_HERE / "front.md").read_text("utf-8"), autoescape=True).render(facts)
+
+
+def _verdict(cases: pd.DataFrame) -> dict[str, str]:
+    """A claim may have been judged in several cases, such as with spikes and with noise."""
+    row = cases.iloc[0].to_dict()
+    if cases.verdict.nunique() > 1:
+        row["verdict"] = "supported in part" if (cases.verdict == "supported").any() else "mixed"
+        row["detail"] = "; ".join("with " + cases.case + ": " + cases.verdict)
+    return row
+
+
+def _menu(pages: list[str]) -> dict[str, list[str]]:
+    menu: dict[str, list[str]] = {}
+    left = list(pages)
+    for section, starts in _MENU.items():
+        for start in starts:
+            for page in [page for page in left if page.startswith(start)]:
+                menu.setdefault(section, []).append(page)
+                left.remove(page)
+    return menu

@@ -1,1 +1,0 @@
-"""The homework: the students' notebook, made from its solution, and the grading."""

@@ -1,1 +1,0 @@
-"""The batch run behind `genrotda run` and run_all.sh."""

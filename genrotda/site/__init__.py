@@ -1,1 +1,0 @@
-"""The site: Sphinx pages made from the executed notebooks and the docs. It needs no network."""
