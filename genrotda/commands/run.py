@@ -31,6 +31,12 @@ from genrotda.study.provenance import ALL_CODE, file_hash, versions
 from genrotda.study.scores import SCORES
 from genrotda.study.settings import LOCAL, OWN_DATA, Settings
 
+# The tables that a run prints at its end: those of the first of these notebooks that ran.
+_PRINTED = {
+    "05_main_results": ["main_results"],
+    "11_your_own_data": ["own_forecast_scores", "own_backtest"],
+}
+
 
 @dataclass
 class Plan:
@@ -49,10 +55,9 @@ def run(options: Namespace) -> None:
     out = _choose_out(plan)
     run_into(out, plan)
 
-    # The main table if notebook 05 ran; else those of notebook 11.
     ran = [source.stem for source in plan.notebooks]
-    own = ["own_forecast_scores", "own_backtest"] if "11_your_own_data" in ran else []
-    for name in ["main_results"] if "05_main_results" in ran else own:
+    tables = next((tables for name, tables in _PRINTED.items() if name in ran), [])
+    for name in tables:
         if (file := out / "figures" / "tables" / f"{name}.csv").exists():
             results = pd.read_csv(file).filter(["method", *SCORES, "daily_error"])
             print(f"\n{name}\n{results.round(4).to_string(index=False)}")

@@ -68,20 +68,22 @@ def build_site(manifest: Manifest, files: Files, site: Path, binder: str | None 
         first = notebooks[_HOMEWORK].cells[0]
         first.source = _below_the_title(first.source, _note(_MANUAL_NOTE))
         first.source += '\n\n<p><a href="homework.ipynb" download>Download this notebook</a></p>'
-    for name in notebooks if binder else []:
-        link = quote(f"{binder}/HEAD?urlpath=lab/tree/{name}", safe="/?=")
-        html = f'<p><a href="https://mybinder.org/v2/gh/{link}">Run this notebook on Binder</a></p>'
-        notebooks[name].cells[0].source += f"\n\n{html}"
+    if binder:
+        for name, page in notebooks.items():
+            link = f"https://mybinder.org/v2/gh/{quote(binder)}/HEAD?urlpath=lab/tree/{quote(name)}"
+            page.cells[0].source += f'\n\n<p><a href="{link}">Run this notebook on Binder</a></p>'
 
-    site.mkdir(parents=True)
-    with TemporaryDirectory(dir=site.parent) as folder:
-        pages = Path(shutil.copytree(_HERE / "theme", Path(folder, "pages")))
+    # Not in the output folder, where Sphinx would go on writing after a run is killed.
+    with TemporaryDirectory() as folder:
+        pages, built = Path(folder, "pages"), Path(folder, "site")
+        shutil.copytree(_HERE / "theme", pages)
         texts = _manual(pages)
         texts["index.md"] = front_page(manifest, files, [*notebooks, *texts])
         _write_pages(texts, notebooks, pages)
-        _add_downloads(files, site, pages / "static")
+        _add_downloads(files, built, pages / "static")
         _add_scripts(notebooks, pages / "static")
-        run_sphinx(pages, site, "Gen-ROTDA, re-run" + " (simulated)" * _is_simulated(manifest))
+        run_sphinx(pages, built, "Gen-ROTDA, re-run" + " (simulated)" * _is_simulated(manifest))
+        shutil.copytree(built, site)
 
 
 def run_sphinx(pages: Path, site: Path, title: str) -> None:
@@ -97,18 +99,14 @@ def run_sphinx(pages: Path, site: Path, title: str) -> None:
 def _manual(pages: Path) -> dict[str, str]:
     """Each page's text. The pictures and source files that it links to are copied into `pages`."""
     root, texts = material(), {}
-    for page in sorted(
-        [*root.glob("README.md"), *root.glob("docs/*.md"), *root.glob("CHANGELOG.md")]
-    ):
+    manual = [root / "README.md", *root.glob("docs/*.md"), root / "CHANGELOG.md"]
+    for page in sorted(filter(Path.exists, manual)):
         text = page.read_text("utf-8")
         texts[page.relative_to(root).as_posix()] = _below_the_title(text, _note(_MANUAL_NOTE))
         for _, target in _LINK.findall(text):
             file = (page.parent / target).resolve()
-            if (
-                file.is_file()
-                and file.is_relative_to(root)
-                and file.suffix not in (".md", ".ipynb")
-            ):
+            is_page = file.suffix in (".md", ".ipynb")
+            if file.is_file() and file.is_relative_to(root) and not is_page:
                 _write(pages / file.relative_to(root), file.read_bytes())
     return texts
 
@@ -173,11 +171,11 @@ def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
         if "solution" in tags:
             cell.metadata.mystnb = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}
 
-    notes = [run_note(record)]
+    warning = ""
     for output in _outputs(notebook):
         file = _file_of(output, files)
         if "genrotda" in output.metadata and not file:
-            notes[1:] = [_note(_CHANGED_NOTE, alarm=True)]
+            warning = _note(_CHANGED_NOTE, alarm=True)
         if "image/png" in output.data:
             output.data = {"text/html": _figure(output, file)}
         elif file:
@@ -186,7 +184,7 @@ def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
     cells = notebook.cells
     if not (cells and cells[0].cell_type == "markdown" and cells[0].source.startswith("# ")):
         cells.insert(0, nbformat.v4.new_markdown_cell(f"# `{path.stem}`", id="title"))
-    cells[0].source = _below_the_title(cells[0].source, *notes)
+    cells[0].source = _below_the_title(cells[0].source, run_note(record), warning)
     return notebook
 
 
@@ -227,10 +225,8 @@ def _picture(address: str, alt: str) -> str:
 
 
 def _downloads(file: PurePosixPath, suffixes: dict[str, str]) -> str:
-    stem = quote(str(file.with_suffix("")))
-    links = [
-        f'<a href="../{stem}{suffix}" download>{form}</a>' for form, suffix in suffixes.items()
-    ]
+    stem = quote(f"../{file.with_suffix('')}")
+    links = [f'<a href="{stem}{suffix}" download>{form}</a>' for form, suffix in suffixes.items()]
     return f'<p class="downloads">Download: {" ".join(links)}</p>'
 
 

@@ -32,7 +32,7 @@ def _end_with_parent(parent: int) -> None:
             time.sleep(1)
         os._exit(1)
 
-    if os.getppid() == parent:  # on Windows, a launcher stands between the two
+    if sys.platform != "win32":  # there, a launcher stands between the two
         threading.Thread(target=watch, daemon=True).start()
 
 

@@ -20,7 +20,7 @@ import os, subprocess, time
 import joblib
 from genrotda.study.workers import run_in_parallel
 worker, _ = run_in_parallel([joblib.delayed(os.getpid)()] * 2, n_jobs=2)
-program = subprocess.Popen(["sleep", "20"], start_new_session=True)
+program = subprocess.Popen(["sleep", "60"], start_new_session=True, stderr=subprocess.DEVNULL)
 with open("draft", "w") as file:
     print(os.getpid(), worker, program.pid, file=file)
 os.rename("draft", "pids")
@@ -70,6 +70,8 @@ def test_nothing_stays(root, victim, stop, said):
     assert not (root / "figures").exists()
     if stop == signal.SIGHUP:  # only then is the run still there, with its tree of processes
         assert not is_alive(program)
+    elif is_alive(program):
+        os.kill(program, signal.SIGTERM)
 
 
 @pytest.mark.slow
