@@ -73,6 +73,6 @@ export PATH JUPYTER_PREFER_ENV_PATH=1 GENROTDA_ROOT=$root PYTHONPATH=$root${PYTH
 case ${1:-} in
     test) cd "$root" && exec "$python" -m pytest "${@:2}" ;;
     docs) cd "$root" && exec "$python" -m cogapp -r -P -U -n utf-8 -I docs -p "import results" "${@:2}" README.md docs/*.md ;;
-    check | report | homework | grade | forecast | backtest) exec "$python" -P -m genrotda "$@" ;;
+    run | check | report | homework | grade | forecast | backtest) exec "$python" -P -m genrotda "$@" ;;
     *) exec "$python" -P -m genrotda run "$@" ;;
 esac

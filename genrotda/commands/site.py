@@ -276,8 +276,10 @@ def _is_simulated(manifest: Manifest) -> bool:
 
 def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
     """The verdict in plain words, computed from the run's tables, and the menu of `pages`."""
-    fullest = max(manifest.values(), key=lambda record: len(record.get("months", record["inputs"])))
-    months = set(fullest.get("months", []))  # early versions did not record them
+    # Early versions recorded no months, only their files.
+    read = {name: record.get("months", record["inputs"]) for name, record in manifest.items()}
+    fullest = manifest[max(read, key=lambda name: len(read[name]))]
+    months = set(fullest.get("months", []))
     facts = {
         "note": run_note(manifest.get("09_claims", fullest)),
         "differences": differences(manifest),

@@ -73,6 +73,7 @@ def test_a_misspelled_name_in_a_first_cell_stops_the_run_before_it_starts(projec
     assert project.executed == []
 
 
+@pytest.mark.slow
 def test_other_files_stay_outdated_outputs_go_and_edited_ones_are_kept(project):
     write(project.root / "figures/mine.png", "mine")
     project.write_notebook("01_a", 'save("figures/phone/01_a_plot.png", "narrow")')
@@ -88,6 +89,7 @@ def test_other_files_stay_outdated_outputs_go_and_edited_ones_are_kept(project):
     assert sorted(kept) == [b"retouched", b"retouched too"]
 
 
+@pytest.mark.slow
 def test_an_edited_notebook_is_kept_unless_its_source_has_the_edit(project):
     project.run()
     for name in "01_a", "02_b":
@@ -112,6 +114,7 @@ def test_a_manifest_cannot_have_a_file_outside_its_folder_removed(project):
 
 
 @pytest.mark.parametrize("only", ["01", "01,02"])
+@pytest.mark.slow
 def test_a_conflict_marker_is_named_and_changes_nothing(project, only):
     project.run()
     write(project.root / "notebooks/02_b.ipynb", "<<<<<<< HEAD\n{}")
@@ -122,6 +125,7 @@ def test_a_conflict_marker_is_named_and_changes_nothing(project, only):
 
 
 @pytest.mark.parametrize("failing_move", [0, 7, 16, 24])
+@pytest.mark.slow
 def test_a_failure_at_any_point_of_the_swap_is_undone(project, monkeypatch, failing_move):
     project.run()
     project.write_notebook("01_a", 'save("figures/00_new.png", "new")')
@@ -141,6 +145,7 @@ def test_a_failure_at_any_point_of_the_swap_is_undone(project, monkeypatch, fail
 
 
 @pytest.mark.parametrize("command", ["run --data data", "report"])
+@pytest.mark.slow
 def test_the_next_command_undoes_a_swap_that_a_power_cut_stopped(project, command):
     project.run()
     before, left = project.files(), project.root / ".staging-left"
@@ -164,6 +169,7 @@ def test_two_runs_do_not_share_a_folder(project):
     ("arguments", "data", "cause"),
     [(["-p", "years", "[2024,2025]"], "data", "years"), ([], "other data", "other data")],
 )
+@pytest.mark.slow
 def test_another_study_gets_its_own_folder_or_is_refused(project, arguments, data, cause):
     project.run()
     before = project.files()
@@ -176,6 +182,7 @@ def test_another_study_gets_its_own_folder_or_is_refused(project, arguments, dat
     assert list(json.loads(own.read_text())) == ["01_a", "02_b"]
 
 
+@pytest.mark.slow
 def test_the_report_says_when_one_notebook_has_other_parameters(project):
     page = project.root / "report/index.html"
     project.run()
@@ -187,6 +194,7 @@ def test_the_report_says_when_one_notebook_has_other_parameters(project):
     assert not list(project.root.glob("runs/custom*"))
 
 
+@pytest.mark.slow
 def test_the_report_alone_replaces_its_own_files_and_no_others(project):
     with pytest.raises(ValueError, match="has no figures/manifest"):
         project.command("report")
