@@ -276,9 +276,7 @@ def _is_simulated(manifest: Manifest) -> bool:
 
 def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
     """The verdict in plain words, computed from the run's tables, and the menu of `pages`."""
-    # Early versions recorded no months, only their files.
-    read = {name: record.get("months", record["inputs"]) for name, record in manifest.items()}
-    fullest = manifest[max(read, key=lambda name: len(read[name]))]
+    fullest = max(manifest.values(), key=_months_read)
     months = set(fullest.get("months", []))
     facts = {
         "note": run_note(manifest.get("09_claims", fullest)),
@@ -305,6 +303,11 @@ def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
         errors = pd.read_csv(file, index_col=["pairs", "method"]).mae_whole["all same-month pairs"]
         facts["saving"] = 1 - errors["CountTransfer (ours)"] / errors["Gen-ROTDA"]
     return jinja2.Template((_HERE / "front.md").read_text("utf-8"), autoescape=True).render(facts)
+
+
+def _months_read(record: Record) -> int:
+    """Early versions recorded no months, only their files."""
+    return len(record["months"] if "months" in record else record["inputs"])
 
 
 def _verdict(cases: pd.DataFrame) -> dict[str, str]:
