@@ -18,9 +18,9 @@ import pytest
 from conftest import ROOT, run_all
 
 from genrotda import METHODS
+from genrotda.commands.notebooks import source_hash
 from genrotda.data.simulate import simulate_demand
 from genrotda.forecast.command import backtest_command
-from genrotda.run.notebooks import source_hash
 from genrotda.study.settings import DEFAULT, Settings, parameters_in
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
