@@ -20,8 +20,8 @@ from tqdm import tqdm
 from genrotda import DemandForecaster, backtest, read_demand
 from genrotda.data.demand import read_weather
 from genrotda.data.ids import without_strays
+from genrotda.forecast.conditions import special_days
 from genrotda.forecast.daily import OURS, RIVALS, Backtest, starts_of
-from genrotda.forecast.days_off import special_days
 from genrotda.forecast.inputs import rows_ahead
 from genrotda.study.comparison import interval_over_days
 

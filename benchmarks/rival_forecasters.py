@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from genrotda.forecast.days_off import special_days
+from genrotda.forecast.conditions import special_days
 
 CONTEXT_HOURS = 1024
 TRAINING_ROWS = 300_000

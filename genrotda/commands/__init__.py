@@ -4,7 +4,7 @@ run.py, check.py        run the notebooks; and compare their tables with the com
 notebooks.py            executes one
 staging.py, folder.py   put a run's outputs into place, all or none, and replace no user's file
 site.py                 builds the site
-homework.py, grade.py   make the students' notebook, and grade it
+grade.py                makes the students' notebook, and grades it
 """
 
 import json
@@ -39,7 +39,7 @@ def load(arguments: list[str]) -> Callable[[], None]:
         command = forecast_command if arguments[0] == "forecast" else backtest_command
         return partial(command, arguments[1:])
     options = parse(arguments)
-    module = "run" if options.command == "report" else options.command
+    module = {"report": "run", "homework": "grade"}.get(options.command, options.command)
     try:
         return partial(resolve_name(f"genrotda.commands.{module}:{options.command}"), options)
     except ModuleNotFoundError as error:

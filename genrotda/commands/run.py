@@ -34,13 +34,11 @@ from genrotda.project import (
     project_root,
     versions,
 )
+from genrotda.study.comparison import SCORES
 from genrotda.study.months import Pairs
-from genrotda.study.scores import SCORES
 from genrotda.study.settings import LOCAL, OWN_DATA, Settings
 
-_CODE = code_hash(
-    *(f"{name}/**/*.py" for name in ("data", "method", "counts", "forecast", "study"))
-)
+_CODE = code_hash("data/*.py", "method/**/*.py", "counts/*.py", "forecast/*.py", "study/*.py")
 # The tables that a run prints at its end: those of the first of these notebooks that ran.
 _PRINTED = {
     "05_main_results": ["main_results"],

@@ -2,7 +2,7 @@
 
 forecaster.py   `DemandForecaster`, the way in. inputs.py prepares its tables
 model.py        a station's trips are the city's (city.py) times its share of them (learner.py)
-conditions.py   what weather and holidays (days_off.py) do to the city's trips
+conditions.py   what weather and holidays do to the city's trips
 matrix.py       the counts as hours by stations, with faulty ones kept out
 daily.py        the daily job, its backtest and its simple rivals. command.py runs them
 """
@@ -21,7 +21,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "daily_forecast",
             "naive_forecasts",
         ],
-        "days_off": ["check_holidays"],
+        "conditions": ["check_holidays"],
         "forecaster": ["MAX_HORIZON", "DemandForecaster"],
         "inputs": ["left_out"],
         "learner": ["CONTEXT", "ResidualLearner"],

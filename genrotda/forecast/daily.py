@@ -20,7 +20,7 @@ from genrotda.data.observed import NEW_PERIOD, OBSERVED, absences
 from genrotda.forecast import inputs
 from genrotda.forecast.forecaster import DemandForecaster
 from genrotda.forecast.matrix import CountMatrix
-from genrotda.study.scores import score
+from genrotda.study.comparison import score
 
 OURS, LAST_WEEK = "Forecaster (ours)", "Same hour last week"
 FOUR_WEEKS = "Mean of the last four weeks"

@@ -12,7 +12,7 @@ from genrotda.data.demand import Weather, read_weather
 from genrotda.data.files import Input
 from genrotda.data.ids import check_demand, with_same_ids
 from genrotda.forecast import inputs
-from genrotda.forecast.days_off import Holidays
+from genrotda.forecast.conditions import Holidays
 from genrotda.forecast.learner import Cells
 from genrotda.forecast.matrix import CountMatrix
 from genrotda.forecast.model import Design, Model, Outlook

@@ -10,8 +10,7 @@ from scipy import stats
 
 from genrotda.counts.poisson import DAY, WEEK, fit_spread, negative_binomial
 from genrotda.forecast.city import CityModel
-from genrotda.forecast.conditions import ConditionsModel
-from genrotda.forecast.days_off import Holidays
+from genrotda.forecast.conditions import ConditionsModel, Holidays
 from genrotda.forecast.learner import Cells, ResidualLearner, station_signals, usual_shares
 from genrotda.forecast.matrix import CountMatrix, look_up
 

@@ -1,14 +1,6 @@
 """What the notebooks draw and save with. They take every name from here."""
 
 from genrotda.show.page import TOY, Page, answer, as_text, listed, ranking, say, with_interval
-from genrotda.show.periods import (
-    accounts,
-    compare_stations,
-    describe,
-    gaps_note,
-    overlap_note,
-    unobserved,
-)
 from genrotda.show.plots import (
     arrows,
     cloud,
@@ -20,4 +12,12 @@ from genrotda.show.plots import (
     verdict_figure,
 )
 from genrotda.show.sliders import Move, error_chart, slider_chart
+from genrotda.show.tables import (
+    accounts,
+    compare_stations,
+    describe,
+    gaps_note,
+    overlap_note,
+    unobserved,
+)
 from genrotda.study.dots import ALARM, GREY, MOVED, SOURCE, TARGET, dots, style

@@ -1,6 +1,7 @@
-"""A table for people: words as headers, intervals beside their values, and the best in bold.
+"""Tables for people: words as headers, intervals beside their values, and the best in bold.
 
-The CSV keeps the short column names and more digits, for programs.
+The CSV keeps the short column names and more digits, for programs. The last functions here make the
+tables, and the notes below them, that say what was read for each period.
 """
 
 import re
@@ -14,6 +15,7 @@ from pandas.api.types import is_float_dtype, is_numeric_dtype
 from pandas.io.formats.style import Styler
 from pylatexenc.latexencode import unicode_to_latex
 
+from genrotda.data.ids import without_strays
 from genrotda.output import rounded
 
 # With one seed or very few days, chance cannot be measured, and an interval has no ends.
@@ -178,3 +180,61 @@ def _escaped(text: str) -> str:
     latex = unicode_to_latex(commands, non_ascii_only=True, unknown_char_warning=False)
     # At the start of a row, [ and * would be options of the line break before them.
     return "{}" + latex if latex.lstrip().startswith(("[", "*")) else latex
+
+
+def compare_stations(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """Each station's position, its trips in the later period it has, and its `status`."""
+    old, new = (
+        table.groupby("station_id").agg({"lat": "first", "lng": "first", "trips": "sum"})
+        for table in map(without_strays, (before, after))
+    )
+    stations = new.combine_first(old).assign(status="both periods")
+    stations.loc[~stations.index.isin(old.index), "status"] = "new"
+    stations.loc[~stations.index.isin(new.index), "status"] = "gone"
+    return stations
+
+
+def overlap_note(stations: pd.DataFrame) -> str:
+    """A sentence on how many stations both periods share."""
+    later = stations[stations.status != "gone"]
+    share = (later.status == "both periods").mean()
+    note = f"{share:.0%} of the later period's {len(later):,} stations were there before."
+    if share < 0.5:
+        note += " **That overlap is low**: check whether the operator renumbered its stations."
+    return note
+
+
+def describe(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Size and level of each period's demand table."""
+    rows = {
+        name: {
+            "stations": without_strays(demand).station_id.nunique(),
+            "days observed": demand.hour.dt.normalize().nunique(),
+            "station-hours": len(demand),
+            "trips per station-hour": demand.trips.mean(),
+            "share of zeros": (demand.trips == 0).mean(),
+        }
+        for name, demand in periods.items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("period")
+
+
+def accounts(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Rows read, dropped by reason, and counted, in each period."""
+    rows = {name: demand.attrs["account"] for name, demand in periods.items()}
+    return pd.DataFrame(rows).rename_axis("rows")
+
+
+def unobserved(periods: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The station-hours that have no row in each period, by reason."""
+    rows = {name: demand.attrs["unobserved"] for name, demand in periods.items()}
+    return pd.DataFrame(rows).rename_axis("station-hours without a row")
+
+
+def gaps_note(periods: dict[str, pd.DataFrame], most: int = 12) -> str:
+    """A list of the times at which no station was observed."""
+    gaps = [gap for demand in periods.values() for gap in demand.attrs["gaps"]]
+    if not gaps:
+        return "The system as a whole was observed all the time."
+    lines = [*gaps[:most], f"and {len(gaps) - most:,} more"] if len(gaps) > most else gaps
+    return "No station has a row from:\n\n" + "\n".join(f"- {line}" for line in lines)

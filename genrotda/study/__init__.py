@@ -4,11 +4,9 @@ settings.py      every parameter of the notebooks
 features.py      A and T of each station-hour
 tasks.py         two periods -> a task -> a sample for each seed
 months.py        the study's months, and the tasks that they give
-scores.py        MAE, RMSE, R² and bias
-own_code.py      the checks on a method that a user wrote
-jobs.py          fit and score on one sample: here, on other cores, or on a cluster
 dots.py          how a comparison is drawn
-comparison.py    the result of `compare`, and its intervals
+comparison.py    the result of `compare`: its scores and intervals
+jobs.py          fit and score on one sample: here, on other cores, or on a cluster
 compare.py       `compare`
 claims.py        the paper's claims, and our verdicts
 readings.py      other readings of the paper
@@ -22,8 +20,7 @@ _NAMES = {
     "features": ["TRANSFER", "add_features"],
     "tasks": ["ABNORMAL_KINDS", "Sample", "Task", "active", "make_task"],
     "months": ["Months", "Pairs"],
-    "scores": ["SCORES", "score"],
-    "comparison": ["Comparison", "Interval", "interval_over_days", "sides"],
+    "comparison": ["SCORES", "Comparison", "Interval", "score", "interval_over_days", "sides"],
     "readings": ["CLOSEST", "READINGS", "Reading"],
     "toys": [
         *("drifting_sensor", "shifted_clouds"),

@@ -18,7 +18,7 @@ from genrotda.project import PACKAGE, code_hash, load_result, store_result
 from genrotda.study import jobs
 from genrotda.study.comparison import Comparison, Lineage
 from genrotda.study.features import LAG_NAME
-from genrotda.study.own_code import has_own_code
+from genrotda.study.jobs import has_own_code
 from genrotda.study.settings import DEFAULT, Protocol, Seeds
 from genrotda.study.tasks import Task, make_task
 

@@ -1,4 +1,6 @@
-"""`Comparison`, which `compare` returns, and the 95% interval for the difference of two methods.
+"""`Comparison`, which `compare` returns: its scores, and the 95% intervals of their differences.
+
+Scores come from sums, which can be added over days, hours or stations.
 
 Chance enters in two ways: by the days or pairs of months that we have, and by the samples that
 the seeds draw. Each gets its own Student's t half-width, so that few seeds cannot hide behind many
@@ -13,10 +15,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
-
-from genrotda.study.scores import SCORES, scores_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # The scores that can be compared day by day, and what each sums.
 PAIRED = {"mae": "absolute", "mae_whole": "absolute_whole", "mse": "squared", "rmse": "squared"}
 FEWEST_DAYS = 4
+SCORES = ["mae", "mae_whole", "rmse", "r2", "bias"]
 
 
 class Interval(NamedTuple):
@@ -139,10 +141,6 @@ class Comparison:
         return self.summary().round(4).to_string()
 
 
-def _scores_by(sums: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    return scores_of(sums.groupby(keys, sort=False).sum(numeric_only=True))
-
-
 def interval_over_days(differences: pd.Series, comparisons: int = 1) -> Interval:
     """For methods that draw no sample, so that only the days are chance.
 
@@ -215,3 +213,46 @@ def _half_width(standard_error: float, count: int, comparisons: int) -> float:
 
 def _around(mean: float, half_width: float) -> Interval:
     return Interval(float(mean), float(mean - half_width), float(mean + half_width))
+
+
+def score(trips: ArrayLike, predicted: ArrayLike, whole: ArrayLike) -> pd.Series:
+    """The five scores of one forecast. `whole`, such as its median, is rounded for `mae_whole`."""
+    sums = _terms(trips, predicted, whole).sum().to_frame().T
+    return _scores_by(sums.assign(of="all rows"), ["of"]).iloc[0]
+
+
+def error_sums(test: pd.DataFrame, predicted: ArrayLike, whole: ArrayLike) -> pd.DataFrame:
+    """Sums for each `group`, three times: `by` day, by hour of the day, and by station size."""
+    terms = _terms(test.trips, predicted, whole)
+    groupings = {"day": test.day, "hour": test.hour.dt.hour, "size": test["size"]}
+    sums = {by: terms.groupby(group.to_numpy()).sum() for by, group in groupings.items()}
+    return pd.concat(sums, names=["by", "group"]).reset_index()
+
+
+def _scores_by(sums: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    total = sums.groupby(keys, sort=False).sum(numeric_only=True)
+    spread = total.trips_squared - total.trips**2 / total.rows
+    return pd.DataFrame(
+        {
+            "mae": total.absolute / total.rows,
+            "mae_whole": total.absolute_whole / total.rows,
+            "rmse": np.sqrt(total.squared / total.rows),
+            "r2": 1 - total.squared / spread,
+            "bias": total.predicted / total.trips - 1,
+        }
+    )
+
+
+def _terms(trips: ArrayLike, predicted: ArrayLike, whole: ArrayLike) -> pd.DataFrame:
+    trips, predicted = np.asarray(trips, float), np.asarray(predicted, float)
+    return pd.DataFrame(
+        {
+            "rows": 1,
+            "absolute": np.abs(predicted - trips),
+            "absolute_whole": np.abs(np.asarray(whole, float).round() - trips),
+            "squared": (predicted - trips) ** 2,
+            "predicted": predicted,
+            "trips": trips,
+            "trips_squared": trips**2,
+        }
+    )

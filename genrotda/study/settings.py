@@ -167,7 +167,7 @@ class Settings(Protocol):
         return project_root() / Path(given).expanduser() if given else None
 
     def check_own_data(self) -> None:
-        from genrotda.forecast.days_off import check_holidays  # here, so that --help is quick
+        from genrotda.forecast.conditions import check_holidays  # here, so that --help is quick
 
         check_holidays(self.holidays or None)
         for name in "before", "weather":

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT, is_alive, wait_until
 
 from genrotda.commands import load
-from genrotda.commands.homework import checks_of
+from genrotda.commands.grade import checks_of
 
 SOURCE = ROOT / "homework/solution.py"
 HANDOUT = ROOT / "homework/homework.ipynb"

@@ -82,7 +82,7 @@ def test_the_help_describes_every_parameter(capsys):
 def test_help_needs_none_of_the_notebooks_libraries_and_a_command_names_the_extra():
     code = f"""
 import contextlib, sys
-sys.modules.update(dict.fromkeys(["filelock", "jupytext", "nbformat", "papermill", "psutil"]))
+sys.modules.update(dict.fromkeys(["filelock", "jupytext", "nbformat", "pandas", "papermill"]))
 from genrotda.commands import load
 for command in {list(COMMANDS)}:
     with contextlib.suppress(SystemExit):

@@ -165,8 +165,11 @@ def test_every_shown_number_is_in_that_row_of_the_csv(site):
             tables += 1
             saved = pd.read_csv(page.parent / table.find_next("a", string="CSV")["href"])
             numbers = saved.select_dtypes("number").to_numpy(float)
+            aligned = re.findall(r"(\.col\d+) \{\s*text-align: right", table.style.string)
+            on_the_right = ", ".join(aligned)
+            assert aligned
             for row, values in zip(table.select("tbody tr"), numbers, strict=True):
-                shown = " ".join(cell.text for cell in row.select("td[style*=right]"))
+                shown = " ".join(cell.text for cell in row.select(f"td:is({on_the_right})"))
                 for number in re.findall(r"[-+]?[\d.]+", shown):
                     digits = len(number.partition(".")[2])
                     assert (abs(values - float(number)) <= 0.5001 * 10**-digits).any(), shown

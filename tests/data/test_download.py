@@ -11,7 +11,7 @@ import pytest
 
 from genrotda.data import download as downloading
 from genrotda.data.download import BucketUnreachableError, download
-from genrotda.study.months import Months, find_origin, read_months, year_pairs
+from genrotda.study.months import Months, find_origin, read_months
 from genrotda.study.settings import Settings
 
 
@@ -117,7 +117,7 @@ def test_of_two_files_for_a_month_the_newer_is_taken(bucket, tmp_path, ending):
 
 def test_new_york_in_october_is_found_inside_a_bundle(bucket):
     months = ["2023-10", "2024-10", "2025-10"]
-    origin = find_origin("", False, "nyc", months)
+    origin = find_origin(Settings(system="nyc"), months)
     found, missing = read_months(origin, months, Settings(system="nyc"))
     assert {month: demand.trips.sum() for month, demand in found.items()} == {
         "2023-10": 28,
@@ -161,9 +161,9 @@ def test_a_listing_that_hiccups_is_retried_and_never_leads_to_simulation(
     monkeypatch.setattr(downloading, "TIMEOUT", (5, 0.25))
     bucket.listing_faults = [fault] * 6
     with pytest.raises(ConnectionError, match="keeps failing"):
-        find_origin("", False, "jc", ["2022-07"])
+        find_origin(Settings(system="jc"), ["2022-07"])
     bucket.listing_faults = [fault] * 2
-    origin = find_origin("", False, "jc", ["2022-07"])
+    origin = find_origin(Settings(system="jc"), ["2022-07"])
     assert (origin.simulated, origin.missing) == (False, {})
 
 
@@ -186,13 +186,13 @@ def test_six_marches_give_the_papers_task_or_an_error(bucket, monkeypatch):
 
 def test_offline_only_an_empty_cache_leads_to_simulation(bucket, tmp_path, monkeypatch):
     months = ["2022-07", "2023-07"]
-    assert list(find_origin("", False, "jc", months).missing) == ["2023-07"]
+    assert list(find_origin(Settings(system="jc"), months).missing) == ["2023-07"]
     go_offline(monkeypatch)
-    as_before = find_origin("", False, "jc", months)
+    as_before = find_origin(Settings(system="jc"), months)
     assert (as_before.simulated, list(as_before.missing)) == (False, ["2023-07"])
     with pytest.raises(BucketUnreachableError):
         download("jc", ["2022-07"], tmp_path / "empty")
-    assert find_origin("", False, "jc", ["2022-03"]).simulated
+    assert find_origin(Settings(system="jc"), ["2022-03"]).simulated
 
 
 @pytest.mark.parametrize("spoil", [lambda b: b[:-200], lambda b: b[:100] + bytes(50) + b[150:]])
@@ -202,11 +202,3 @@ def test_a_damaged_download_is_fetched_again(bucket, tmp_path, spoil):
     file.write_bytes(spoil(file.read_bytes()))
     download("jc", ["2022-07"], tmp_path)
     assert file.read_bytes() == bucket.files[file.name]
-
-
-def test_the_main_task_is_the_latest_adjacent_pair():
-    six = year_pairs([f"{year}-03" for year in range(2021, 2027)])
-    assert (len(six), six[-1]) == (9, ("2025-03", "2026-03"))
-    assert year_pairs(["2021-03", "2022-03", "2024-03"])[-1] == ("2021-03", "2022-03")
-    with pytest.raises(ValueError, match="2021-03, 2025-03"):
-        year_pairs(["2021-03", "2025-03"])

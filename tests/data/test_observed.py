@@ -6,7 +6,7 @@ import pytest
 
 from genrotda import DemandForecaster, read_demand
 from genrotda.data.simulate import simulate_demand
-from genrotda.show.periods import compare_stations, describe
+from genrotda.show.tables import compare_stations, describe
 
 HOUR = pd.Timedelta(hours=1)
 

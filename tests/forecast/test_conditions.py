@@ -9,7 +9,7 @@ import pytest
 
 from genrotda import DemandForecaster
 from genrotda.data.demand import read_weather
-from genrotda.forecast.days_off import calendar, special_days
+from genrotda.forecast.conditions import calendar, special_days
 from genrotda.study.settings import Settings
 
 DAY = pd.Timedelta(days=1)

@@ -1,6 +1,6 @@
 from genrotda import read_demand
 from genrotda.data.simulate import simulate_demand, write_simulated_month
-from genrotda.show.periods import compare_stations, overlap_note
+from genrotda.show.tables import compare_stations, overlap_note
 
 
 def test_renumbered_stations_are_reported(two_marches):

@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from genrotda import METHODS, CountTransfer, GenROTDA, compare
 from genrotda.method import predictor, rounding
 from genrotda.method.predictor import default_predictor
-from genrotda.study.own_code import has_own_code
+from genrotda.study.jobs import has_own_code
 from genrotda.study.readings import CLOSEST
 from genrotda.study.tasks import Task
 

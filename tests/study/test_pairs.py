@@ -54,6 +54,20 @@ def test_the_pairs_of_a_folder_of_trips_and_counts(pairs):
     assert [file.name[:6] for file in pairs.origin.files("2025-03")] == ["202503"]
 
 
+def test_the_main_task_is_the_latest_adjacent_pair(tmp_path):
+    for year in range(2021, 2027):
+        write_simulated_month(tmp_path, f"{year}-03", 2, 1000)
+
+    def months(*years):
+        return Months(Settings(data=str(tmp_path), years=list(years)))
+
+    six = months(*range(2021, 2027))
+    assert (len(six.pairs), six.main_name) == (9, "2025 → 2026")
+    assert list(months(2021, 2022, 2024).pairs) == ["2022 → 2024", "2021 → 2022"]
+    with pytest.raises(ValueError, match="2021-03, 2025-03"):
+        months(2021, 2025)
+
+
 def test_each_target_month_has_its_own_seeds_and_shared_months_are_one_group(pairs):
     seen = []
 
