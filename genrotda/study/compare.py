@@ -251,5 +251,6 @@ def _fitting_code() -> list[Any]:
 
 _FILES = {str(file) for pattern in jobs.FITTING for file in PACKAGE.glob(pattern)}
 _OURS = [module for name, module in list(sys.modules.items()) if name.startswith("genrotda.")]
-_MODULES: list[Any] = [module for module in _OURS if module.__file__ in _FILES]
+# A folder's __init__.py gains its names as they are first used, which is no edit.
+_MODULES: list[Any] = [m for m in _OURS if m.__file__ in _FILES and not hasattr(m, "__path__")]
 _AT_IMPORT = _fitting_code()

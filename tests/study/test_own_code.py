@@ -165,6 +165,13 @@ def test_a_change_to_the_package_in_memory_runs_and_is_not_cached(small, owner, 
         assert levels(small, methods, n_jobs=1) == usual
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_name_that_is_imported_on_first_use_is_no_change(small):
+    for package in map(importlib.import_module, ["genrotda.method", "genrotda.counts"]):
+        assert all(getattr(package, name) for name in package.__all__)
+    assert levels(small, {"m": LINE}, n_jobs=1)
+
+
 def test_what_counts_as_own_code():
     class Subclass(GenROTDA):
         pass
