@@ -30,6 +30,7 @@ def error(settings, outliers=0.0):
     return np.abs(model(**settings).fit(*data).predict(test) - test.trips).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*list(METHODS)[4:], *OUR_METHODS])
 def test_adaptation_recovers_a_planted_shift(name):
     assert error((METHODS | OUR_METHODS)[name]) < 0.85 * error(METHODS["Fine-tuning"])
@@ -155,6 +156,7 @@ def test_any_regressor(regressor):
     assert not hasattr(regressor, "n_features_in_")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("term", LossWeights._fields)
 def test_every_loss_term_shapes_the_generator(term):
     moved = [

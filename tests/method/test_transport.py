@@ -147,6 +147,7 @@ def test_the_textbook_form_checks_its_marginals():
         trimmed_transport(*clouds(rows=(4, 3)), reg=1e-9)
 
 
+@pytest.mark.slow
 def test_a_plan_that_cannot_converge_is_refused():
     with pytest.raises(ConvergenceError, match="Raise reg"):
         robust_transport(*clouds(outliers=20, far=1e14))
@@ -190,6 +191,7 @@ def test_dataframes_are_matched_by_name():
             function(source, target.rename(columns={"a": "z"}))
 
 
+@pytest.mark.slow
 @every_method
 @pytest.mark.parametrize("side", [0, 1])
 @pytest.mark.parametrize("wild", [30, 999, -99_999])

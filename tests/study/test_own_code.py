@@ -290,6 +290,7 @@ def test_a_method_that_needs_all_the_rows_is_told_so(small):
         compare({"t": small}, {"mine": whole}, seeds=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Rule, Locked, Median])
 def test_an_honest_method_is_scored_even_if_it_is_random(small, kind):
     result = compare({"t": small}, {name: kind(rule) for name, rule in HONEST.items()}, seeds=4)
