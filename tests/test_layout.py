@@ -10,7 +10,7 @@ MAY_IMPORT = {
     "method": set(),
     "data": set(),
     "counts": {"method", "data"},
-    "study": {"method", "data", "counts", "forecast"},  # the last for the names of holidays
+    "study": {"method", "data", "counts"},
     "forecast": {"data", "counts", "study"},  # the last for its scores
     "show": {"data", "study"},
 }

@@ -16,6 +16,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from genrotda import forecast
 from genrotda.project import material, notebook_sources
 from genrotda.study.settings import PATHS, QUICK, Settings
 
@@ -112,6 +113,8 @@ def _given(options: Namespace) -> dict[str, Any]:
             given[flag] = value
     settings = Settings.checked(**given)
     settings.check_own_data()
+    if settings.holidays:
+        forecast.check_holidays(settings.holidays)
 
     given = settings.model_dump(exclude_unset=True)
     for name in filter(given.get, PATHS):

@@ -246,7 +246,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Open what an earlier version pickled, too."""
         super().__setstate__(_LATER_SETTINGS | state)
-        if state.get("generator_"):
+        if state.get("generator_") is not None:
             self.generator_ = _in_its_present_form(state["generator_"])
 
 

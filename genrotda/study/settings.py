@@ -167,9 +167,6 @@ class Settings(Protocol):
         return project_root() / Path(given).expanduser() if given else None
 
     def check_own_data(self) -> None:
-        from genrotda.forecast.conditions import check_holidays  # here, so that --help is quick
-
-        check_holidays(self.holidays or None)
         for name in "before", "weather":
             if getattr(self, name) and not self.after:
                 raise ValueError(f"{name} needs after too. Give a single period as after.")
@@ -226,8 +223,8 @@ QUICK = {
 }
 
 
-# A notebook's first cell is known by its heading, or by a parameter with a type.
-_FIRST_CELL = re.compile(rf"^(# Parameters|{'|'.join(Settings.model_fields)}):", re.MULTILINE)
+# A notebook's first cell is known by its heading, or by a parameter with its type and meaning.
+_FIRST_CELL = re.compile(rf"(?m)^(# Parameters:|({'|'.join(Settings.model_fields)}): .*=.*  # )")
 
 
 def read_parameters(namespace: dict[str, Any]) -> Settings:

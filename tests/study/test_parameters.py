@@ -37,7 +37,7 @@ def test_a_line_may_be_changed_added_or_deleted(run):
         "seeds": 4,
         "n_source": 50,
     }
-    assert changed(run("reg: float = 0.2", SET_UP)) == {"reg": 0.2}
+    assert changed(run("reg: float = 0.2  # how blurred", SET_UP)) == {"reg": 0.2}
     assert changed(run(HEADING, SET_UP)) == {}
 
 
@@ -61,7 +61,7 @@ def test_papermills_cell_wins_and_may_set_what_the_first_does_not_show(run):
 
 
 def test_a_readers_variables_stay_and_are_no_parameters(run, capsys):
-    own = "before, after, month, mine = [1], [2], 7, 'kept'"
+    own = "before, after, mine = [1], [2], 'kept'\nmonth: int = 7"
     for cells in [own, FIRST, SET_UP], [own, SET_UP], [FIRST, own, SET_UP]:
         assert changed(run(*cells)) == {"seeds": 3, "reg": 0.1}
     variables = run(HEADING + "seeds = 4", SET_UP)
