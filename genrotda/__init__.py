@@ -6,7 +6,9 @@
     data/        files -> demand table
     counts/      ours: a better method for the paper's setting
     forecast/    ours: tomorrow's forecast
-    commands/    run, check, report and grade
+    commands/    run, check, report, homework and grade
+    project.py   the project's folders and its cache
+    output.py    CSV files
 
 `__init__.pyi` lists the public names. Each is imported on first use, so that reading a file does
 not wait for torch.

@@ -3,7 +3,7 @@
 run.py, check.py        run the notebooks; and compare their tables with the committed ones
 notebooks.py            executes one
 staging.py, folder.py   put a run's outputs into place, all or none, and replace no user's file
-site.py                 builds the site
+site.py                 builds the site, for `run` and `report`
 grade.py                makes the students' notebook, and grades it
 """
 

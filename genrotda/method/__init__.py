@@ -3,11 +3,11 @@
     1. anchor.py       z = log(1 + y) = a(A) + r
     2. generator.py    G(T) = T + h(T)
     3. transport.py    couple, trim, and move to the barycentres
-    4. predictor.py    y = exp(a(A) + r) - 1
+    4. predictor.py    learn r, so that y = exp(a(A) + r) - 1
 
 `GenROTDA.fit` in `estimator.py` joins these four steps. `parameters.py` has the paper's nine
-methods, and `inputs.py` checks what a caller passes. `rounding.py` and `fast/` are ours: they
-make a fit the same on every processor, and quick.
+methods, and `inputs.py` checks what a caller passes. The rest is ours: `rounding.py` makes a fit
+the same on every processor, and `fast/` has quicker forms of steps 3 and 4.
 """
 
 import lazy_loader

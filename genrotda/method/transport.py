@@ -5,8 +5,8 @@
     P_ij = 0 wherever C_ij > τ                   τ is the smallest cost that keeps `keep_mass`
     x_i  <- Σ_j P_ij t_j / Σ_j P_ij              the barycentre
 
-This form holds all n × m pairs in memory. `robust_transport`, in the folder `fast`, is what
-`GenROTDA` calls. It gives the same result, or a close one for very many rows.
+This form is for reading, and holds all n × m pairs in memory. `GenROTDA` runs `fast/coupling.py`
+in its place. The tests hold that equal to this one; for very many rows, it is close.
 """
 
 import numpy as np

@@ -176,7 +176,7 @@ def as_latex(table: Readable, name: str) -> str:
 
 def _escaped(text: str) -> str:
     with_minus = re.sub(r"(?<!\w)-(?=\d)", "−", text)
-    commands = with_minus.translate(_COMMANDS)
+    commands = with_minus.translate(_COMMANDS).replace("--", "-{}-")
     latex = unicode_to_latex(commands, non_ascii_only=True, unknown_char_warning=False)
     # At the start of a row, [ and * would be options of the line break before them.
     return "{}" + latex if latex.lstrip().startswith(("[", "*")) else latex

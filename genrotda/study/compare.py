@@ -1,4 +1,7 @@
-"""`compare`: run any methods on the same samples of any tasks, except for the cached fits."""
+"""`compare`: run any methods on the same samples of any tasks.
+
+It makes the tasks, lists the fits, and takes what it can from the cache. `jobs.py` runs the others.
+"""
 
 import inspect
 import sys

@@ -97,7 +97,7 @@ class Settings(Protocol):
     years: list[Year] = Field(default=[2021, 2022, 2023, 2024, 2025, 2026], min_length=2)
     """The years to look for."""
     more_months: list[SomeMonth] | None = None
-    """Further months for notebooks 06 to 09; by default, 22 of Jersey City's, within `years`."""
+    """Further months for notebooks 06 to 09 and 12; by default, Jersey City's 22 in `years`."""
     timezone: str = ""
     """The city's time zone, for files in UTC."""
     min_seconds: NonNegative = 60.0
@@ -127,7 +127,7 @@ class Settings(Protocol):
     margin: Positive = 0.005
     """The smallest difference in MAE or RMSE that matters, in trips."""
     quick: bool = False
-    """Fewer points on each curve, and fewer variants."""
+    """Fewer points on each curve, and fewer variants. A batch run takes smaller samples too."""
 
     # Your own data, in notebook 11
     before: str = ""
@@ -223,8 +223,7 @@ QUICK = {
 }
 
 
-# A notebook's first cell is known by its heading, or by a parameter with its type and meaning.
-_FIRST_CELL = re.compile(rf"(?m)^(# Parameters:|({'|'.join(Settings.model_fields)}): .*=.*  # )")
+HEADING = "# Parameters: change them, and then run all cells again."  # of a notebook's first cell
 
 
 def read_parameters(namespace: dict[str, Any]) -> Settings:
@@ -237,12 +236,17 @@ def read_parameters(namespace: dict[str, Any]) -> Settings:
         cells = namespace["In"][:-1]  # IPython's list of the cells that ran before this one
     else:  # the notebook's .py runs as a script
         cells = re.split(r"(?m)^# %%.*", Path(namespace["__file__"]).read_text("utf-8"))
-    runs = [number for number, cell in enumerate(cells) if _FIRST_CELL.search(cell)]
-    if not runs:
-        raise ValueError('First run the cell that starts with "# Parameters:".')
+    runs = [number for number, cell in enumerate(cells) if HEADING in cell]
+    if not runs or cells[runs[-1]].startswith("get_ipython().run_cell_magic"):
+        raise ValueError(f"Run the first cell, with no %%magic. It needs the line: {HEADING}")
     first, *later = cells[runs[-1] :]
     injected = later[0] if later and later[0].startswith("# Parameters\n") else ""
-    return Settings.checked(**parameters_in(f"{first}\n{injected}", **namespace))
+    others = {name: value for name, value in namespace.items() if name not in Settings.model_fields}
+    settings = Settings.checked(**parameters_in(f"{first}\n{injected}", **others))
+
+    for name, value in settings.model_dump(exclude_defaults=True, exclude=LOCAL).items():
+        print(f"This run has {name} = {value!r}")
+    return settings
 
 
 def parameters_in(cell: str, /, **namespace: Any) -> dict[str, Any]:
@@ -250,4 +254,4 @@ def parameters_in(cell: str, /, **namespace: Any) -> dict[str, Any]:
     exec(cell, namespace)
     symbols = symtable.symtable(cell, "the parameters", "exec").get_symbols()
     assigned = [symbol.get_name() for symbol in symbols if symbol.is_assigned()]
-    return {name: namespace[name] for name in assigned if name in namespace and name[0] != "_"}
+    return {name: namespace.get(name) for name in assigned if not name.startswith("_")}

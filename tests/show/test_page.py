@@ -30,13 +30,19 @@ def test_text_from_data_stays_text(tmp_path):
 
 
 def test_a_methods_name_and_a_header_stay_text(tmp_path):
-    names = ["[12] Ridge", "*best*", "\N{GREEK SMALL LETTER ALPHA}", "a\\b"]
+    names = ["[12] Ridge", "*best*", "\N{GREEK SMALL LETTER ALPHA}", "a\\b", "a--b"]
     table = pd.DataFrame({"=1+1": 1.0, "<i>": 2.0}, pd.Index(names, name="method"))
     Page(str(tmp_path)).table(table, "t", show=False)
     assert (tmp_path / "figures/tables/t.csv").read_text("utf-8").startswith("method,'=1+1,<i>\n")
     latex = (tmp_path / "figures/tables/t.tex").read_text("ascii")
     starts = [line.split(" & ")[0] for line in latex.splitlines() if line.endswith(r"2.0000 \\")]
-    assert starts == ["{}[12] Ridge", "{}*best*", r"\ensuremath{\alpha}", r"a\textbackslash{}b"]
+    assert starts == [
+        "{}[12] Ridge",
+        "{}*best*",
+        r"\ensuremath{\alpha}",
+        r"a\textbackslash{}b",
+        "a-{}-b",
+    ]
     assert "<i>" not in as_html(readable(table, "<i>", 2, []), "t")
 
 

@@ -37,8 +37,8 @@ def test_a_line_may_be_changed_added_or_deleted(run):
         "seeds": 4,
         "n_source": 50,
     }
-    assert changed(run("reg: float = 0.2  # how blurred", SET_UP)) == {"reg": 0.2}
-    assert changed(run(HEADING, SET_UP)) == {}
+    commented_out = "\n".join(f"# {line}" for line in FIRST.splitlines())
+    assert changed(run(commented_out, SET_UP)) == {}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,9 @@ def test_a_line_may_be_changed_added_or_deleted(run):
         ([FIRST + "\nn_labeled = 50"], "Did you mean n_labelled"),
         ([FIRST, "# Parameters\nn_labeled = 50\n"], "Did you mean n_labelled"),
         ([FIRST + "\nkeep_mass = 80"], "keep_mass cannot be 80"),
-        (["seeds = 3"], "First run the cell"),
+        ([FIRST, SET_UP, HEADING + "seeds: 3"], "seeds cannot be None"),
+        (["seeds = 3"], "Run the first cell"),
+        ([FIRST, SET_UP, "%%time\n" + FIRST], "no %%magic"),
     ],
 )
 def test_a_mistake_stops_the_notebook(run, cells, message):
@@ -60,13 +62,17 @@ def test_papermills_cell_wins_and_may_set_what_the_first_does_not_show(run):
     assert changed(run(FIRST, injected, SET_UP)) == {"seeds": 5, "reg": 0.1, "years": [2024, 2025]}
 
 
-def test_a_readers_variables_stay_and_are_no_parameters(run, capsys):
-    own = "before, after, mine = [1], [2], 'kept'\nmonth: int = 7"
+def test_a_readers_variables_stay_and_are_no_parameters(run):
+    own = "# Parameters: mine\nbefore, after, mine = [1], [2], 'kept'\nmonth: int = 7  # July"
     for cells in [own, FIRST, SET_UP], [own, SET_UP], [FIRST, own, SET_UP]:
         assert changed(run(*cells)) == {"seeds": 3, "reg": 0.1}
     variables = run(HEADING + "seeds = 4", SET_UP)
     assert [variables[name] for name in ("before", "month", "mine")] == [[1], 7, "kept"]
-    assert capsys.readouterr().out == ""
+
+
+def test_the_values_in_effect_are_printed_unless_they_are_the_defaults(run, capsys):
+    run(HEADING + "seeds = 10\nreg = 0.1\ndata = 'a folder of this machine'", SET_UP)
+    assert capsys.readouterr().out == "This run has reg = 0.1\n"
 
 
 def test_a_value_may_be_computed(run):

@@ -1,7 +1,8 @@
-"""Ours: speed tricks. The paper needs none, and the tests hold each equal to its plain form.
+"""Ours: speed tricks, which the tests hold equal to their plain forms, and two more transports.
 
 `robust_transport` gives the result of `method/transport.py`, faster and for any number of rows.
-`coupling.py` makes many rows few, and `sinkhorn.py` solves for them. `bins.py` speeds up step 4.
+`coupling.py` makes many rows few, and adds our partial and unbalanced forms and our shield.
+`sinkhorn.py` solves for those rows. `bins.py` speeds up step 4.
 """
 
 import numpy as np
