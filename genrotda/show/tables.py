@@ -162,6 +162,8 @@ def as_latex(table: Readable, name: str) -> str:
         header_lines = map(_escaped, textwrap.wrap(header, 14, break_long_words=False))
         headers.append(rf"\shortstack[{side}]{{" + r"\\{}".join(header_lines) + "}")
     cells = table.cells.map(_escaped).set_axis(headers, axis=1)
+    # At the start of a row, [ and * would be options of the line break before them.
+    cells = cells.replace(r"^(?=\s*[\[*])", "{}", regex=True)
     cells = cells.mask(table.bold.to_numpy(), r"\textbf{" + cells + "}")
 
     pages = []
@@ -177,9 +179,7 @@ def as_latex(table: Readable, name: str) -> str:
 def _escaped(text: str) -> str:
     with_minus = re.sub(r"(?<!\w)-(?=\d)", "−", text)
     commands = with_minus.translate(_COMMANDS).replace("--", "-{}-")
-    latex = unicode_to_latex(commands, non_ascii_only=True, unknown_char_warning=False)
-    # At the start of a row, [ and * would be options of the line break before them.
-    return "{}" + latex if latex.lstrip().startswith(("[", "*")) else latex
+    return unicode_to_latex(commands, non_ascii_only=True, unknown_char_warning=False)
 
 
 def compare_stations(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
