@@ -32,7 +32,6 @@ _MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg.js"  # this one file h
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\((?!\w+:|#)([^)#\s]+)[^)\s]*\)")
 # Set-up, plots, captions and sentence templates. The tag hide-input folds any other cell.
 _FOLDED = re.compile(r"\b(read_parameters|say|page\.figure|page\.table|show\.panels)\(")
-_FOLDED_TAGS = {"parameters", "injected-parameters", "solution"}
 # Each section of the menu takes the pages that start with these words, and that are still left.
 _MENU = {
     "Learn the method": [f"notebooks/0{number}" for number in range(5)],
@@ -165,7 +164,7 @@ def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
     notebook = read_executed(path)
     for cell in [cell for cell in notebook.cells if cell.cell_type == "code"]:
         tags = set(cell.metadata.get("tags", []))
-        if tags & _FOLDED_TAGS or _FOLDED.search(cell.source):
+        if "solution" in tags or _FOLDED.search(cell.source):
             cell.metadata.tags = sorted(tags | {"hide-input"})
         if "solution" in tags:
             cell.metadata.mystnb = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}

@@ -235,7 +235,7 @@ def test_the_claims_are_in_the_words_of_the_runs_table_even_an_early_one(tmp_pat
 @pytest.mark.parametrize(
     ("code", "is_folded"),
     [
-        ("settings = show.read_parameters(globals())", True),
+        ("settings = study.read_parameters(globals())", True),
         ("show.say('It wins.')", True),
         ("figure, axes = show.panels(2)", True),
         ("page.table(scores, 'scores')", True),
@@ -248,6 +248,12 @@ def test_set_up_plots_and_sentences_are_folded(code, is_folded, tmp_path):
     title, cell = notebook_page(tmp_path / "13_mine.ipynb", MANIFEST["00_overview"], {}).cells
     assert "13_mine" in title.source
     assert ("hide-input" in cell.metadata.get("tags", [])) == is_folded
+
+
+def test_a_page_shows_its_parameters():
+    page = notebook_page(ROOT / "notebooks/09_claims.ipynb", MANIFEST["09_claims"], FILES)
+    [cell] = [cell for cell in page.cells if "margin: float" in cell.source]
+    assert cell.metadata.tags == ["parameters"]
 
 
 def test_the_note_names_the_run_and_a_files_name_stays_text():

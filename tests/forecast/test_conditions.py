@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from genrotda import DemandForecaster
+from genrotda.commands import parse
 from genrotda.data.demand import read_weather
 from genrotda.forecast.conditions import calendar, special_days
-from genrotda.study.settings import Settings
 
 DAY = pd.Timedelta(days=1)
 THANKSGIVINGS = ["2024-11-28", "2025-11-27"]
@@ -220,9 +220,9 @@ def test_a_bridge_leads_to_the_countrys_own_weekend():
 
 
 def test_a_run_checks_its_holidays_first():
-    Settings(after="x", holidays="2024-11-28,2025-11-27").check_own_data()
+    assert parse(["run", "-p", "holidays", "2024-11-28,2025-11-27"]).given["holidays"]
     with pytest.raises(ValueError, match="Unknown holidays"):
-        Settings(after="x", holidays="Narnia").check_own_data()
+        parse(["run", "-p", "holidays", "Atlantis"])
 
 
 def test_a_revised_weather_forecast_replaces_the_earlier_one(save):
