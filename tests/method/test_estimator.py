@@ -53,6 +53,7 @@ def test_only_our_transports_shield_the_generator():
     assert first_mmd("trim") == first_mmd(None) != first_mmd("partial")
 
 
+@pytest.mark.slow
 def test_scikit_learn_contract():
     copies, state = (X.copy(), Y.copy(), DOMAIN.copy()), torch.get_rng_state()
     fitted = model(reg=0.1).fit(X, Y, sample_domain=DOMAIN)
@@ -148,6 +149,7 @@ def test_one_wild_row_hardly_moves_the_others(transport, row):
     assert np.median(np.abs(moved(spoiled) - moved(X))) < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "regressor", [Ridge(), KNeighborsRegressor(), make_pipeline(StandardScaler(), Ridge())]
 )

@@ -100,6 +100,7 @@ def test_the_unit_of_the_features_does_not_matter(factor, offset):
     assert np.abs(predicted(factor, offset) - predicted(1, 0)).mean() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [1e-7, 1e-4, 1e9])
 def test_tiny_and_huge_labels_are_learned(factor):
     def error(method):

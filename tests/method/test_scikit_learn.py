@@ -35,6 +35,7 @@ CANNOT_APPLY = {
 }
 
 
+@pytest.mark.slow
 def test_check_estimator():
     model = EveryOtherRow([0], [-1], reg=1.0, **QUICK)
     results = check_estimator(model, expected_failed_checks=CANNOT_APPLY, on_fail=None)

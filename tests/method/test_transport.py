@@ -133,6 +133,7 @@ def test_as_many_outliers_as_the_dropped_mass_are_all_dropped(seed):
     assert robust_transport(source, target, keep_mass=0.8).max() < 6
 
 
+@pytest.mark.slow
 @every_method
 @pytest.mark.parametrize("shift", [10, 100])
 def test_a_far_shift_is_followed(method, shift):

@@ -116,6 +116,7 @@ def test_a_small_lead_counts_if_it_is_beyond_chance(lead, verdict):
     assert pair_by_pair(tests).room.iloc[0] == pytest.approx(lead)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_each_verdict_can_be_read_off_the_interval_beside_it(seed):
     rng = np.random.default_rng(seed)

@@ -111,6 +111,7 @@ def test_a_random_split_keeps_the_roles_apart(task):
     assert mixed.test.day.min() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READINGS)
 def test_each_reading_changes_the_fit_and_no_methods_definition(name, task):
     small = replace(task, n_source=200, n_labelled=100, n_unlabelled=100)

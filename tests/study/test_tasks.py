@@ -34,6 +34,7 @@ def test_a_count_changes_no_feature_of_its_hour_or_before(two_marches, seed):
     assert not before.equals(after)
 
 
+@pytest.mark.slow
 def test_test_labels_change_no_fitted_model(two_marches, task):
     source, target = two_marches
     changed = make_task(
