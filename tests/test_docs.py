@@ -132,7 +132,7 @@ def test_the_python_runs(page, readers_files):
 
 @pytest.mark.slow
 def test_the_commands_run(readers_files, tmp_path):
-    """Those for one's own data run here. Whole studies are parsed here, and run in other tests."""
+    """All are parsed here. Two for one's own data run here, and whole studies in other tests."""
     text = "".join(code for page in PAGES for code in blocks(page, "bash"))
     commands = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
     own_data = []
@@ -153,10 +153,11 @@ def test_the_commands_run(readers_files, tmp_path):
         given = parse(["run", *options]).given
         if "after" in given:
             own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
-    runs = [run_all(*options, cwd=tmp_path) for options in own_data]
+    # One with a single period, and one with two. Those between are variants of the last.
+    runs = [run_all(*options, cwd=tmp_path) for options in (own_data[0], own_data[-1])]
     assert [done.stderr for done in runs if done.returncode] == []
-    assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == len(runs) == 4
-    assert len(list(tmp_path.glob("out*/figures/tables/own_backtest.csv"))) == 3
+    assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == 2
+    assert len(list(tmp_path.glob("out*/figures/tables/own_backtest.csv"))) == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
