@@ -40,7 +40,8 @@ def check(options: Namespace) -> None:
     run_into(out, _same_study(notebooks, committed, options.given), is_check=True)
     print(caveats)  # once more, as the first lines are far above by now
 
-    again = {name: folder.read_manifest(out)[name] for name in committed}
+    written = folder.read_manifest(out)
+    again = {name: written[name] for name in committed}
     outputs = map(Path, sorted(folder.outputs_of(committed) | folder.outputs_of(again)))
     tables = [output for output in outputs if output.match("figures/tables/*.csv")]
     changes = {table.stem: table_changes(root / table, out / table) for table in tables}
