@@ -153,6 +153,7 @@ def test_the_commands_run(readers_files, tmp_path):
         given = parse(["run", *options]).given
         if "after" in given:
             own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
+    assert len(own_data) == 4
     # One with a single period, and one with two. Those between are variants of the last.
     runs = [run_all(*options, cwd=tmp_path) for options in (own_data[0], own_data[-1])]
     assert [done.stderr for done in runs if done.returncode] == []

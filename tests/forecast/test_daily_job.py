@@ -195,7 +195,7 @@ def test_old_counts_are_called_old(tmp_path, capsys, age, warning):
         ("--out old.csv --totals ./old.csv", "named twice"),
         ("--out trips", "not a file"),
         ("--out new.xlsx", "would hold CSV"),
-        ("--out new.csv --new-stations old.csv", "--new-stations.* needs"),
+        ("--out new.csv --new-stations old.csv", "--new-stations or new_stations= needs"),
         ("--out old.csv --hours 49", "from 1 to 48"),
         ("--out old.csv --holidays Narnia", "Unknown holidays"),
         ("--out old.csv --weather trips/june.csv", "needs the column hour"),

@@ -77,6 +77,8 @@ def test_memory_changes_no_result(tmp_path):
         np.testing.assert_array_equal(
             remembered.predict(TEST), model(**settings).fit(X, Y, DOMAIN).predict(TEST)
         )
+    stored = sorted(path.parts[-3] for path in tmp_path.rglob("output.pkl"))
+    assert stored == ["fit_anchor", "fit_generator", "fit_generator"]
 
 
 def test_memory_shares_the_anchor_between_fits(tmp_path, monkeypatch):

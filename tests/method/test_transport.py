@@ -247,6 +247,19 @@ def test_extreme_settings_leave_a_row_in_place_or_move_it_among_the_targets(meth
     assert inside.any() or keep_mass < 0.01
 
 
+@pytest.mark.slow
+@every_method
+def test_the_sharpest_plan_gives_a_sane_result_or_a_clear_error(method):
+    source, target = clouds(rows=(30, 20))
+    try:
+        moved = robust_transport(source, target, 0.8, 1e-9, method)
+    except ConvergenceError as error:
+        assert "reg" in str(error) or "keep_mass" in str(error)
+    else:
+        inside = ((moved >= target.min(0) - 1e-9) & (moved <= target.max(0) + 1e-9)).all(axis=1)
+        assert (inside | (moved == source).all(axis=1)).all()
+
+
 def test_the_sharpest_plan_is_the_exact_one_trimmed():
     source, target = clouds(rows=(20, 20))
     exact = 20 * ot.emd([], [], cost_of(source, target)) @ target

@@ -207,6 +207,7 @@ def test_after_an_edit_to_the_package_the_code_in_memory_runs_and_is_not_cached(
         subprocess.check_output([sys.executable, "-c", EDITS], cwd=tmp_path) for _ in range(2)
     )
     assert float(old_code) < float(new_code)
+    assert len(list(tmp_path.glob("cache/results/*/*"))) == 1
 
 
 @pytest.mark.slow

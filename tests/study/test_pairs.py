@@ -8,10 +8,11 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
+from genrotda.commands import parse
 from genrotda.data.simulate import simulate_demand, write_simulated_month
 from genrotda.study.months import Months, Pairs
 from genrotda.study.readings import READINGS
-from genrotda.study.settings import QUICK, Settings
+from genrotda.study.settings import Settings
 from genrotda.study.tasks import make_task
 from genrotda.study.toys import Shift, plant, shift_of, thinned, without_shift
 
@@ -26,7 +27,7 @@ def test_which_months_a_run_asks_for():
     assert len(Settings().main_months) == 6
     assert len(Settings().other_months) == 22
     assert Settings(system="nyc").other_months == []
-    assert Settings(**QUICK).other_months == []
+    assert Settings(**parse(["run", "--quick"]).given).other_months == []
     assert {month[:4] for month in Settings(years=[2021, 2022]).other_months} == {"2022"}
     assert "2024-08" not in Settings(month=8).other_months
     assert Settings(years=[2021, 2022], more_months=["2026-01"]).other_months == ["2026-01"]
