@@ -3,12 +3,11 @@
     python benchmarks/readings.py TRIPS docs/tables
 
 Notebook 09 changes one choice at a time. This changes all of them together, at random, and judges
-on the test days on purpose: it is a search in the paper's favour. The best readings are then run
-again on all pairs with new seeds, since the best of many is partly lucky.
+on the test days on purpose: it is a search in the paper's favour. Notebook 09 runs the best one on
+more pairs, since the best of many is partly lucky.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +15,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from genrotda import compare
-from genrotda.study import claims
+from genrotda.method import OT_METHODS
 from genrotda.study.months import Pairs
 from genrotda.study.readings import CHOICES, Reading, mixture
 from genrotda.study.settings import Settings
-from genrotda.study.tasks import ABNORMAL_KINDS
 
 DRAWS = 120
-NEW_SEEDS = 500
-AT_RISK = ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]
 
 
 def random_readings() -> dict[str, Reading]:
@@ -39,34 +35,28 @@ def random_readings() -> dict[str, Reading]:
 
 
 def screen(reading: Reading, pairs: Pairs) -> pd.Series:
-    """Each claim's mean room on the main task and the paper's years, with clean rows."""
+    """By how many trips each finding holds, on the main task and the paper's years."""
     names = list(dict.fromkeys([pairs.main_name, *pairs.papers_years]))
     tasks = {name: reading.task(pairs.task(name)) for name in names}
     result = compare(tasks, reading.methods(), seeds=1)
-    tests = claims.all_tests(result, {}, pairs.settings.margin)
-    return claims.pair_by_pair(tests).room.groupby("claim").mean()
-
-
-def confirm(reading: Reading, pairs: Pairs) -> pd.DataFrame:
-    """The seven verdicts, by the rules of notebook 09."""
-    margin, methods = pairs.settings.margin, reading.methods()
-    tasks = {
-        name: reading.task(replace(task, first_seed=task.first_seed + NEW_SEEDS))
-        for name, task in pairs.tasks.items()
+    mae, rmse = result.by_task("mae"), result.by_task("rmse")
+    baselines = mae[["Fine-tuning", "MMD adaptation"]].max(axis=1)
+    generator = (mae["Sinkhorn OTDA"] - mae["Gen-OTDA"] + mae["ROTDA"] - mae["Gen-ROTDA"]) / 2
+    leads = {
+        "Gen-ROTDA has the lowest MAE": lead(mae, "Gen-ROTDA"),
+        "Gen-OTDA has the lowest RMSE": lead(rmse, "Gen-OTDA"),
+        "Gen-ROTDA is the best OT method": lead(mae[OT_METHODS], "Gen-ROTDA"),
+        "It does not beat the two baselines": mae["Gen-ROTDA"] - baselines + pairs.settings.margin,
+        "The generator helps, but trimming more": generator.clip(
+            upper=mae["Gen-OTDA"] - mae["ROTDA"]
+        ),
     }
-    clean = compare(tasks, methods, seeds=2)
-    tests = [*claims.over_transfers(clean, margin), *claims.parts_of_the_gain(clean)]
-    for kind in ABNORMAL_KINDS:
-        spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
-        result = compare(spoiled, {name: methods[name] for name in AT_RISK}, seeds=1)
-        tests += claims.under_abnormal_rows(clean, result, kind, margin)
-    evidence = [claims.weigh(tests, clean, margin)]
+    return pd.DataFrame(leads).mean()
 
-    for name in dict.fromkeys([pairs.main_name, *pairs.papers_years]):
-        alone = compare({name: tasks[name]}, methods, seeds=5)
-        evidence.append(claims.weigh(claims.best_method(alone), alone, margin).assign(case=name))
-    table = claims.verdicts(pd.concat(evidence, ignore_index=True))
-    return table.drop(columns="paper_says").sort_values("claim", kind="stable")
+
+def lead(scores: pd.DataFrame, method: str) -> pd.Series:
+    """How far the method is ahead of the best other one, on each task."""
+    return scores.drop(columns=method).min(axis=1) - scores[method]
 
 
 def main(data: str, out: Path) -> None:
@@ -74,15 +64,8 @@ def main(data: str, out: Path) -> None:
     readings = random_readings()
     rooms = pd.DataFrame({name: screen(readings[name], pairs) for name in tqdm(readings)}).T
     out.mkdir(parents=True, exist_ok=True)
-    rooms.add_prefix("claim ").rename_axis("reading").round(4).to_csv(out / "search.csv")
-
-    # The best for the paper's central claim, and the one that falls least short over all claims.
-    shortfall = rooms.clip(upper=0).sum(axis=1)
-    finalists = [*rooms[1].nlargest(2).index, shortfall.idxmax()]
-    tables = {name: confirm(readings[name], pairs) for name in dict.fromkeys(finalists)}
-    table = pd.concat(tables, names=["reading"]).droplevel(1).round(4)
-    table.to_csv(out / "search_finalists.csv")
-    print(table.to_string())
+    rooms.rename_axis("reading").round(4).to_csv(out / "search.csv")
+    print(f"The best for the lowest MAE: {rooms.iloc[:, 0].idxmax()}")
 
 
 if __name__ == "__main__":

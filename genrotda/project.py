@@ -68,18 +68,19 @@ def code_hash(*patterns: str) -> str:
     return hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
 
 
-def load_result(key: str) -> Any:
+def load_result(key: str, cache: Path | None = None) -> Any:
     """None if the cache has no such result, or if it is damaged."""
+    path = (cache or cache_root()) / "results" / key
     try:
-        checksum, _, content = (cache_root() / "results" / key).read_bytes().partition(b"\n")
+        checksum, _, content = path.read_bytes().partition(b"\n")
     except FileNotFoundError:
         return None
     is_whole = checksum == hashlib.sha256(content).hexdigest().encode()
     return pickle.loads(content) if is_whole else None
 
 
-def store_result(key: str, result: Any) -> None:
-    path = cache_root() / "results" / key
+def store_result(key: str, result: Any, cache: Path | None = None) -> None:
+    path = (cache or cache_root()) / "results" / key
     path.parent.mkdir(parents=True, exist_ok=True)
     content = pickle.dumps(result)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:

@@ -18,8 +18,8 @@
 # - The same checks give your grade. Each gives all of its points or none. Write each answer above its check.
 # - Before you hand in this file, choose *Kernel > Restart Kernel and Run All Cells*, and save it.
 #
-# Notebooks [02](../notebooks/02_anchor_fit.ipynb) to [05](../notebooks/05_main_results.ipynb) explain
-# the steps. **All data here is simulated,** so you need no download.
+# Notebooks [02](../notebooks/02_anchor_fit.ipynb) to [04](../notebooks/04_robust_ot.ipynb) explain
+# the steps: 02 has steps 1 and 4, 03 has step 2, and 04 has step 3. **All data here is simulated,** so you need no download.
 
 # %% tags=["given"]
 import numpy as np
@@ -459,5 +459,5 @@ print("Passed")
 # ## To think about (no points)
 #
 # 1. Try `toy_error(move=True, keep_mass=1)`, which does not trim. What changes, and why?
-# 2. On real trips, [notebook 06](../notebooks/06_multi_year.ipynb) tests whether moving helps. What is true of
+# 2. On real trips, [notebook 13](../notebooks/13_why_moving_hurts.ipynb) tests whether moving helps. What is true of
 #    this toy that is not true when a city's demand grows?

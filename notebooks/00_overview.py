@@ -152,22 +152,24 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 #
 # ## The notebooks
 #
-# Notebooks 02 to 05 build the four steps from scratch, one each.
+# Notebooks 02 to 04 build the method from scratch. Notebooks 05 to 08 are the paper's four experiments,
+# and 09 gives the verdict. From 10 on, the work is ours, and not the paper's.
 #
 # | Notebook | Its question |
 # |---|---|
 # | [01 Data](01_data_prep.ipynb) | What is counted, and how do the years differ? |
-# | [02 Anchor](02_anchor_fit.ipynb) | What do place and time explain? |
+# | [02 Anchor and baseline](02_anchor_fit.ipynb) | How well do steps 1 and 4 predict, with no row moved? |
 # | [03 Generator](03_generator.ipynb) | Can a small network close the gap between the years? |
-# | [04 Robust transport](04_robust_ot.ipynb) | What is optimal transport, and what does trimming do? |
-# | [05 The whole method](05_main_results.ipynb) | How do the steps join, and which of nine methods predicts best? |
-# | [06 Every pair of months](06_multi_year.ipynb) | When does moving help, when does it hurt, and why? |
-# | [07 Robustness](07_robustness.ipynb) | What do abnormal rows do? |
-# | [08 Ablation](08_ablation.ipynb) | Which parts matter? |
-# | [09 Claims](09_claims.ipynb) | Does the paper hold? |
+# | [04 Robust transport](04_robust_ot.ipynb) | What does trimming do, and how do the four steps join? |
+# | [05 Main results](05_main_results.ipynb) | Which of nine methods predicts best? |
+# | [06 Multi-year](06_multi_year.ipynb) | Which is best on average, over many pairs of years? |
+# | [07 Robustness](07_robustness.ipynb) | Does trimming protect against abnormal rows? |
+# | [08 Ablation](08_ablation.ipynb) | Which parts give the gain? |
+# | [09 The verdict](09_claims.ipynb) | Does the paper hold? |
 # | [10 Beyond the paper](10_beyond_the_paper.ipynb) | What should an operator use? |
 # | [11 Your own data](11_your_own_data.ipynb) | On your files, what will tomorrow look like, and do the methods help? |
 # | [12 A better method](12_a_better_method.ipynb) | With the paper's few rows, can anything beat doing no adaptation? |
+# | [13 Why moving hurts](13_why_moving_hurts.ipynb) | When does moving raise the error, and what can be done about it? |
 #
 # ## Notation
 #

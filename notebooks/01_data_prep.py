@@ -118,7 +118,7 @@ page.table(shown.assign(data="simulated"), "example_features", caption, show.TOY
 # The paper uses Citi Bike's trips of each March from 2021 to 2026. A *task* is a pair of them: a
 # source and a later target. Our *main task* is the latest pair of adjacent years in the data or, if
 # there is none, the latest pair two years apart. Its *shift*, the change in the data from source to
-# target, may be too small to see. So notebooks 02 to 05 build the method on the *lesson task*: the
+# target, may be too small to see. So notebooks 02 to 04 build the method on the *lesson task*: the
 # pair whose demand changed most.
 
 # %%

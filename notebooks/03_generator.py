@@ -19,10 +19,11 @@
 # **Can a small network make last year's features look like this year's, without spoiling what they
 # say about the label?**
 #
-# We build the paper's second step from scratch: a distance, a network and a training loop. Then we
-# check it against the package. You need not know torch (PyTorch), a library for neural networks.
+# We build the paper's second step from scratch: a distance, a network and a training loop. You need
+# not know torch (PyTorch), a library for neural networks. **Change any of the code:** every figure is made
+# by it, and the last table shows its error beside the package's.
 #
-# *Reads* the trip files. *Writes* the figures `03_*` and the table `generator`.
+# *Reads* the trip files. *Writes* the figures `03_*` and the tables `generator` and `lesson_generator`.
 #
 # In the code, `task` is the lesson task, as in notebook 02, and `method` has the package's own
 # steps. A `Move` holds three sets of rows: `source`, `target` and `moved`.
@@ -30,6 +31,7 @@
 # %% tags=["parameters"]
 # Parameters: change them, and then run all cells again.
 # You can add any other, such as data = "trips/".
+generator_steps: int = 150  # the number of batches that the generator is trained on
 n_source: int = 4000  # source rows drawn for each seed
 n_unlabelled: int = 1000  # unlabelled target rows drawn for each seed
 
@@ -98,11 +100,10 @@ def mmd(u: Tensor, v: Tensor) -> Tensor:
 
 
 cloud, shifted, _ = map(tensor, study.shifted_clouds(outlier_share=0, rows=300))
-assert torch.isclose(mmd(cloud, shifted), method.mmd(cloud, shifted))
 
 # %%
 say(f"""Two halves of one toy cloud have an MMD² of {mmd(cloud[:150], cloud[150:]):.3f}. The cloud and a
-shifted one have {mmd(cloud, shifted):.3f}.""")
+shifted one have {mmd(cloud, shifted):.3f}; the package's function gives {method.mmd(cloud, shifted):.3f}.""")
 
 # %% [markdown]
 # ## The network
@@ -114,7 +115,7 @@ shifted one have {mmd(cloud, shifted):.3f}.""")
 # comes out, moved a little.
 #
 # A (neural) *network* is a flexible function with many adjustable numbers, its *weights*. Ours has a
-# linear *layer*, which computes 32 weighted sums of the inputs. The S-shaped function tanh is applied
+# linear *layer*, which computes several weighted sums of the inputs. The S-shaped function tanh is applied
 # to each sum, and a second linear layer gives the outputs.
 #
 # > **Our choice.** The last layer's weights start at zero, so $G$ starts by changing nothing.
@@ -122,13 +123,14 @@ shifted one have {mmd(cloud, shifted):.3f}.""")
 
 # %%
 def small_network(inputs: int, outputs: int, rng: torch.Generator) -> nn.Sequential:
-    hidden = nn.Linear(inputs, 32, dtype=torch.float64)
-    output = nn.Linear(32, outputs, dtype=torch.float64)
+    units = 32
+    hidden = nn.Linear(inputs, units).double()  # double: numbers with 16 digits
+    output = nn.Linear(units, outputs).double()
     nn.init.normal_(hidden.weight, std=inputs**-0.5, generator=rng)  # rng: random numbers
     nn.init.normal_(hidden.bias, std=0.5, generator=rng)
     nn.init.zeros_(output.weight)
     nn.init.zeros_(output.bias)
-    return nn.Sequential(hidden, nn.Tanh(), output)
+    return nn.Sequential(hidden, nn.Tanh(), output).double()
 
 
 class Generator(nn.Module):
@@ -189,23 +191,24 @@ def four_losses(
 #
 # Each *step* computes the loss, finds how it changes with every weight (`backward`), and moves all
 # weights a little in the direction that lowers the loss. The algorithm *Adam*, an *optimiser*, makes
-# that change. Its size, the *learning rate*, falls to zero over the 150 steps.
+# that change. Its size, the *learning rate*, falls to zero over the steps.
 
 # %%
 USUAL = {"mmd": 1.0, "identity": 0.1, "label": 0.1, "supervised": 0.1}
 
 
 def train(source: dict, labelled: dict, T_t: np.ndarray, multipliers: dict = USUAL) -> tuple:
+    steps = settings.generator_steps
     rng = torch.Generator().manual_seed(0)
     width = T_t.shape[1]
     G = Generator(width, rng)
     f = small_network(width + 1, 1, rng)
     optimiser = torch.optim.Adam([*G.parameters(), *f.parameters()], lr=0.01)
-    slow_down = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=150)
+    slow_down = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=steps)
     history = []
-    for _ in range(150):
+    for _ in range(steps):
         losses = four_losses(G, f, source, labelled, T_t, rng)
-        loss = sum(multipliers[term] * losses[term] for term in losses)
+        loss = sum(multipliers.get(term, 1) * losses[term] for term in losses)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -263,10 +266,11 @@ page.figure(figure, "03_toy", "The generator on a toy", alt, label=show.TOY, cha
 _, history = train(*toy_rows(outlier_share=0.0))
 
 # %%
-figure, axes = show.panels(2, 5, rows=2)
-for ax, (term, values) in zip(axes.flat, history.items(), strict=True):
+figure, axes = show.panels(len(history.columns), 2.8, squeeze=False)
+for ax, (term, values) in zip(axes[0], history.items(), strict=True):
     ax.plot(values, color=show.SOURCE)
-    ax.set(title=term, xlabel="training step", ylabel="loss", ylim=0)
+    ax.set(title=term, xlabel="training step", ylim=0)
+axes[0, 0].set(ylabel="loss")
 alt = "The four loss terms on the toy, over the training steps."
 page.figure(figure, "03_losses", "The four losses, before their multipliers", alt, label=show.TOY)
 
@@ -281,35 +285,47 @@ page.figure(figure, "03_losses", "The four losses, before their multipliers", al
 # these two. It also rounds the result, as [notebook 02](02_anchor_fit.ipynb) rounded $z$, and we round
 # the moved rows in the same way. The anchor and the residuals are those of that notebook.
 
-# %%
-sample = task.draw(seed=0)
-scaler = method.Scaler().fit(sample.source[study.TRANSFER].to_numpy())
-
-
-def standardised(rows: pd.DataFrame) -> np.ndarray:
-    return scaler.transform(rows[study.TRANSFER].to_numpy())
-
-
-z_s = method.log_labels(sample.source.trips.to_numpy())
-z_l = method.log_labels(sample.labelled.trips.to_numpy())
-anchor, a_l = method.fit_anchor(method.default_anchor(), sample.labelled[task.stable], z_l, seed=0)
-a_s = anchor.predict(sample.source[task.stable])
 
 # %%
-centre = a_l.mean()  # a network learns best from inputs around 0
-source = {"T": standardised(sample.source), "a": a_s - centre, "r": z_s - a_s}
-labelled = {"T": standardised(sample.labelled), "a": a_l - centre, "r": z_l - a_l}
-T_t = standardised(sample.target)
+def prepare(pair: study.Task) -> dict:
+    """Step 1, on one sample of a task."""
+    sample = pair.draw(seed=0)
+    scaler = method.Scaler().fit(sample.source[pair.transfer].to_numpy())
+    z_l = method.log_labels(sample.labelled.trips.to_numpy())
+    anchor, a_l = method.fit_anchor(None, sample.labelled[pair.stable], z_l, seed=0)
 
-G, _ = train(source, labelled, T_t)
-generated = scaler.round(G(tensor(source["T"])).numpy())
+    def arrays(rows: pd.DataFrame, a: np.ndarray) -> dict:
+        T = scaler.transform(rows[pair.transfer].to_numpy())
+        r = method.log_labels(rows.trips.to_numpy()) - a
+        # A network learns best from inputs around 0, so "a" is the anchor minus its mean.
+        return {"T": T, "A": rows[pair.stable], "anchor": a, "a": a - a_l.mean(), "r": r}
+
+    return {
+        "source": arrays(sample.source, anchor.predict(sample.source[pair.stable])),
+        "labelled": arrays(sample.labelled, a_l),
+        "later": arrays(pair.unlabelled, anchor.predict(pair.unlabelled[pair.stable])),
+        "T_t": scaler.transform(sample.target[pair.transfer].to_numpy()),
+        "scaler": scaler,
+    }
+
+
+def generate(data: dict, multipliers: dict = USUAL) -> tuple[Generator, np.ndarray]:
+    """Step 2: the trained G, and G(T) for the source's rows."""
+    G, _ = train(data["source"], data["labelled"], data["T_t"], multipliers)
+    return G, data["scaler"].round(G(tensor(data["source"]["T"])).numpy())
+
+
+prepared = {name: prepare(pair) for name, pair in months.lesson_and_main.items()}
+trained = {name: generate(data) for name, data in prepared.items()}
+lesson = prepared[task.name]
+_, generated = trained[task.name]
 
 # %%
 figure, (left, right) = show.panels(2, 3.8)
 clouds = {
-    "source": (source["T"], show.SOURCE, "o", "-"),
+    "source": (lesson["source"]["T"], show.SOURCE, "o", "-"),
     "G(source)": (generated, show.MOVED, "^", "-."),
-    "target": (T_t, show.TARGET, "s", "--"),
+    "target": (lesson["T_t"], show.TARGET, "s", "--"),
 }
 for name, (rows, colour, marker, dashes) in clouds.items():
     left.ecdf(rows[:, study.TRANSFER.index("mean_24")], color=colour, ls=dashes)
@@ -325,23 +341,6 @@ page.figure(figure, "03_features", "Features before and after the generator", al
 # Blue is the source and orange the target. See how far green, the moved source, has gone from blue
 # towards orange. It need not arrive, because the `identity` term holds the rows back.
 #
-# ## Check against the package
-#
-# `GenROTDA` with its transport switched off runs the anchor and the generator. We drew our random
-# numbers in the same order as it does, so the moved rows should be the same.
-
-# %%
-models = {
-    name: GenROTDA(pair.stable, study.TRANSFER, transport=None).fit(*pair.draw(seed=0).for_fit())
-    for name, pair in months.lesson_and_main.items()
-}
-gap = np.abs(models[task.name].moved_ - generated).mean()
-assert gap < 0.001
-
-# %%
-say(f"Our moved rows and the package's differ by {gap:.6f} standard deviations on average.")
-
-# %% [markdown]
 # ## How much of the gap is closed?
 #
 # The generator could look good on the rows that it was trained on. So we measure the MMD on new
@@ -350,20 +349,21 @@ say(f"Our moved rows and the package's differ by {gap:.6f} standard deviations o
 
 
 # %%
-def new_draw(rows: pd.DataFrame, model: GenROTDA, seed: int) -> Tensor:
+def new_draw(rows: pd.DataFrame, scaler: method.Scaler, seed: int) -> Tensor:
     drawn = rows.sample(2000, replace=True, random_state=seed)
-    return tensor(model.scaler_.transform(drawn[study.TRANSFER].to_numpy()))
+    return tensor(scaler.transform(drawn[study.TRANSFER].to_numpy()))
 
 
 by_task = {}
 for name, pair in months.lesson_and_main.items():
-    model = models[name]
-    old = new_draw(pair.source, model, seed=1)
-    new = new_draw(pd.concat([pair.labelled, pair.unlabelled]), model, seed=2)
+    G, _ = trained[name]
+    scaler = prepared[name]["scaler"]
+    old = new_draw(pair.source, scaler, seed=1)
+    new = new_draw(pd.concat([pair.labelled, pair.unlabelled]), scaler, seed=2)
     by_task[name] = {
         "source to target": mmd(old, new).item(),
-        "G(source) to target": mmd(model.generator_(old), new).item(),
-        "source to source (chance)": mmd(old, new_draw(pair.source, model, seed=3)).item(),
+        "G(source) to target": mmd(G(old), new).item(),
+        "source to source (chance)": mmd(old, new_draw(pair.source, scaler, seed=3)).item(),
     }
 gaps = pd.DataFrame(by_task).rename_axis("MMD² between")
 
@@ -371,7 +371,6 @@ gaps = pd.DataFrame(by_task).rename_axis("MMD² between")
 caption = "The squared MMD between the years, on rows drawn anew."
 page.table(gaps, "generator", caption, months.place, digits=5, show=False)
 
-# %%
 figure, axes = show.panels(len(gaps.columns), 2.4, sharex=True, sharey=True, squeeze=False)
 for ax, name in zip(axes[0], gaps, strict=True):
     show.dots(ax, gaps[name], "MMD²")
@@ -384,42 +383,80 @@ page.figure(figure, "03_mmd", "The gap between the years", alt, label=months.pla
 # middle one is what the generator removed. A task whose top dot is already near the bottom one has
 # little to adapt.
 #
-# ## Exercises
+# ## Your code beside the package
 #
-# **1.** On the toy, switch off every term but `identity`. Predict how far the rows move, then
-# check.
+# Closer features are not the goal: better predictions are. So we run step 4 of notebook 02 on the moved
+# rows, and predict the unlabelled days. Those are target rows already, so they are not moved.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
-held = toy_move(0.0, mmd=0, identity=1, label=0, supervised=0)
-assert np.allclose(held.moved, held.source, atol=1e-6)
-answer(f"""They do not move: the largest move is **{np.abs(held.moved - held.source).max():.4f}**. The network
-h starts at zero, which is already this term's minimum.""")
+
+# %%
+def predict(data: dict, moved: np.ndarray) -> np.ndarray:
+    """Step 4, with `moved` in place of the source's T."""
+
+    def inputs(rows: dict) -> np.ndarray:
+        return np.column_stack([rows["T"], rows["A"], rows["anchor"]])
+
+    source, labelled, later = data["source"] | {"T": moved}, data["labelled"], data["later"]
+    known = np.vstack([inputs(source), inputs(labelled)])
+    r = np.append(source["r"], labelled["r"])
+    w = np.append(np.ones(len(moved)), np.full(len(labelled["r"]), settings.target_weight))
+    predictor = method.default_predictor().fit(known, r, sample_weight=w)
+    return np.maximum(np.expm1(later["anchor"] + predictor.predict(inputs(later))), 0)
+
 
 # %% [markdown]
-# **2.** Shuffle the toy's moved rows among themselves, so that each label gets another row's
+# `GenROTDA` with its transport switched off runs the same three steps. We drew our random numbers in
+# the same order as it does, so it moves the rows as we do, until you change the code.
+
+# %%
+package = GenROTDA(task.stable, task.transfer, transport=None, **settings.method)
+package.fit(*task.draw(seed=0).for_fit())
+predictions = {
+    "Fine-tuning: nothing moved": predict(lesson, lesson["source"]["T"]),
+    "With the generator: your code": predict(lesson, generated),
+    "With the generator: the package": package.predict(task.unlabelled),
+}
+lesson_errors = study.scores_of(task.unlabelled.trips, predictions)
+
+# %%
+say(f"""Your generator moves a feature by {np.abs(generated - lesson["source"]["T"]).mean():.2f} standard deviations on
+average. Your moved rows and the package's differ by {np.abs(package.moved_ - generated).mean():.6f}.""")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Shuffle the toy's moved rows among themselves, so that each label gets another row's
 # features. What does the MMD say?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-shuffled = np.random.default_rng(0).permutation(toy.moved)
-as_moved = mmd(tensor(toy.moved), tensor(toy.target))
-as_shuffled = mmd(tensor(shuffled), tensor(toy.target))
-assert torch.isclose(as_moved, as_shuffled, atol=1e-5)
+ordered = toy_move(outlier_share=0.0)
+shuffled = np.random.default_rng(0).permutation(ordered.moved)
+as_moved = mmd(tensor(ordered.moved), tensor(ordered.target))
+as_shuffled = mmd(tensor(shuffled), tensor(ordered.target))
 answer(f"""Nothing changes: MMD² is **{as_moved:.4f}** before the shuffle and **{as_shuffled:.4f}** after it,
 although the data is now useless. The MMD sees clouds, not labels. That is why the other three terms exist.""")
+
+# %% [markdown]
+# **2.** Change the method: switch off every term but `identity`, with the `multipliers` of `generate`.
+# First predict how far the real rows will move, and what the MAE will be.
+
+# %% jupyter={"source_hidden": true} tags=["solution"]
+anew = prepare(task)
+_, held = generate(anew, dict.fromkeys(USUAL, 0) | {"identity": 1})
+held_mae = np.abs(predict(anew, held) - task.unlabelled.trips).mean()
+answer(f"""The largest move is **{np.abs(held - anew["source"]["T"]).max():.4f}**, and the MAE is **{held_mae:.3f}**. The
+network h starts at zero, which is already this term's minimum. So nothing moves, and the method is Fine-tuning.""")
 
 # %% [markdown]
 # ## The answer
 
 # %%
-each = " ".join(
-    f"In {name}, it takes MMD² from {mmds['source to target']:.4f} to "
-    f"**{mmds['G(source) to target']:.4f}**, where chance alone gives "
-    f"{mmds['source to source (chance)']:.4f}."
-    for name, mmds in gaps.items()
-)
-say(f"""On the lesson task, the generator moves a feature by {np.abs(generated - source["T"]).mean():.2f}
-standard deviations on average. {each} Whether closer features make better predictions is a question
-for [notebook 08](08_ablation.ipynb).""")
+caption = "The errors on the unlabelled days, in trips, for one seed."
+page.table(lesson_errors, "lesson_generator", caption, digits=3)
+unmoved, yours, theirs = lesson_errors.mae
+say(f"""A small network can bring the two years' features closer. With nothing moved, the MAE is {unmoved:.3f}.
+With your generator it is **{yours:.3f}**, and with the package's {theirs:.3f}. One seed of one task is little
+evidence: [notebook 08](08_ablation.ipynb) measures the generator on many.""")
 
 # %% [markdown]
 # **Next:** [04 Robust optimal transport](04_robust_ot.ipynb)

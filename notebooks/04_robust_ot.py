@@ -20,10 +20,10 @@
 # wrong?**
 #
 # We build the paper's third step from scratch, in four parts: cost, coupling, barycentres and trimming.
-# *Robust* means that a few wrong rows change the result only a little. At the end, we check our code
-# against the package.
+# *Robust* means that a few wrong rows change the result only a little. Then we join all four steps.
+# **Change any of the code:** every figure is made by it, and the last table shows its error beside the package's.
 #
-# *Reads* the trip files. *Writes* the figures `04_*` and the table `transport_agreement`.
+# *Reads* the trip files. *Writes* the figures `04_*` and the tables `transport_agreement` and `lesson_method`.
 
 # %% tags=["parameters"]
 # Parameters: change them, and then run all cells again.
@@ -32,6 +32,7 @@ keep_mass: float = 0.8  # the share of the transport plan's mass that is kept
 reg: float = 0.05  # how blurred the transport plan is
 
 # %%
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -39,14 +40,15 @@ import ot
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from sklearn.ensemble import HistGradientBoostingRegressor
 
-from genrotda import robust_transport, show, study
-from genrotda.method import Scaler, without_wild_values
+from genrotda import METHODS, GenROTDA, method, robust_transport, show, study
 from genrotda.show import answer, listed, say
 
 settings = study.read_parameters(globals())
 months = study.Months(settings)
-page = show.Page(settings.out, months.label(months.lesson.name), months.simulated)
+task = months.lesson
+page = show.Page(settings.out, months.label(task.name), months.simulated)
 
 # %% [markdown]
 # ## Cost
@@ -68,7 +70,7 @@ page = show.Page(settings.out, months.label(months.lesson.name), months.simulate
 # %%
 def cost_of(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     differences = source[:, None, :] - target[None, :, :]  # (n, m, features)
-    unit = 2 * np.nanvar(without_wild_values(source), axis=0).sum()  # a wild value is NaN
+    unit = 2 * np.nanvar(method.without_wild_values(source), axis=0).sum()  # a wild value is NaN
     return np.square(differences).sum(axis=2) / unit  # (n, m)
 
 
@@ -125,7 +127,6 @@ for rounds in 1, 3, 10, 30, 100:
 
 heaps, holes = (ot.unif(size) for size in clean_cost.shape)
 apart = np.abs(sinkhorn(clean_cost, 0.1) - ot.sinkhorn(heaps, holes, clean_cost, 0.1)).sum()
-assert apart < 1e-4
 print(f"Our plan and POT's differ by a mass of {apart:.5f}")
 
 # %% [markdown]
@@ -153,11 +154,11 @@ def couple(cost: np.ndarray, reg: float) -> np.ndarray:
     lowered = lowered - lowered.min(axis=0, keepdims=True)
     with np.errstate(all="ignore"):
         plan = sinkhorn(lowered, reg)
-    if not misplaced(plan) < 1e-3:  # written so, because every comparison with nan is False
+    if not np.isfinite(plan).all():
         heaps, holes = (ot.unif(size) for size in cost.shape)
         plan = ot.sinkhorn(heaps, holes, lowered, reg, "sinkhorn_log", 20_000, 1e-6, warn=False)
-    if not misplaced(plan) < 1e-3:
-        raise ValueError("The plan misses its marginals. Raise reg.")
+    if misplaced(plan) > 1e-3:  # the package stops with an error here
+        print(f"Careful: the plan misplaces {misplaced(plan):.1%} of the mass. Raise reg.")
     return plan
 
 
@@ -228,6 +229,13 @@ def trim(plan: np.ndarray, cost: np.ndarray, keep_mass: float) -> tuple[np.ndarr
     return np.where(cost <= threshold, plan, 0), threshold
 
 
+def transport(source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float) -> np.ndarray:
+    """The paper's whole third step."""
+    cost = cost_of(source, target)
+    trimmed, _ = trim(couple(cost, reg), cost, keep_mass)
+    return barycentres(trimmed, source, target)
+
+
 trimmed, threshold = trim(plan, cost, settings.keep_mass)
 
 
@@ -250,24 +258,23 @@ show.legend_below(figure, axes[1])
 alt = "Arrows from source rows to their barycentres, with the whole and with the trimmed plan."
 page.figure(figure, "04_barycentres", "Where the source rows go", alt, label=show.TOY)
 
-# %%
 say(f"""With the whole plan, the outliers pull on the source rows, which keep their labels. With the trimmed plan, the
 entries that cost more than τ = {threshold:.2f} are gone, and the outliers' share of the mass has gone
 from {plan[:, outlier].sum():.0%} to **{trimmed[:, outlier].sum():.0%}**. But trimming comes *after* the
 plan was made: the rows that were paired with the outliers get no better partner.
-[Notebook 07](07_robustness.ipynb) returns to this.""")
+[Notebook 13](13_why_moving_hurts.ipynb) returns to this.""")
 
 # %% [markdown]
 # ## Try it
 #
 # **On the site and in JupyterLab, this picture has sliders.** It starts at your parameters,
-# with 30% outliers, and uses the package's `robust_transport`.
+# with 30% outliers.
 
 
 # %%
 def toy_move(keep_mass: float, reg: float, outlier_share: float) -> show.Move:
     source, target, _ = study.shifted_clouds(outlier_share, rows=80)
-    return show.Move(source, target, robust_transport(source, target, keep_mass, reg))
+    return show.Move(source, target, transport(source, target, keep_mass, reg))
 
 
 first = {"keep_mass": settings.keep_mass, "reg": settings.reg, "outlier_share": 0.3}
@@ -297,14 +304,14 @@ page.figure(figure, "04_sliders", "Trimmed transport", alt, label=show.TOY, char
 #
 # The same four functions now run on the five standardised lag features, for the lesson task and for
 # the main task. We skip the generator, as the paper's method ROTDA (robust OT domain adaptation)
-# does. Our plain loop is slow, so we take at most 1,000 rows on each side.
+# does. Our plain loop is slow, so here we take at most 1,000 rows on each side.
 
 # %%
 real = {}
-for name, task in months.lesson_and_main.items():
-    sample = replace(task, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
+for name, pair in months.lesson_and_main.items():
+    sample = replace(pair, n_source=1000, n_labelled=300, n_unlabelled=700).draw(seed=0)
     old, new = sample.source[study.TRANSFER].to_numpy(), sample.target[study.TRANSFER].to_numpy()
-    scaler = Scaler().fit(old)
+    scaler = method.Scaler().fit(old)
     old, new = scaler.transform(old), scaler.transform(new)
 
     real_cost = cost_of(old, new)
@@ -324,7 +331,6 @@ axes[0, 0].set(ylabel="share of mass kept")
 alt = "The share of their mass that quiet and busy target rows keep, with a panel for each task."
 page.figure(figure, "04_real_features", "What trimming drops from clean data", alt, months.place)
 
-# %%
 each = " ".join(
     f"In {name}, the quietest target rows keep {kept.iloc[0]:.0%} of their mass, and the busiest "
     f"keep **{kept.iloc[-1]:.0%}**."
@@ -347,13 +353,12 @@ for name, case in ({"toy": {"old": source, "new": target, "plan": trimmed}} | re
     ours = barycentres(case["plan"], case["old"], case["new"])
     theirs = robust_transport(case["old"], case["new"], settings.keep_mass, settings.reg)
     gap = np.abs(ours - theirs) / case["old"].std(axis=0)
-    assert np.median(gap) < 0.01
     agreement.append({"rows": name, "mean_gap_sd": gap.mean(), "largest_gap_sd": gap.max()})
 agreement = pd.DataFrame(agreement)
 
 # %%
 caption = (
-    "How far the package's moved rows are from ours, in standard deviations. The toy is simulated."
+    "How far the package's moved rows are from yours, in standard deviations. The toy is simulated."
 )
 page.table(agreement, "transport_agreement", caption, months.place, digits=6)
 
@@ -361,6 +366,74 @@ page.table(agreement, "transport_agreement", caption, months.place, digits=6)
 # The largest gap can be far above the mean: the two solvers stop at slightly different plans, and an
 # entry right at $\tau$ may then be kept by one and dropped by the other.
 #
+# ## The whole method
+#
+# Here are the four steps together. Step 3 is your `transport` from above. Steps 1 and 2 call the package's
+# functions, which notebooks 02 and 03 built. `s` marks the source, `t` the target, and `l` its labelled rows.
+# `Labelled` bundles the arrays of rows with a label, and `Clouds` the two sets that the MMD compares.
+
+
+# %%
+def gen_rotda(sample: study.Sample, new_rows: pd.DataFrame, move: Callable) -> np.ndarray:
+    def A(rows: pd.DataFrame) -> np.ndarray:
+        return rows[task.stable].to_numpy(float)
+
+    def T(rows: pd.DataFrame) -> np.ndarray:
+        return scaler.transform(rows[task.transfer].to_numpy())
+
+    scaler = method.Scaler().fit(sample.source[task.transfer].to_numpy())
+    T_s, T_l, T_t = T(sample.source), T(sample.labelled), T(sample.target)
+    A_s, A_l = A(sample.source), A(sample.labelled)
+    z_s = method.log_labels(sample.source.trips.to_numpy())
+    z_l = method.log_labels(sample.labelled.trips.to_numpy())
+
+    # 1. Anchor and residual: z = a(A) + r
+    anchor, a_l = method.fit_anchor(method.default_anchor(), A_l, z_l, seed=0)
+    a_s = anchor.predict(A_s)
+    r_s, r_l = z_s - a_s, z_l - a_l
+
+    # 2. Generator: G(T) = T + h(T)
+    source, labelled = method.Labelled(T_s, A_s, a_s, r_s), method.Labelled(T_l, A_l, a_l, r_l)
+    clouds, weights = method.Clouds(T_s, T_t), method.LossWeights()
+    G = method.fit_generator(source, labelled, clouds, weights, settings.generator_steps, seed=0)
+    generated = scaler.round(G.move(T_s))
+
+    # 3. Robust transport: couple, trim, and move to the barycentres
+    moved = scaler.round(move(generated, T_t, settings.keep_mass, settings.reg))
+
+    # 4. Weighted predictor of r. `binned` rounds each feature to 63 levels, which is faster.
+    inputs = np.vstack([np.column_stack([moved, A_s, a_s]), np.column_stack([T_l, A_l, a_l])])
+    w = np.append(np.ones(len(r_s)), np.full(len(r_l), settings.target_weight))
+    predictor = HistGradientBoostingRegressor(
+        max_iter=60, max_leaf_nodes=12, min_samples_leaf=30, max_bins=63, early_stopping=False
+    )
+    predictor.fit(method.binned(inputs, 63), np.append(r_s, r_l), sample_weight=w)
+
+    # New rows are target rows already, so they are not moved: y = exp(a(A) + r) - 1
+    a = anchor.predict(A(new_rows))
+    r = predictor.predict(np.column_stack([T(new_rows), A(new_rows), a]))
+    return np.maximum(np.expm1(a + r), 0)
+
+
+# %% [markdown]
+# We run it on the lesson task, and predict the unlabelled days, as in notebooks 02 and 03. The two solvers' tiny
+# gaps can change where a tree splits. So even the unchanged code differs a little from the package.
+
+
+# %%
+def packages_prediction(name: str) -> np.ndarray:
+    model = GenROTDA(task.stable, task.transfer, **settings.applied_to(METHODS)[name])
+    return model.fit(*task.draw(seed=0).for_fit()).predict(task.unlabelled)
+
+
+predictions = {
+    "Fine-tuning: nothing moved": packages_prediction("Fine-tuning"),
+    "Gen-ROTDA: your code": gen_rotda(task.draw(seed=0), task.unlabelled, move=transport),
+    "Gen-ROTDA: the package": packages_prediction("Gen-ROTDA"),
+}
+lesson_errors = study.scores_of(task.unlabelled.trips, predictions)
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 6 on a line, and targets at 0.5, 1.5,
@@ -369,33 +442,38 @@ page.table(agreement, "transport_agreement", caption, months.place, digits=6)
 # %% jupyter={"source_hidden": true} tags=["solution"]
 starts = np.array([[0.0], [1], [2], [3], [6]])
 ends = np.array([[0.5], [1.5], [2.5], [3.5], [30]])
-line_cost = cost_of(starts, ends)
-line_plan, _ = trim(couple(line_cost, reg=0.01), line_cost, keep_mass=0.75)
-arrived = barycentres(line_plan, starts, ends)
-for rows in arrived, robust_transport(starts, ends, 0.75, 0.01):
-    assert np.allclose(rows.ravel(), [0.5, 1.5, 2.5, 3.5, 6], atol=0.05)
+arrived = transport(starts, ends, keep_mass=0.75, reg=0.01)
 answer(f"""To **{listed(arrived.ravel().round(1))}**. On a line the cheapest plan keeps the order, so the first
 four move by 0.5. Their costs are equal, so all four pairs are kept. The pair of 6 and 30 is dropped. The
 last source then has no mass left, and stays.""")
 
 # %% [markdown]
-# **2.** With a huge `reg` and no trimming, where do all the rows go?
+# **2.** Change the method: give `gen_rotda` a `move` with a huge `reg` and no trimming. First predict where
+# the rows will go, and what that does to the error.
+
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-blurred = barycentres(couple(cost, reg=1e6), source, target)
-centre = target.mean(axis=0)
-assert np.allclose(blurred, centre, atol=0.01)
-answer(f"""To the target's mean, **({listed(centre.round(2))})**: no row is farther from it than
-{np.abs(blurred - centre).max():.4f}. Cost no longer counts, so every heap is spread evenly over all the holes.""")
+def blur(source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float) -> np.ndarray:
+    return barycentres(couple(cost_of(source, target), reg=1e6), source, target)
+
+
+toy_source, toy_target, _ = study.shifted_clouds()
+from_mean = np.abs(blur(toy_source, toy_target, 1, 0) - toy_target.mean(axis=0)).max()
+blurred = gen_rotda(task.draw(seed=0), task.unlabelled, move=blur)
+answer(f"""All go to the target's mean: on the toy, none ends farther from it than **{from_mean:.4f}**. Cost no longer
+counts, so every heap is spread evenly over all the holes. The source's lags then say nothing about its labels,
+and the MAE is **{np.abs(blurred - task.unlabelled.trips).mean():.3f}**. Compare that with the table below.""")
 
 # %% [markdown]
 # ## The answer
 
 # %%
+caption = "The errors on the unlabelled days, in trips, for one seed."
+page.table(lesson_errors, "lesson_method", caption, digits=3)
+unmoved, yours, theirs = lesson_errors.mae
 say(f"""Couple the two sets, drop the most expensive pairs, and move each row to the mean of the partners
-it has left. On the toy, that leaves the outliers {trimmed[:, outlier].sum():.0%} of the mass. In every
-case above, the package is on average within {agreement.mean_gap_sd.max():.4f} standard deviations of
-our plain version.""")
+it has left. With that step, your Gen-ROTDA has an MAE of **{yours:.3f}**, and the package's has {theirs:.3f}. With
+nothing moved, it is {unmoved:.3f}. That is one seed of one task. The next four notebooks run the paper's experiments.""")
 
 # %% [markdown]
-# **Next:** [05 The whole method, and its results](05_main_results.ipynb)
+# **Next:** [05 Main results](05_main_results.ipynb)

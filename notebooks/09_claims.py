@@ -14,13 +14,12 @@
 # ---
 
 # %% [markdown]
-# # 09 Does the paper hold?
+# # 09 The verdict
 #
-# **The paper makes seven claims. Which of them hold, and would another interpretation of the paper change
-# that?**
+# **Does the paper hold?** Here is one row for each of its four experiments. We judge what the paper claims, and no more.
 #
-# *Reads* the trip files. *Writes* the figures `09_*` and the tables `claims`, `claim_evidence`,
-# `claims_by_pair`, `papers_years`, `readings` and `specification_curve`.
+# *Reads* the trip files. *Writes* the figure `09_readings` and the tables `claims`, `claim_evidence`,
+# `papers_years`, `readings` and `specification_curve`.
 
 # %% tags=["parameters"]
 # Parameters: change them, and then run all cells again.
@@ -32,166 +31,145 @@ stress_seeds: int = 2  # seeds for each pair, with abnormal rows or a part taken
 panel_pairs: int = 6  # the most pairs that the larger experiments run on
 
 # %%
+import textwrap
+
 import pandas as pd
 from tqdm import tqdm
 
 from genrotda import METHODS, compare, show, study
 from genrotda.method import OT_METHODS
-from genrotda.show import listed, ranking, say
+from genrotda.show import listed, ranking, say, with_interval
 from genrotda.study import claims
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
-say(f"**{pairs.beside_the_paper}**")
+page = show.Page(settings.out, pairs.city, pairs.simulated)
 
-# %% [markdown]
-# ## The claims
+# %% tags=["hide-input"]
+# These are the fits of notebooks 05 to 08 again, so they come from the cache.
+nine = settings.applied_to(METHODS)
+four = {name: nine[name] for name in OT_METHODS}
+main = compare({pairs.main_name: pairs.main}, nine, settings.seeds, **settings.workers)
+every_pair = compare(pairs.tasks, nine, settings.pair_seeds, **settings.workers)
+clean = compare(pairs.tasks, four, settings.stress_seeds, **settings.workers)
+spoiled = {}
+for kind in study.ABNORMAL_KINDS:
+    tasks = {name: task.spoiled(kind) for name, task in pairs.tasks.items()}
+    spoiled[kind] = compare(tasks, four, settings.stress_seeds, **settings.workers)
 
-# %%
-say("\n".join(f"{number}. {claim}." for number, claim in claims.CLAIMS.items()))
-
-# %% [markdown]
-# The paper's MAE on its main task is 0.8625 for Gen-ROTDA, 0.8633 for Sinkhorn OTDA and 0.8834 for
-# Source-only. With abnormal rows, Gen-ROTDA's becomes 0.8629.
-#
-# ## The rules, before the results
-#
-# Each claim becomes one or more *tests*. Here, a test is a paired difference that must lie on one side
-# of a limit, its *bound*. The *verdict* is our conclusion about the claim.
-# `margin` is the smallest difference that matters: by default, about 0.6% of the MAE.
-#
-# | Claim | Tests | Judged on |
-# |---|---|---|
-# | 1 | Gen-ROTDA's MAE is below each of the other eight | the main task |
-# | 2 | Gen-OTDA's RMSE is below each of the other eight (a lower RMSE means a higher R²) | the main task |
-# | 3 | Gen-ROTDA's MAE is below each of the other three | all pairs |
-# | 4 | It beats neither of the two by `margin` or more | all pairs |
-# | 5 | The rise in its MAE is below `margin` | all pairs, for each kind of row |
-# | 6 | Both rises are above `margin` | all pairs, for each kind of row |
-# | 7 | Trimming gains more than the generator, and the generator gains something | all pairs, with clean rows and with spikes |
-#
-# | Verdict | When |
-# |---|---|
-# | **supported** | Every test's 95% interval lies on the paper's side |
-# | **contradicted** | One interval lies on the other side |
-# | **no difference that matters** | No interval reaches as far as `margin` onto the wrong side, and at least one also does not reach that far onto the paper's side |
-# | **cannot tell** | Otherwise |
-#
-# A claim needs all its tests, so each may pass on its plain interval. But any one test could bring
-# the claim down by chance. So if a test does not pass, we widen its interval for the number of tests
-# (Bonferroni's correction). The interval that you see is always the one that gave the verdict.
-#
-# The table of single tests has one more verdict. *No loss that matters* means that the interval does
-# not reach `margin` on the wrong side, but may go beyond `margin` on the paper's side.
-# Notebooks [05](05_main_results.ipynb) and [06](06_multi_year.ipynb) explain the intervals.
-#
-# ## The measurements
-#
-# These are the fits of notebooks 05 to 07 again, so they come from the cache.
-
-
-# %%
-def with_abnormal_rows(tasks: dict, methods: dict, kind: str, repeats: int) -> study.Comparison:
-    spoiled = {name: task.spoiled(kind) for name, task in tasks.items()}
-    return compare(spoiled, methods, repeats, **settings.workers)
-
-
-methods = settings.applied_to(METHODS)
-transporting = {name: methods[name] for name in OT_METHODS}
-main = compare({pairs.main_name: pairs.main}, methods, settings.seeds, **settings.workers)
-clean = compare(pairs.tasks, methods, settings.pair_seeds, **settings.workers)
-spoiled = {
-    kind: with_abnormal_rows(pairs.tasks, transporting, kind, settings.stress_seeds)
-    for kind in study.ABNORMAL_KINDS
+# For each experiment, its findings on each sample. The first sample gives the verdict.
+on_all, on_month = pairs.label_of_all, pairs.label_of_month
+transfers = {on_all: every_pair, on_month: every_pair.select(*pairs.papers_month)}
+order = [on_month, on_all] if pairs.has_papers_pairs else [on_all, on_month]
+findings = {
+    "Main results": {pairs.label(): claims.main_results(main, settings.margin)},
+    "Multi-year": {on: claims.multi_year(transfers[on], settings.margin) for on in order},
+    "Robustness": {on_all: claims.robustness(clean, spoiled, settings.margin)},
+    "Ablation": {
+        on_all: claims.ablation(clean, settings.margin),
+        f"{on_all}, with 20% spikes": claims.ablation(spoiled["spikes"], settings.margin),
+    },
 }
 
 # %%
-on_main = claims.best_method(main)
-on_all = claims.all_tests(clean, spoiled, settings.margin)
-on_all += claims.parts_of_the_gain(spoiled["spikes"], "spikes")
-averaged = [test for test in on_all if test.claim > 2]
-evidence = pd.concat(
-    [claims.weigh(on_main, main, settings.margin), claims.weigh(averaged, clean, settings.margin)],
-    ignore_index=True,
+rows = {}
+for experiment, samples in findings.items():
+    sample, judged = next(iter(samples.items()))
+    words = f"{claims.verdict(judged)}. {claims.reasons(judged)}"
+    if experiment == "Main results" and not pairs.has_papers_task:
+        words = f"Not tested. We lack the paper's task. Ours is only other evidence. {claims.reasons(judged)}"
+    with_evidence = judged[judged.outcome != claims.NO_EVIDENCE]
+    shown = pd.concat([with_evidence, judged]).iloc[0]
+    rows[experiment] = {
+        "paper_says": claims.PAPER[experiment],
+        "we measure": f"{shown.measured}. {sample}.",
+        **shown[["difference", "low", "high"]],
+        "verdict": words,
+    }
+verdicts = pd.DataFrame.from_dict(rows, orient="index").rename_axis("experiment")
+page.table(verdicts, "claims", "The paper's four experiments, and ours. Errors are in trips.")
+
+# %% [markdown]
+# We have the paper's abstract and a summary, not its code. Its features and models may differ from ours, and we do not
+# know whether it used New York or Jersey City. Our pairs come from one system, and a year's growth is common to all
+# of its months. So "no" means that a finding fails *in our implementation*. It does not mean that the paper's own
+# figures are wrong.
+#
+# ## How we judge
+#
+# We put each finding as a question, to which the paper's answer is yes. It is a comparison between methods, on the same
+# samples and days. The table shows the one that decides
+# an experiment's first finding.
+#
+# | The answer | When |
+# |---|---|
+# | **Yes** | The whole 95% interval lies on the paper's side |
+# | **No** | It lies on the other side |
+# | **A tie** | It contains zero, and stays within the `margin`: no difference that matters |
+# | **Not clear** | It is too wide to say |
+# | **No evidence** | The abnormal rows raise no OT method's MAE clearly, and by more than the `margin` |
+#
+# An experiment *comes out* if every finding with evidence gets a yes, and *in part* if some do.
+#
+# - **Main results** is a claim about one task, March 2025 → 2026. Only a run that has both months can test it.
+# - **Multi-year** is judged on the paper's nine March pairs if the run has them all, and otherwise on all our pairs.
+#   The paper itself says that Gen-ROTDA does not beat Fine-tuning. If we find that too, we agree with it.
+# - **Robustness** is a comparison: the rise in Gen-ROTDA's MAE, against those of Sinkhorn OTDA and Gen-OTDA.
+# - "The lowest" needs a lead over every other method. Any one of those comparisons could fail by chance. So one that does
+#   not pass is judged, and shown, with an interval that is widened for their number (Bonferroni's correction).
+#
+# ## The finer tests
+#
+# Here is every finding by itself, on every sample. For Robustness, we add the claim's two halves: that Gen-ROTDA's
+# MAE rises by less than the `margin`, and that the others' rise by more.
+
+# %%
+halves = claims.size_of_rises(clean, spoiled, settings.margin)
+findings["Robustness"][on_all] = pd.concat(
+    [claims.robustness(clean, spoiled, settings.margin), halves]
 )
-
-# %%
-caption = "Every test of the seven claims, in trips. Claims 1 and 2 use the main task only."
-page.table(evidence, "claim_evidence", caption)
-say(f"For claims 3 to 7: {clean.evidence}")
-
-# %% [markdown]
-# ## The verdicts
-#
-# A claim is only as good as its weakest test, so that is the one shown. We also count the pairs in
-# which it holds, by their mean scores alone, however small the gap is.
-
-# %%
-by_pair = claims.pair_by_pair(on_all)
-
-# %%
-caption = "By how many trips each claim holds in each pair. Below zero, it fails."
-page.table(by_pair, "claims_by_pair", caption, show=False)
-outcomes = pd.DataFrame({"holds": by_pair.room > 0, "fails": by_pair.room <= 0})
-outcomes = outcomes.groupby(["claim", "case"]).sum()
-
-table = claims.verdicts(evidence).join(outcomes, on=["claim", "case"])
-table["task"] = [pairs.label() if claim <= 2 else page.label for claim in table.claim]
-
-# %%
-caption = "The verdict on each claim, with its weakest test, in trips."
-where = f"Claims 1 and 2: {pairs.label()}. The others: {page.label}"
-details = ["paper_says", "side", "bound", "task", "holds", "fails"]
-page.table(table, "claims", caption, where, csv_only=details, show=False)
-
-# %%
-alt = "For each claim, its weakest test's interval, its verdict, and the pairs in which it holds."
-title = "The seven claims: the weakest test of each, with its 95% interval"
-where = f"Claims 1 and 2: {pairs.label()}. The rest, and the counts: {page.label}"
-page.figure(show.verdict_figure(table), "09_claims", title, alt, where)
+evidence = pd.concat(
+    {experiment: pd.concat(samples, names=["sample"]) for experiment, samples in findings.items()},
+    names=["experiment"],
+)
+page.table(
+    evidence, "claim_evidence", "Each finding, with the comparison that decides it, in trips."
+)
+say(f"**{on_all}.** {clean.evidence}")
 
 # %% [markdown]
-# Each strip has its own scale. An interval that lies wholly in the green supports the claim. One that
-# lies wholly in the white contradicts it.
+# ## Other months of the paper's years
 #
-# ## The paper's own years
-#
-# The paper's main task is March 2025 → 2026. These are our pairs of those two years.
+# These are our pairs of 2025 → 2026. A month other than March is not the paper's task, so it is only other evidence.
+# Errors follow the demand, which is much lower in winter. So compare the order of the methods with the paper's, and not
+# the size of the errors.
 
 # %%
-paper = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 names = pairs.papers_years or [pairs.main_name]
-latest = compare(pairs.tasks_of(names), methods, settings.seeds, **settings.workers)
+latest = compare(pairs.tasks_of(names), nine, settings.seeds, **settings.workers)
 scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=False).mean()
 
 # %%
 caption = "The errors of the nine methods in the paper's years. MAE and RMSE are in trips."
-page.table(scores, "papers_years", caption, pairs.city, best=study.SCORES, digits=3)
-
-# %%
+page.table(scores, "papers_years", caption, best=study.SCORES, digits=3)
 if not pairs.papers_years:
     say("This data has none, so the table shows the main task in their place.")
+papers_order = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 for name in names:
     alone = latest.select(name)
-    first, second = claims.verdicts(
-        claims.weigh(claims.best_method(alone), alone, settings.margin)
-    ).verdict
-    mae = alone.summary().mae
-    say(f"""*{name}.* Claim 1: {first}. Claim 2: {second}. From the lowest MAE up, the three methods whose
-figures the paper gives are {ranking(mae[paper])}. The paper's order is
-{listed(paper)}.""")
+    say(f"""*{name}.* {claims.reasons(claims.main_results(alone, settings.margin))} From the lowest MAE up,
+we have {ranking(alone.summary().mae[papers_order])}. The paper has {listed(papers_order)}.""")
 
 # %% [markdown]
-# ## Every fair reading
+# ## Other readings of the paper
 #
-# We know only a summary of the paper, and our protocol fills its gaps. Another way to fill them is
-# another *reading* (interpretation) of the paper, and might give it better results.
-# So we change each open choice in turn, for all nine methods alike.
+# Our protocol fills the gaps in the paper's summary. Another way to fill them is another *reading*
+# (interpretation), and might give other results. So we change each open choice in turn, for all methods alike.
 #
 # | Open choice | Ours | Other readings |
 # |---|---|---|
-# | What the predictor sees | the lags $T$, the place and time $A$, and the anchor's value | $T$ alone |
+# | The features that are moved | the lags $T$ | *residual features*, $T - a(A)$: "residual" is the paper's own word for them |
+# | What the predictor sees | $T$, the place and time $A$, and the anchor's value | $T$ alone |
 # | The predictor | boosting | a random forest |
 # | Source rows; labels | 4,000; 500 | a quarter of the rows; a fifth, or four times, the labels |
 # | A labelled row's weight | 2 | 8 |
@@ -201,97 +179,89 @@ figures the paper gives are {ranking(mae[paper])}. The paper's order is
 # | `reg` | 0.05 | 0.015, or 0.2 |
 #
 # The paper could differ from us in several choices at once. So `benchmarks/readings.py` tried many
-# mixtures, and we add the one that came closest to the paper. **It was found by searching** on the test
+# mixtures, and we add the one that came closest to the paper's main result. **It was found by searching** on the test
 # days of the panel's first three pairs, so it makes the paper look too good there;
 # [Other readings](../docs/readings.md) has more.
 #
-# Each reading runs on the panel of notebook 06. Claims 5 and 6 get spikes, which do the most harm.
-# A figure that shows a result under every such choice is called a *specification curve*.
+# Each reading runs on the *panel*: a small fixed set of pairs that share no month. A figure that shows a result
+# under every such choice is called a *specification curve*.
 
 
 # %%
-def run(reading: study.Reading) -> tuple[study.Comparison, pd.DataFrame]:
+def measure(reading: study.Reading) -> tuple[pd.Series, pd.DataFrame]:
+    """Gen-ROTDA's scores under this reading, and four differences."""
+    methods = reading.methods({name: nine[name] for name in ["Fine-tuning", *OT_METHODS]})
     tasks = {name: reading.task(task) for name, task in pairs.panel.items()}
-    nine = reading.methods(methods)
-    result = compare(tasks, nine, settings.variant_seeds, **settings.workers)
-    three = {name: nine[name] for name in ["Sinkhorn OTDA", "Gen-OTDA", "Gen-ROTDA"]}
-    spikes = with_abnormal_rows(tasks, three, "spikes", settings.variant_seeds)
-    return result, claims.pair_by_pair(
-        claims.all_tests(result, {"spikes": spikes}, settings.margin)
-    )
+    result = compare(tasks, methods, settings.variant_seeds, **settings.workers)
+
+    two = {name: methods[name] for name in ["Gen-OTDA", "Gen-ROTDA"]}
+    with_spikes = {name: task.spoiled("spikes") for name, task in tasks.items()}
+    spiked = compare(with_spikes, two, settings.variant_seeds, **settings.workers)
+
+    mae = {name: result.daily(name) for name in methods}
+    rise = {name: spiked.daily(name) - mae[name] for name in two}
+    other_ot = (mae["Sinkhorn OTDA"] + mae["ROTDA"] + mae["Gen-OTDA"]) / 3
+    differences = {
+        "Gen-ROTDA minus Fine-tuning": mae["Gen-ROTDA"] - mae["Fine-tuning"],
+        "Gen-ROTDA minus the other OT methods": mae["Gen-ROTDA"] - other_ot,
+        "Rise with trimming minus without": rise["Gen-ROTDA"] - rise["Gen-OTDA"],
+        "Trimming's gain minus the generator's": mae["Gen-OTDA"] - mae["ROTDA"],
+    }
+    intervals = [result.interval(gaps) for gaps in differences.values()]
+    return result.summary().loc["Gen-ROTDA"], pd.DataFrame(intervals, list(differences))
 
 
 readings = {"ours": study.Reading()} | study.READINGS | {"closest, by search": study.CLOSEST}
 if settings.quick:
     readings = dict(list(readings.items())[:2])
-runs = {name: run(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
+measured = {name: measure(readings[name]) for name in tqdm(readings, "Readings", leave=False)}
 
-# %% tags=["hide-input"]
+# %%
 where = pairs.label_of_panel
-rows = {}
-for name, (result, _) in runs.items():
-    gap = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
-    rows[name] = {**gap._asdict(), **result.summary().loc["Gen-ROTDA", ["mae", "bias"]]}
-curve = pd.DataFrame(rows).T.rename_axis("reading")
-
-# %%
-caption = "Gen-ROTDA's MAE minus that of Fine-tuning, in trips, under each reading of the paper."
-page.table(curve, "readings", caption, where, show=False)
-
-cells = pd.concat({name: judged for name, (_, judged) in runs.items()}, names=["reading"])
-
-# %%
-caption = "By how many trips each claim holds, by reading and pair. Below zero, it fails."
-page.table(cells, "specification_curve", caption, where, show=False)
-
-# %%
-alt = "For each reading, Gen-ROTDA against Fine-tuning, and the pairs in which each claim holds."
-title = "The specification curve: each claim, under each reading, on each pair"
-page.figure(
-    show.specification_curve(curve, cells, list(pairs.panel), settings.margin),
-    "09_readings",
-    title,
-    alt,
-    where,
-    wide=True,
+curve = pd.concat(
+    {name: gaps for name, (_, gaps) in measured.items()}, names=["reading", "measured"]
 )
-
-# %%
-each = "\n".join(
-    f"- Claim {claim} holds in {(room > 0).sum()} of {len(room)}. It fails by more than the margin in "
-    f"{(room <= -settings.margin).sum()}."
-    for claim, room in cells.room.groupby("claim")
+by_measure = {what: curve.xs(what, level="measured") for what in curve.index.unique("measured")}
+harm, lead, protection, division = by_measure.values()
+own = pd.DataFrame({name: errors for name, (errors, _) in measured.items()}).T
+caption = (
+    "Gen-ROTDA's MAE minus that of Fine-tuning, and its own MAE, in trips, under each reading."
 )
-say(f"""On the left, the readings are sorted by how much moving raises the MAE.
-Gen-ROTDA has a lower mean MAE than Fine-tuning
-under: {listed(curve.index[curve.difference < 0], "; ")}. On the right, each square is one
-pair, and a sign marks those that hold or fail by more than the margin. Of each claim's squares:
+page.table(harm.join(own[["mae", "bias"]]), "readings", caption, where, show=False)
+caption = "Four differences in MAE, in trips, under each reading."
+page.table(curve, "specification_curve", caption, where, show=False)
 
-{each}""")
+figure, axes = show.panels(4, 2.2 + 0.3 * len(readings), sharey=True)
+titles = ["Multi-year", "Multi-year", "Robustness", "Ablation"]
+papers_side = [1, -1, -1, 1]
+for ax, (what, gaps), title, side in zip(
+    axes, by_measure.items(), titles, papers_side, strict=True
+):
+    show.dots(ax, gaps, textwrap.fill(f"{what} (trips)", 18), method="Gen-ROTDA")
+    reach = max(map(abs, ax.get_xlim()))
+    ax.axvspan(0, side * reach, color="#dff2e8", zorder=0)
+    ax.set(title=title, xlim=(-reach, reach))
+    ax.locator_params(axis="x", nbins=2)
+alt = "For each reading, four differences with 95% intervals, and the side that the paper reports."
+title = "The specification curve, with 95% intervals; green is the side that the paper reports"
+page.figure(figure, "09_readings", title, alt, where)
+
+say(f"""Of the {len(readings)} readings, by their means, Gen-ROTDA is behind Fine-tuning in {(harm.difference > 0).sum()},
+and ahead of the mean of the other three OT methods in {(lead.difference < 0).sum()}. With 20% spikes, its MAE rises less than Gen-OTDA's in
+{(protection.difference < 0).sum()}. Trimming gains more than the generator in {(division.difference > 0).sum()}. The readings
+share their pairs, so these are not independent tests.
+
+With residual features, Gen-ROTDA's MAE minus Fine-tuning's is {with_interval(harm.loc["residual features"])}, against
+{with_interval(harm.loc["ours"])} under our reading. [Notebook 13](13_why_moving_hurts.ipynb) runs them on every pair.""")
 
 # %% [markdown]
-# ## What this cannot show
-#
-# We have the paper's abstract and a summary, not its code. Its features and models may differ from
-# all of these readings, and we do not know whether it used New York or Jersey City. Our pairs come
-# from one small system, and a year's growth is common to all of its months. "Contradicted" means that
-# the claim fails *in our implementation*. It does not mean that the paper's own figures are wrong.
-#
 # ## The answer
 
 # %%
-several = table.claim.duplicated(keep=False)
-called = "claim " + table.claim.astype(str)
-called = called.mask(several, called + " with " + table.case)
-lines = [
-    f"- **{word.capitalize()}:** {listed(called[table.verdict == word])}."
-    for word in claims.VERDICTS
-]
-behind = -by_pair.room[1]
-say("\n".join(lines))
-say(f"""The central claim, that Gen-ROTDA has the lowest MAE, holds in {(behind < 0).sum()} of the
-{len(behind)} pairs. In {(behind >= settings.margin).sum()}, another of the nine is lower by more than the margin.
-[Notebook 06](06_multi_year.ipynb) looks at the cause.""")
+short = verdicts.verdict.str.partition(".")[0].str.lower()
+say("\n".join(f"- **{experiment}:** {words}." for experiment, words in short.items()))
 
 # %% [markdown]
+# That ends the paper. The remaining notebooks are ours.
+#
 # **Next:** [10 Beyond the paper](10_beyond_the_paper.ipynb)

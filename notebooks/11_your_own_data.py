@@ -261,22 +261,6 @@ if past is not None:
 # Only stations with a position are drawn. Many "new" ones lying on top of "gone" ones mean that the
 # ids changed.
 #
-# ## Should last year's rows be moved?
-#
-# [Notebook 06](06_multi_year.ipynb) gives a rule: move them only if the features changed and the labels
-# did not follow. Here both come from the same counts, so expect "leave them". It can say "move" when
-# the features are measured separately, for example by a counter; then call `study.shift_of` on that task.
-
-# %%
-if past is not None:
-    change = study.shift_of(task)
-    advice = "leave them, as Fine-tuning does"
-    if change.calls_for_moving:
-        advice = "move them, with Gen-ROTDA"
-    say(f"""The mean of `lag_1` changed by {change.features:+z.2f} standard deviations, and the mean label by
-{change.labels:+z.2f}. The rule says: **{advice}**.""")
-
-# %% [markdown]
 # ## All methods, one hour ahead
 #
 # The paper's task is the next hour, so these errors are lower than a day ahead. Everything is scored

@@ -205,8 +205,8 @@ MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals 
 # %% [markdown]
 # ## Can transport still help?
 #
-# [Notebook 06](06_multi_year.ipynb) found that moving fails because the labels do not move with the
-# features. Three other forms of transport avoid that. Each takes the `old` rows and the `new` ones,
+# Moving can fail because the labels do not move with the features, as
+# [notebook 13](13_why_moving_hurts.ipynb) shows. Three other forms of transport avoid that. Each takes the `old` rows and the `new` ones,
 # and gives the old ones back with other features, another `label` or another `weight`.
 
 
@@ -464,5 +464,4 @@ say(f"""Model the counts as a product of factors, and use every count that the r
 {lags / (loss + median + pooling + shape + lags):.0%} of its gain over Fine-tuning came from reading the lags as labels.""")
 
 # %% [markdown]
-# **Next:** this was the last notebook. In [the homework](../homework/homework.ipynb), you write the
-# four steps yourself.
+# **Next:** [13 Why moving hurts](13_why_moving_hurts.ipynb)

@@ -46,7 +46,9 @@ def test_the_figures_are_those_of_the_tables(tmp_path):
         return [(tmp_path / page.relative_to(ROOT)).read_text("utf-8") for page in PAGES]
 
     expected = pages()
-    (tmp_path / "README.md").write_text(README.replace("**supported**", "**doubted**"), "utf-8")
+    (tmp_path / "README.md").write_text(
+        README.replace("**It comes out.**", "**Doubted.**"), "utf-8"
+    )
     assert pages() != expected
     done = run_all("docs", root=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -54,7 +56,7 @@ def test_the_figures_are_those_of_the_tables(tmp_path):
 
 
 def test_the_closest_reading_is_the_one_that_the_search_found():
-    best = pd.read_csv(ROOT / "docs/tables/search.csv", index_col="reading")["claim 1"].idxmax()
+    best = pd.read_csv(ROOT / "docs/tables/search.csv", index_col="reading").iloc[:, 0].idxmax()
     assert mixture(best.split("; ")) == CLOSEST
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 import subprocess
 import symtable
@@ -24,6 +25,7 @@ from genrotda.forecast.command import backtest_command
 from genrotda.study.settings import DEFAULT, Settings, parameters_in
 
 SOURCES = sorted((ROOT / "notebooks").glob("*.py"))
+EXPERIMENTS = ["Main results", "Multi-year", "Robustness", "Ablation"]
 every_notebook = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 
 
@@ -119,34 +121,52 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     assert ((main.mae < main.rmse) & (main.r2 > 0)).all()
     assert main.mae["Fine-tuning"] < main.mae["Anchor-only"]
     years = table(out, "multi_year").set_index("method")
-    assert list(years)[:3] == ["2023 → 2025", "2025 → 2026", "average"]
+    averages = ["one-year average", "two-year average", "average"]
+    assert list(years)[:5] == ["2023 → 2025", "2025 → 2026", *averages]
+    two, one = years["2023 → 2025"], years["2025 → 2026"]
+    np.testing.assert_allclose(years[averages].T, [one, two, (one + two) / 2], atol=1e-5)
+    assert main.paper_mae.dropna().to_dict() == {
+        "Source-only": 0.8834,
+        "Sinkhorn OTDA": 0.8633,
+        "Gen-ROTDA": 0.8625,
+    }
     np.testing.assert_allclose(years["2025 → 2026"], main.mae)
     average = table(out, "all_pairs").set_index("method").mae
     per_pair = table(out, "multi_year_scores").pivot(index="method", columns="task", values="mae")
     same_month = ["Mar 2023 → 2025", "Mar 2025 → 2026", "Aug 2024 → 2025"]
-    assert set(per_pair) == {
-        *same_month,
-        "Aug 2025 → Nov 2025",
-    }
+    assert set(per_pair) == set(same_month)
+    assert list(table(out, "mae_by_pair").pair) == [*same_month, *averages]
+    by_pair = table(out, "residual_by_pair").set_index("task")
+    assert list(by_pair.index) == [*same_month, "Aug 2025 → Nov 2025"]
+    np.testing.assert_allclose(
+        by_pair["Gen-ROTDA"][same_month], per_pair.loc["Gen-ROTDA", same_month]
+    )
+    assert (by_pair["Gen-ROTDA"] != by_pair["Gen-ROTDA, residual"]).all()
     np.testing.assert_allclose(
         average, per_pair.loc[list(METHODS), same_month].mean(axis=1), atol=1e-5
     )
-    curves = table(out, "robustness").groupby("method").mae.nunique()
-    assert curves["Fine-tuning"] == 1 < curves["Gen-OTDA"]
-    assert table(out, "distrusted_rows").query("kind == 'spikes'").recall.min() > 0.7
-    assert table(out, "transport_agreement").mean_gap_sd.max() < 0.005
-    ablation = table(out, "ablation").set_index("variant").difference
-    assert ablation["no generator"] == pytest.approx(
+    curves = table(out, "robustness").set_index(["kind", "method"])[["0%", "20%"]]
+    np.testing.assert_allclose(curves["0%"], main.mae[curves.index.get_level_values("method")])
+    is_flat = (curves["0%"] == curves["20%"]).groupby("method").all()
+    assert list(is_flat.index[is_flat]) == ["Fine-tuning"]
+    ablation = table(out, "ablation").set_index("variant")
+    named = ["Gen-ROTDA", "Gen-OTDA", "ROTDA", "Sinkhorn OTDA", "Fine-tuning"]
+    same = table(out, "all_pairs").set_index("method").loc[named, ["mae", "rmse"]]
+    np.testing.assert_allclose(ablation[["mae", "rmse"]].iloc[[0, 1, 2, 3, 5]], same)
+    assert ablation.difference["no generator"] == pytest.approx(
         average["ROTDA"] - average["Gen-ROTDA"], abs=1e-5
     )
-    verdicts = table(out, "claims")
-    assert list(verdicts.claim) == [1, 2, 3, 4, 5, 5, 5, 6, 6, 6, 7, 7]
-    assert set(verdicts.holds + verdicts.fails) == {len(same_month)}
+    verdicts = table(out, "claims").set_index("experiment")
+    assert list(verdicts.index) == EXPERIMENTS
+    assert verdicts.verdict["Main results"].startswith("Not tested.")
+    best_other = main.mae.drop("Gen-ROTDA").min()
+    assert verdicts.difference.iloc[0] == pytest.approx(
+        main.mae["Gen-ROTDA"] - best_other, abs=1e-5
+    )
+    evidence = table(out, "claim_evidence")
     rises = table(out, "robustness_rise").query("method == 'Gen-ROTDA'")
-    np.testing.assert_allclose(verdicts.query("claim == 5").difference, rises.difference, atol=1e-5)
-    evidence = table(out, "claim_evidence").query("claim == 1")
-    others = main.mae.drop("Gen-ROTDA")
-    np.testing.assert_allclose(evidence.difference, main.mae["Gen-ROTDA"] - others, atol=1e-5)
+    barely = evidence[evidence.question.str.contains("barely")]
+    np.testing.assert_allclose(barely.difference, rises.difference, atol=1e-5)
     ladder = table(out, "ladder").set_index("step")
     backtest = table(out, "own_backtest").set_index("method")
     for score in "mae", "mae_whole":
@@ -157,6 +177,84 @@ def test_the_tables_make_sense_and_agree(simulated_run):
     few = table(out, "few_labels").set_index("method").mae_whole
     np.testing.assert_allclose(backtest.mae_whole[few.index], few, atol=1e-5)
     assert ladder.mae_whole["Profile mean"] < ladder.mae["Profile mean"]
+
+
+def said(out, number):
+    """All that a notebook printed or computed as prose, on one line."""
+    [path] = out.glob(f"notebooks/{number}_*.ipynb")
+    outputs = [
+        output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])
+    ]
+    texts = [output.get("text") or output.data.get("text/markdown", "") for output in outputs]
+    return " ".join(" ".join(texts).split())
+
+
+def test_the_code_in_the_notebooks_agrees_with_the_package(simulated_run):
+    out, _ = simulated_run
+    assert "the package's differ by 0.000000" in said(out, "02")
+    assert "the package's differ by 0.000000" in said(out, "03")
+    assert re.search(r"have (\S+); the package's function gives \1\.", said(out, "03"))
+    assert re.search(r"is (\S+) before the shuffle and \1 after", said(out, "03"))
+    assert "The largest move is **0.0000**" in said(out, "03")
+    assert "POT's differ by a mass of 0.0000" in said(out, "04")
+    assert "To **0.5, 1.5, 2.5, 3.5, 6.0**" in said(out, "04")
+    assert "farther from it than **0.000" in said(out, "04")
+    assert "Careful" not in said(out, "04")
+    assert re.search(r"the difference is (\S+ ± \S+)\. `result.interval` gives \1", said(out, "06"))
+    assert "`study.spoil` differ by 0.000000" in said(out, "07")
+    assert float(re.search(r"(\d+)%\*\* of the spikes", said(out, "07"))[1]) > 70
+    assert table(out, "transport_agreement").mean_gap_sd.max() < 0.005
+    for name, tolerance in {"baseline": 0.02, "generator": 1e-6, "method": 0.02}.items():
+        _, yours, theirs = table(out, f"lesson_{name}").mae
+        assert yours == pytest.approx(theirs, rel=tolerance)
+
+
+# For each lesson: its table, and edits that a curious reader makes.
+EDITS = {
+    "02_anchor_fit": ("baseline", {"leaf=6": "leaf=40", "trees: int = 100": "trees: int = 3"}),
+    "03_generator": (
+        "generator",
+        {
+            "units = 32": "units = 128",
+            "nn.Tanh(), output": "nn.Tanh(), nn.Linear(units, units), nn.ReLU(), output",
+            '        "mmd": mmd(': '        "size": G(T_s).mean().abs(),\n        "mmd": mmd(',
+        },
+    ),
+    "04_robust_ot": ("method", {"np.square(differences)": "np.abs(differences)", "=60": "=5"}),
+}
+READERS_NAMES = "A = z = cost = plan = source = target = sample = forest = new = toy = G = rows = 0"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edited_lesson_runs_to_its_end_and_shows_the_effect(name, tmp_path):
+    lesson, edits = EDITS[name]
+    code = (ROOT / f"notebooks/{name}.py").read_text("utf-8")
+    assert "assert " not in code
+    for old, new in edits.items():
+        assert code.count(old) == 1
+        code = code.replace(old, new)
+    code = re.sub(r'(tags=\["solution"\]\n)', rf"\1{READERS_NAMES}\n", code)
+    small = f"simulated = True; years = [2025, 2026]; out = {str(tmp_path)!r}; generator_steps = 10"
+    code = code.replace("\n\n# %%\n", f"\n{small}; n_source = n_unlabelled = 300\n\n# %%\n", 1)
+    (tmp_path / "lesson.py").write_text(code, "utf-8")
+    environment = os.environ | {"MPLBACKEND": "agg", "PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, tmp_path / "lesson.py"], check=True, env=environment)
+    _, yours, theirs = table(tmp_path, f"lesson_{lesson}").mae
+    assert abs(yours - theirs) > (0.001 if lesson == "generator" else 0.01)
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_each_experiment_opens_with_the_paper_and_then_its_table_and_figure(number):
+    cells = nbformat.read(SOURCES[5 + number].with_suffix(".ipynb"), 4).cells
+    assert cells[0].source.startswith(f"# 0{5 + number} {EXPERIMENTS[number]}\n")
+    assert "**Paper.**" in cells[0].source
+    assert len(cells) <= 22
+    first, second, *_ = [output for cell in cells for output in cell.get("outputs", [])]
+    name = re.sub("[ -]", "_", EXPERIMENTS[number].lower())
+    assert first.metadata.genrotda.file == f"figures/tables/{name}.csv"
+    assert "<table" in first.data["text/html"]
+    assert "image/png" in second.data
 
 
 def test_the_steps_to_count_transfer_start_and_end_at_the_methods_themselves(simulated_run):
@@ -175,9 +273,8 @@ def test_every_table_of_errors_has_the_bias(simulated_run):
         path.stem: pd.read_csv(path) for path in simulated_run[0].glob("figures/tables/*.csv")
     }
     results = {name for name, rows in tables.items() if {"mae", "method", "variant"} & set(rows)}
-    of_trips = results - {"distrusted_rows", "planted_shift"}
-    assert len(of_trips) > 12
-    assert [name for name in of_trips if tables[name].filter(like="bias").empty] == []
+    assert len(results) > 12
+    assert [name for name in results if tables[name].filter(like="bias").empty] == []
 
 
 def test_every_exercise_has_a_folded_solution_that_prints_a_number():
@@ -190,7 +287,7 @@ def test_every_exercise_has_a_folded_solution_that_prints_a_number():
                 assert solution.metadata.jupyter.source_hidden
                 [printed] = solution.outputs
                 assert re.match(r"<details>.*\*\*.*\d", printed.data["text/markdown"], re.S)
-    assert exercises == 15
+    assert exercises == 16
 
 
 def test_each_notebook_ends_with_a_link_to_the_next():

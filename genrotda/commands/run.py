@@ -152,7 +152,8 @@ def _choose_out(plan: Plan) -> Path:
 
 def _other_study(out: Path, plan: Plan) -> str:
     """How a notebook that stays in `out` was run differently; empty if none was."""
-    now = Settings.checked(**plan.given).model_dump(exclude={*LOCAL, *OWN_DATA, "simulated"})
+    may_differ = {*LOCAL, *OWN_DATA, "simulated", "abnormal_shares"}  # only 07 reads the last
+    now = Settings.checked(**plan.given).model_dump(exclude=may_differ)
     for name, record in sorted(read_manifest(out).items()):
         source = notebook_sources() / f"{name}.py"
         if source in plan.notebooks or record.get("own data"):
@@ -189,8 +190,11 @@ def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
         os.environ["TQDM_DISABLE"] = "1"  # a cell's progress bar is for someone who watches it
         if is_check:
             os.environ["GENROTDA_CACHE"] = str(staging / "cache")
+        # While one notebook starts up or draws, it leaves cores idle. So a second one runs beside
+        # it, unless n_jobs limits a full run.
         lanes = 1
-        if plan.given.get("quick"):  # it is mostly start-up, so two notebooks overlap
+        is_limited = plan.given.get("n_jobs", -1) != -1 and not plan.given.get("quick")
+        if len(plan.notebooks) > 1 and not is_limited:
             lanes = 2
             os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 

@@ -35,14 +35,12 @@ _FOLDED = re.compile(r"\b(read_parameters|say|page\.figure|page\.table|show\.pan
 # Each section of the menu takes the pages that start with these words, and that are still left.
 _MENU = {
     "Learn the method": [f"notebooks/0{number}" for number in range(5)],
-    "Test it": ["notebooks/0"],
-    "Use it": ["notebooks/"],
+    "The paper's experiments": ["notebooks/0"],
+    "Beyond the paper (ours)": ["notebooks/"],
     "Teach it": ["homework/", "docs/teaching", "docs/glossary"],
     "Manual": ["README", "docs/running", "docs/site", "docs/", "CHANGELOG"],
 }
-_VERDICT_ALT = (
-    "How moving last year's data changes the error: with real demand, and with a faulty counter."
-)
+_RISE_ALT = "How much 20% abnormal rows raise the error, with trimming and without it."
 _MANUAL_NOTE = (
     "A page of the manual. Any results on it are from the published runs, "
     "whichever run the notebooks' pages show."
@@ -275,28 +273,18 @@ def _is_simulated(manifest: Manifest) -> bool:
 def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
     """The verdict in plain words, computed from the run's tables, and the menu of `pages`."""
     fullest = max(manifest.values(), key=_months_read)
-    months = set(fullest.get("months", []))
     facts = {
         "note": run_note(manifest.get("09_claims", fullest)),
         "differences": differences(manifest),
         "simulated": _is_simulated(manifest),
-        "lacks_the_papers_task": months and not {"2025-03", "2026-03"} <= months,
         "menu": _menu(pages),
     }
-    if "figures/06_verdict.png" in files:
-        facts["picture"] = _picture("figures/06_verdict.png", _VERDICT_ALT)
-    if file := files.get("figures/tables/verdict.csv"):
-        facts["situations"] = pd.read_csv(file).to_dict("records")
+    if "figures/07_rise.png" in files:
+        facts["picture"] = _picture("figures/07_rise.png", _RISE_ALT)
     if file := files.get("figures/tables/claims.csv"):
-        claims = pd.read_csv(file)
-        facts["claims"] = [_verdict(cases) for _, cases in claims.groupby("claim")]
-        # In how many pairs claim 1 holds. Stored tables may lack these counts, or have a third.
-        facts["pairs"] = claims.filter(["holds", "tie", "fails"]).iloc[0].to_dict()
-    if file := files.get("figures/tables/claim_evidence.csv"):
-        # Claim 7 has two halves. Is the first supported, and the second not?
-        tests = pd.read_csv(file).query("claim == 7")
-        is_first = tests.measured.str.contains("trimming")
-        facts["trimming_leads"] = (tests.verdict == "supported").equals(is_first)
+        facts["claims"] = pd.read_csv(file).to_dict("records")
+    if file := files.get("figures/tables/all_pairs.csv"):
+        facts["mae"] = pd.read_csv(file, index_col="method").mae.to_dict()
     if file := files.get("figures/tables/count_summary.csv"):
         errors = pd.read_csv(file, index_col=["pairs", "method"]).mae_whole["all same-month pairs"]
         facts["saving"] = 1 - errors["CountTransfer (ours)"] / errors["Gen-ROTDA"]
@@ -306,15 +294,6 @@ def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
 def _months_read(record: Record) -> int:
     """Early versions recorded no months, only their files."""
     return len(record["months"] if "months" in record else record["inputs"])
-
-
-def _verdict(cases: pd.DataFrame) -> dict[str, str]:
-    """A claim may have been judged in several cases, such as with spikes and with noise."""
-    row = cases.iloc[0].to_dict()
-    if cases.verdict.nunique() > 1:
-        row["verdict"] = "supported in part" if (cases.verdict == "supported").any() else "mixed"
-        row["detail"] = "; ".join("with " + cases.case + ": " + cases.verdict)
-    return row
 
 
 def _menu(pages: list[str]) -> dict[str, list[str]]:

@@ -22,7 +22,13 @@ from genrotda.method.rounding import Scaler, log_labels
 
 _WEIGHTS = LossWeights()
 # The values under which these settings do what the versions without them did.
-_LATER_SETTINGS = {"memory": None, "predictor_sees": "all", "align_to": "target", "shield": "auto"}
+_LATER_SETTINGS = {
+    "memory": None,
+    "predictor_sees": "all",
+    "align_to": "target",
+    "shield": "auto",
+    "residual_features": False,
+}
 
 
 class GenROTDA(RegressorMixin, BaseEstimator):
@@ -38,6 +44,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         The features T, which the generator and the transport move.
     anchor : regressor, None or "none"
         The model of step 1. None is a random forest, and "none" makes a(A) zero.
+    residual_features : bool
+        Whether T - a(A) takes the place of T. This suits a T on the scale of log(1 + y).
     predictor : regressor or None
         The model of step 4. None is gradient boosting.
     predictor_sees : "all" or "transfer"
@@ -72,7 +80,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     random_state : int, RandomState or None
         Seeds the generator, and any regressor that has no seed of its own.
     memory : str, joblib.Memory or None
-        As in scikit-learn's `Pipeline`: a cache, so that fits share equal steps 1 and 2.
+        As in scikit-learn's `Pipeline`: a cache, so that fits share equal steps 1 to 3.
 
     Attributes
     ----------
@@ -99,6 +107,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         transfer_features: Sequence[str | int] = (),
         *,
         anchor: Any = None,
+        residual_features: bool = False,
         predictor: Any = None,
         predictor_sees: Literal["all", "transfer"] = "all",
         align_to: Literal["target", "unlabelled"] = "target",
@@ -107,7 +116,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         identity_weight: NonNegative = _WEIGHTS.identity,
         label_weight: NonNegative = _WEIGHTS.label,
         supervised_weight: NonNegative = _WEIGHTS.supervised,
-        generator_steps: Count = 150,
+        generator_steps: Count = parameters.GENERATOR_STEPS,
         shield: bool | Literal["auto"] = "auto",
         transport: Transport | None = "trim",
         keep_mass: KeepMass = parameters.KEEP_MASS,
@@ -120,6 +129,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.anchor_features = anchor_features
         self.transfer_features = transfer_features
         self.anchor = anchor
+        self.residual_features = residual_features
         self.predictor = predictor
         self.predictor_sees = predictor_sees
         self.align_to = align_to
@@ -142,14 +152,18 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled)."""
         A, T, y, rows = self._check_fit(X, y, sample_domain)
         seed = inputs.seed_of(self.random_state)
-        self.scaler_ = Scaler().fit(T[rows.source])
-        T = self.scaler_.transform(T)
         z_s, z_l = log_labels(y[rows.source]), log_labels(y[rows.labelled])
 
         # 1. Anchor and residual
         fit = check_memory(self.memory).cache(fit_anchor)
         self.anchor_, a_l = fit(self.anchor, A[rows.labelled], z_l, seed)
         a_s = self.anchor_.predict(A[rows.source])
+        if self.residual_features:
+            a = self.anchor_.predict(A).astype(float)
+            a[rows.labelled] = a_l  # as for r: from fits that did not see these rows
+            T = T - a[:, None]
+        self.scaler_ = Scaler().fit(T[rows.source])
+        T = self.scaler_.transform(T)
         source = Labelled(T[rows.source], A[rows.source], a_s, z_s - a_s)
         labelled = Labelled(T[rows.labelled], A[rows.labelled], a_l, z_l - a_l)
         target = T[rows.aligned]
@@ -164,9 +178,11 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         # 3. Robust transport
         self.target_trust_ = np.ones(rows.target.sum())
         if self.transport:
-            coupling = couple(self.moved_, target, self.keep_mass, self.reg, self.transport)
+            fit = check_memory(self.memory).cache(couple)
+            coupling = fit(self.moved_, target, self.keep_mass, self.reg, self.transport)
             self.moved_ = self.scaler_.round(coupling.move(self.moved_).rows)
-            self.target_trust_ = coupling.trust(T[rows.target])
+            if self.keep_mass < 1:
+                self.target_trust_ = coupling.trust(T[rows.target])
 
         # 4. Residual predictor
         self.predictor_ = None
@@ -180,6 +196,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "predictor_")
         A, T = inputs.features_of(self, X, fitting=False)
         anchor = self.anchor_.predict(A)
+        if self.residual_features:
+            T = T - anchor[:, None]
         residual = 0.0
         if self.predictor_ is not None:
             T = self.scaler_.transform(T)

@@ -24,6 +24,7 @@ OUR_METHODS: dict[str, dict[str, Any]] = {
 }
 OT_METHODS = ["Sinkhorn OTDA", "ROTDA", "Gen-OTDA", "Gen-ROTDA"]
 
+GENERATOR_STEPS = 150
 KEEP_MASS = 0.8
 REG = 0.05
 TARGET_WEIGHT = 2.0

@@ -36,11 +36,11 @@ _HEADERS = {
     "profile_mean": "Profile mean",
     "mean_gap_sd": "Mean gap",
     "largest_gap_sd": "Largest gap",
-    "room": "Holds by",
     "station_id": "Station",
-    "side": "Must be",
+    "paper_mae": "The paper's MAE",
+    "paper_says": "The paper says",
 }
-_SIGNED = {"difference", "bias", "room", "growth"}
+_SIGNED = {"difference", "bias", "growth"}
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method

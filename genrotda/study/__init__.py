@@ -8,7 +8,7 @@ dots.py          how a comparison is drawn
 comparison.py    the result of `compare`: its scores and intervals
 jobs.py          fit and score on one sample: here, on other cores, or on a cluster
 compare.py       `compare`
-claims.py        the paper's claims, and our verdicts
+claims.py        the paper's findings, and our verdicts
 readings.py      other readings of the paper
 toys.py          made-up problems and planted shifts
 """
@@ -18,13 +18,13 @@ import lazy_loader
 _NAMES = {
     "settings": ["read_parameters"],
     "features": ["TRANSFER", "add_features"],
-    "tasks": ["ABNORMAL_KINDS", "Sample", "Task", "active", "make_task"],
+    "tasks": ["ABNORMAL_KINDS", "Sample", "Task", "active", "make_task", "spoil"],
     "months": ["Months", "Pairs"],
-    "comparison": ["SCORES", "Comparison", "Interval", "score", "interval_over_days", "sides"],
-    "readings": ["CLOSEST", "READINGS", "Reading"],
-    "toys": [
-        *("drifting_sensor", "shifted_clouds"),
-        *("plant", "thinned", "without_shift", "NOTICEABLE", "shift_of"),
+    "comparison": [
+        *("SCORES", "Comparison", "Interval"),
+        *("score", "scores_of", "interval_over_days", "sides"),
     ],
+    "readings": ["CLOSEST", "READINGS", "Reading"],
+    "toys": ["drifting_sensor", "shifted_clouds", "plant", "thinned", "without_shift"],
 }
 __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["claims"], _NAMES)

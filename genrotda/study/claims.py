@@ -1,179 +1,193 @@
-"""The paper's seven claims, and our verdicts.
+"""What the paper finds in its four experiments, and whether that comes out in ours.
 
-Each claim is one or more tests: differences that must lie on one side of a bound.
+Each experiment has a function, which asks a question for each finding. The paper's answer is yes.
 """
 
-from collections import Counter
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import pandas as pd
 
 from genrotda.method.parameters import METHODS, OT_METHODS
 from genrotda.study.comparison import Comparison, Interval
 
-CLAIMS = {
-    1: "Gen-ROTDA has the lowest MAE",
-    2: "Gen-OTDA has the lowest RMSE and the highest R²",
-    3: "Over all transfers, Gen-ROTDA is the best of the four OT methods",
-    4: "Over all transfers, it does not beat Fine-tuning and MMD adaptation",
-    5: "With 20% abnormal rows its MAE barely moves",
-    6: "With such rows, Sinkhorn OTDA and Gen-OTDA get clearly worse",
-    7: "Trimming gives most of the gain; the generator adds a little",
+PAPER = {
+    "Main results": "On March 2025 → 2026, Gen-ROTDA has the lowest MAE, and Gen-OTDA the lowest "
+    "RMSE.",
+    "Multi-year": "On average, Gen-ROTDA is slightly the best of the four OT methods. It does not "
+    "beat Fine-tuning and MMD adaptation.",
+    "Robustness": "With up to 20% abnormal rows, the MAE rises far less with trimming than "
+    "without it. This is the central claim.",
+    "Ablation": "Trimming gives most of the gain. The generator adds a little.",
 }
-CLEAN = "clean rows"
+UNTRIMMED = ["Sinkhorn OTDA", "Gen-OTDA"]
 
-SUPPORTED = "supported"
-NEGLIGIBLE = "no difference that matters"
-UNDECIDED = "cannot tell"
-CONTRADICTED = "contradicted"
-VERDICTS = [SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED]
-# One test alone can rule out a loss that matters, and leave a gain open. Beside a test with no
-# difference that matters, that is the claim's verdict too. Without one, we cannot tell.
-_NO_WORSE = "no loss that matters"
-_STANDING = [CONTRADICTED, UNDECIDED, NEGLIGIBLE, _NO_WORSE, SUPPORTED]
-_KEY = ["claim", "case"]
+YES, NO, TIE, UNCLEAR = "yes", "no", "a tie", "not clear"
+NO_EVIDENCE = "no evidence: no method is clearly hurt"
+# A comparison can rule out a loss that matters, and leave a large gain open.
+_NO_WORSE = "no worse"
+_WORST_FIRST = [NO, UNCLEAR, TIE, _NO_WORSE, YES]
+
+Tables = Mapping[str, pd.DataFrame]  # by name, as `Comparison.daily` gives them
 
 
-class Test(NamedTuple):
-    """One part of a claim, in one `case` of the data. `differences` is days by (task, seed)."""
-
-    claim: int
-    case: str
-    measured: str
-    differences: pd.DataFrame
-    side: Literal["above", "below"]
-    bound: float = 0.0
-
-
-def best_method(result: Comparison) -> list[Test]:
-    """Claims 1 and 2. On the same test rows, the lowest RMSE is also the highest R²."""
-    return [
-        *_lower_than(1, result, "Gen-ROTDA", list(METHODS), "mae"),
-        *_lower_than(2, result, "Gen-OTDA", list(METHODS), "rmse"),
-    ]
+def main_results(result: Comparison, margin: float) -> pd.DataFrame:
+    """On the same test rows, the lowest RMSE is also the highest R²."""
+    mae = {method: result.daily(method) for method in METHODS}
+    rmse = {method: result.daily(method, "rmse") for method in METHODS}
+    lowest_mae = weigh(result, "MAE", "Gen-ROTDA", mae, margin)
+    lowest_rmse = weigh(result, "RMSE", "Gen-OTDA", rmse, margin)
+    return _table(
+        {
+            "Does Gen-ROTDA have the lowest MAE?": lowest_mae,
+            "Does Gen-OTDA have the lowest RMSE?": lowest_rmse,
+        }
+    )
 
 
-def over_transfers(result: Comparison, margin: float) -> list[Test]:
-    """Claims 3 and 4. "Does not beat" allows any lead that is too small to matter."""
-    lower = _lower_than(4, result, "Gen-ROTDA", ["Fine-tuning", "MMD adaptation"], "mae")
-    not_lower = [test._replace(side="above", bound=-margin) for test in lower]
-    return [*_lower_than(3, result, "Gen-ROTDA", OT_METHODS, "mae"), *not_lower]
+def multi_year(result: Comparison, margin: float) -> pd.DataFrame:
+    """The paper concedes the second finding. It allows any lead that is too small to matter."""
+    four = {method: result.daily(method) for method in OT_METHODS}
+    three = {name: result.daily(name) for name in ["Gen-ROTDA", "Fine-tuning", "MMD adaptation"]}
+    best = weigh(result, "MAE", "Gen-ROTDA", four, margin)
+    behind = weigh(result, "MAE", "Gen-ROTDA", three, margin, side="above", bound=-margin)
+    return _table(
+        {
+            "Is Gen-ROTDA the best OT method?": best,
+            "Are Fine-tuning and MMD adaptation at least as good?": behind,
+        }
+    )
 
 
-def under_abnormal_rows(
-    clean: Comparison, spoiled: Comparison, kind: str, margin: float
-) -> list[Test]:
-    """Claims 5 and 6, for one kind. Each method is set against itself on the same seeds."""
-
-    def rise(claim: int, method: str, side: Literal["above", "below"]) -> Test:
-        change = (spoiled.daily(method) - clean.daily(method)).dropna(axis=1, how="all")
-        return Test(claim, kind, f"MAE rise of {method}", change, side, margin)
-
-    return [
-        rise(5, "Gen-ROTDA", "below"),
-        rise(6, "Sinkhorn OTDA", "above"),
-        rise(6, "Gen-OTDA", "above"),
-    ]
-
-
-def parts_of_the_gain(result: Comparison, case: str = CLEAN) -> list[Test]:
-    """Claim 7. Each part's gain is averaged over having the other part and not."""
-    plain = result.daily("Sinkhorn OTDA")
-    trimmed = result.daily("ROTDA")
-    generated = result.daily("Gen-OTDA")
-    both = result.daily("Gen-ROTDA")
-    trimming = (plain - trimmed + generated - both) / 2
-    generator = (plain - generated + trimmed - both) / 2
-    return [
-        Test(7, case, "MAE gain of trimming − the generator's", trimming - generator, "above"),
-        Test(7, case, "MAE gain of the generator", generator, "above"),
-    ]
-
-
-def all_tests(clean: Comparison, spoiled: dict[str, Comparison], margin: float) -> list[Test]:
-    """Every claim on the same tasks. `spoiled` has a result for each kind of abnormal row."""
-    tests = [*best_method(clean), *over_transfers(clean, margin), *parts_of_the_gain(clean)]
+def robustness(clean: Comparison, spoiled: Mapping[str, Comparison], margin: float) -> pd.DataFrame:
+    """The central claim. `spoiled` has a result for each kind of abnormal row."""
+    findings = {}
     for kind, result in spoiled.items():
-        tests += under_abnormal_rows(clean, result, kind, margin)
-    return sorted(tests, key=lambda test: test.claim)
+        rises = _rises(clean, result)
+        three = {method: rises[method] for method in ["Gen-ROTDA", *UNTRIMMED]}
+        finding = weigh(clean, f"Rise in MAE with {kind}", "Gen-ROTDA", three, margin)
+        if not _hurts(clean, rises, margin):
+            finding["outcome"] = NO_EVIDENCE
+        findings[f"With {kind}, does the MAE rise less with trimming?"] = finding
+    return _table(findings)
 
 
-def _lower_than(
-    claim: int, result: Comparison, method: str, others: list[str], score: str
-) -> list[Test]:
-    own = result.daily(method, score)
-    gaps = {other: own - result.daily(other, score) for other in others if other != method}
-    return [
-        Test(claim, CLEAN, f"{score.upper()}: {method} − {other}", gap, "below")
-        for other, gap in gaps.items()
-    ]
+def size_of_rises(
+    clean: Comparison, spoiled: Mapping[str, Comparison], margin: float
+) -> pd.DataFrame:
+    """The two halves of the central claim, each by itself."""
+    findings = {}
+    for kind, result in spoiled.items():
+        is_evidence = _hurts(clean, _rises(clean, result), margin)
+        for method in ["Gen-ROTDA", *UNTRIMMED]:
+            both = {kind: result.daily(method), "clean rows": clean.daily(method)}
+            if method in UNTRIMMED:
+                question = f"With {kind}, does {method} get clearly worse?"
+                finding = weigh(clean, f"MAE of {method}", kind, both, margin, "above", margin)
+            else:
+                question = f"With {kind}, does {method} barely change?"
+                finding = weigh(clean, f"MAE of {method}", kind, both, margin, "below", margin)
+            findings[question] = finding if is_evidence else finding | {"outcome": NO_EVIDENCE}
+    return _table(findings)
 
 
-def weigh(tests: list[Test], result: Comparison, margin: float) -> pd.DataFrame:
-    """A row for each test, with its verdict and the interval behind it. `result` has its tasks.
+def ablation(result: Comparison, margin: float) -> pd.DataFrame:
+    """Each part's gain is the mean of its gain with the other part, and without it."""
+    neither, both = result.daily("Sinkhorn OTDA"), result.daily("Gen-ROTDA")
+    trimmed, generated = result.daily("ROTDA"), result.daily("Gen-OTDA")
+    trimming = ((neither - trimmed) + (generated - both)) / 2
+    generator = ((neither - generated) + (trimmed - both)) / 2
+    gains = {"trimming": trimming, "the generator": generator}
+    errors = {"with the generator": (generated + both) / 2, "without it": (neither + trimmed) / 2}
 
-    A claim needs all its parts, so each may pass on its plain 95% interval. But any one part can
-    bring the claim down, so one that does not pass is judged on a wider interval, which is
-    corrected for the number of parts.
+    most = weigh(result, "Gain in MAE", "trimming", gains, margin, side="above")
+    if most["outcome"] == YES and result.interval(trimming).low <= 0:
+        most["outcome"] = UNCLEAR  # to do less harm than the generator is no gain
+    little = weigh(result, "MAE", "with the generator", errors, margin)
+    return _table(
+        {"Does trimming gain more than the generator?": most, "Does the generator help?": little}
+    )
+
+
+def _rises(clean: Comparison, spoiled: Comparison) -> dict[str, pd.DataFrame]:
+    """Each OT method's daily MAE with abnormal rows, minus its own without, on the same seeds."""
+    return {method: spoiled.daily(method) - clean.daily(method) for method in OT_METHODS}
+
+
+def _hurts(result: Comparison, rises: Tables, margin: float) -> bool:
+    """Rows that hurt no method cannot show which method resists them."""
+    intervals = [result.interval(rise) for rise in rises.values()]
+    return any(rise.low > 0 and rise.difference > margin for rise in intervals)
+
+
+def weigh(
+    result: Comparison,
+    what: str,
+    name: str,
+    tables: Tables,
+    margin: float,
+    side: Literal["above", "below"] = "below",
+    bound: float = 0.0,
+) -> dict[str, Any]:
+    """Is the table `name`, minus each of the others, on that `side` of the `bound`?
+
+    The finding needs all these comparisons, so each may pass on its plain 95% interval. But any
+    one can bring it down by chance, so one that does not pass is judged on an interval that is
+    widened for their number. The result shows the comparison that decides.
     """
-    parts = Counter((test.claim, test.case) for test in tests)
+    others = [other for other in tables if other != name]
     rows = []
-    for test in tests:
-        interval = result.interval(test.differences)
-        if _verdict(test, interval, margin) != SUPPORTED:
-            interval = result.interval(test.differences, parts[test.claim, test.case])
+    for other in others:
+        gaps = tables[name] - tables[other]
+        interval = result.interval(gaps)
+        if _outcome(interval, side, bound, margin) != YES:
+            interval = result.interval(gaps, comparisons=len(others))
+        own = tables[name].where(gaps.notna()).mean().mean()  # on the seeds that both have
+        values = f"{name} ({own:z.4f}) minus {other} ({own - interval.difference:z.4f})"
         rows.append(
             {
-                "claim": test.claim,
-                "case": test.case,
-                "verdict": _verdict(test, interval, margin),
-                "measured": test.measured,
+                "measured": f"{what}: {values}",
                 **interval._asdict(),
-                "side": test.side,
-                "bound": test.bound,
+                "the paper needs": f"{side} {bound:g}",
+                "outcome": _outcome(interval, side, bound, margin),
             }
         )
-    return pd.DataFrame(rows)
+    rows.sort(key=lambda row: row["difference"], reverse=side == "below")  # least favourable first
+    decides = min(rows, key=lambda row: _WORST_FIRST.index(row["outcome"]))
+    return decides | {"outcome": UNCLEAR} if decides["outcome"] == _NO_WORSE else decides
 
 
-def _verdict(test: Test, interval: Interval, margin: float) -> str:
-    least_room, most_room = sorted([_room(test, interval.low), _room(test, interval.high)])
-    if least_room > 0:
-        return SUPPORTED
-    if most_room < 0:
-        return CONTRADICTED
-    if test.bound != 0 or least_room <= -margin:  # other bounds hold the margin already
-        return UNDECIDED
-    return NEGLIGIBLE if most_room < margin else _NO_WORSE
+def _outcome(interval: Interval, side: str, bound: float, margin: float) -> str:
+    # How far the interval's two ends lie on the paper's side of the bound.
+    least, most = interval.low - bound, interval.high - bound
+    if side == "below":
+        least, most = -most, -least
+    if least > 0:
+        return YES
+    if most < 0:
+        return NO
+    if bound != 0 or least <= -margin:  # a bound other than 0 holds the margin already
+        return UNCLEAR
+    return TIE if most < margin else _NO_WORSE
 
 
-def _room(test: Test, value: Any) -> Any:
-    """How far `value` lies on the paper's side of the bound."""
-    return value - test.bound if test.side == "above" else test.bound - value
+def _table(findings: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame.from_dict(findings, orient="index").rename_axis("question")
 
 
-def verdicts(evidence: pd.DataFrame) -> pd.DataFrame:
-    """A row for each claim and case. It is as good as its weakest test, which the row shows."""
-    towards_the_paper = evidence.side.map({"above": 1, "below": -1})
-    ranked = evidence.assign(
-        standing=evidence.verdict.map(_STANDING.index),
-        room=(evidence.difference - evidence.bound) * towards_the_paper,
-    )
-    weakest = ranked.sort_values(["standing", "room"]).drop_duplicates(_KEY).sort_index()
-    table = weakest[evidence.columns].reset_index(drop=True)
-    table["verdict"] = table.verdict.replace(_NO_WORSE, UNDECIDED)
-    table.insert(1, "paper_says", table.claim.map(CLAIMS))
-    return table
+def verdict(findings: pd.DataFrame) -> str:
+    """One experiment's findings, in a few words."""
+    outcomes = set(findings.outcome) - {NO_EVIDENCE}
+    if outcomes == {YES}:
+        return "It comes out"
+    if YES in outcomes:
+        return "It comes out in part"
+    if NO in outcomes or outcomes == {TIE}:
+        return "It does not come out"
+    return "It is not clear"
 
 
-def pair_by_pair(tests: list[Test]) -> pd.DataFrame:
-    """A row for each claim, case and task, by the mean scores alone.
-
-    `room` is how far the weakest part lies on the paper's side. Above 0, the claim holds.
-    """
-    tables = []
-    for test in tests:
-        by_task = test.differences.mean().groupby("task", sort=False).mean()
-        room = _room(test, by_task)
-        tables.append(room.to_frame("room").assign(claim=test.claim, case=test.case))
-    return pd.concat(tables).groupby([*_KEY, "task"], sort=False).min()
+def reasons(findings: pd.DataFrame) -> str:
+    """Each finding as a question, and its outcome as the answer."""
+    answers = findings.outcome.str.capitalize()
+    return " ".join(f"{question} {answer}." for question, answer in answers.items())

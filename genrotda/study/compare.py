@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from genrotda.method.estimator import GenROTDA
 from genrotda.method.parameters import METHODS, checked
-from genrotda.project import PACKAGE, code_hash, load_result, store_result
+from genrotda.project import PACKAGE, cache_root, code_hash, load_result, store_result
 from genrotda.study import jobs
 from genrotda.study.comparison import Comparison, Lineage
 from genrotda.study.features import LAG_NAME
@@ -88,7 +88,7 @@ def compare(
     outcomes = {fit.key: load_result(fit.key) for fit in fits if cache and fit.is_known}
     # Equal fits under several names run once.
     missing = {fit.key: fit for fit in fits if outcomes.get(fit.key) is None}
-    for fit, outcome in _run(list(missing.values()), ready, n_jobs, scheduler):
+    for fit, outcome in _run(list(missing.values()), ready, n_jobs, scheduler, cache):
         outcomes[fit.key] = outcome
         if cache and fit.is_known:
             store_result(fit.key, outcome)
@@ -184,16 +184,17 @@ def _fits(name: str, task: Task, methods: Mapping[str, Any], seeds: int) -> Iter
 
 
 def _run(
-    fits: list[_Fit], tasks: dict[str, Task], n_jobs: int, scheduler: str
+    fits: list[_Fit], tasks: dict[str, Task], n_jobs: int, scheduler: str, cache: bool
 ) -> Iterator[tuple[_Fit, jobs.Outcome]]:
     """Each fit's outcome, as soon as its job ends."""
+    folder = cache_root() if cache and not scheduler else None  # a cluster may not see our disk
 
     def calls(by_sample: list[list[_Fit]]) -> Iterator[Any]:
         for job in by_sample:
             task = tasks[job[0].task]
             seed = task.first_seed + job[0].seed
             estimators = {fit.method: fit.estimator for fit in job}
-            yield joblib.delayed(jobs.run_job)(task.draw(seed), task.test, estimators, seed)
+            yield joblib.delayed(jobs.run_job)(task.draw(seed), task.test, estimators, seed, folder)
 
     if not fits:
         return

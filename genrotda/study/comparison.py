@@ -221,6 +221,12 @@ def score(trips: ArrayLike, predicted: ArrayLike, whole: ArrayLike) -> pd.Series
     return _scores_by(sums.assign(of="all rows"), ["of"]).iloc[0]
 
 
+def scores_of(trips: ArrayLike, predictions: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """The MAE, RMSE and bias of several forecasts of the same rows."""
+    scores = {name: score(trips, values, values) for name, values in predictions.items()}
+    return pd.DataFrame(scores).T[["mae", "rmse", "bias"]].rename_axis("method")
+
+
 def error_sums(test: pd.DataFrame, predicted: ArrayLike, whole: ArrayLike) -> pd.DataFrame:
     """Sums for each `group`, three times: `by` day, by hour of the day, and by station size."""
     terms = _terms(test.trips, predicted, whole)

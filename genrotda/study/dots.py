@@ -75,7 +75,7 @@ def dots(
     for place, (name, value) in enumerate(values.items()):
         look = style(method or str(name))
         if isinstance(table, pd.DataFrame):
-            interval_line(ax, place, table.low.iloc[place], table.high.iloc[place], look["color"])
+            _interval_line(ax, place, table.low.iloc[place], table.high.iloc[place], look["color"])
         ax.plot(value, place, markersize=10, **look)
     if zero and isinstance(table, pd.DataFrame):
         ax.axvline(0, color="black", lw=0.8)
@@ -84,7 +84,7 @@ def dots(
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
 
-def interval_line(ax: Axes, height: float, low: float, high: float, colour: str) -> None:
+def _interval_line(ax: Axes, height: float, low: float, high: float, colour: str) -> None:
     """An interval that has no ends is dotted, and crosses the whole plot."""
     if np.isinf(high):
         ax.axhline(height, color=colour, lw=1.5, ls=":")

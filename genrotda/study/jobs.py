@@ -12,6 +12,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -26,8 +28,9 @@ from genrotda.counts.estimator import CountTransfer
 from genrotda.method.anchor import fit_anchor
 from genrotda.method.estimator import GenROTDA
 from genrotda.method.fast.bins import BinnedBoosting
+from genrotda.method.fast.coupling import Coupling, couple
 from genrotda.method.inputs import seeded
-from genrotda.project import code_hash
+from genrotda.project import code_hash, load_result, store_result
 from genrotda.study.comparison import error_sums
 from genrotda.study.tasks import HIDDEN, Sample
 
@@ -50,51 +53,87 @@ class Outcome(NamedTuple):
 
 
 class _SharedSteps:
-    """A speed trick: a `memory` for `GenROTDA` that lasts for one job, and needs no disk.
+    """A speed trick: a `memory` for `GenROTDA`. No result changes.
 
-    The methods of a job get the same sample and seed. So most have the same anchor, and some the
-    same generator. No result changes.
+    The methods of one seed have the same anchor, with abnormal rows too, and many have the same
+    generator. So each is fitted once in a job and, with a `folder`, once for all jobs.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
         self.results: dict[str, Any] = {}
 
     def cache(self, step: Callable[..., Any]) -> Callable[..., Any]:
         """`step`, but computed only once for the same inputs."""
+        if step is couple:
+            return self._couple
 
         def cached(*inputs: Any) -> Any:
             key = joblib.hash([step.__name__, inputs])
-            if key not in self.results:
-                self.results[key] = step(*inputs)
-                if step is fit_anchor:
-                    anchor, held_out = self.results[key]
-                    self.results[key] = _SharedAnchor(anchor), held_out
-            return self.results[key]
+            result = self.remembered(key, partial(step, *inputs))
+            if step is fit_anchor:
+                anchor, held_out = result
+                return _SharedAnchor(anchor, key, self), held_out
+            return result
 
         return cached
 
+    def _couple(
+        self, source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float, method: str
+    ) -> Coupling:
+        """Trimming comes after the plan is solved. So a trimmed plan has the whole one in it."""
+        key = joblib.hash([source, target, reg])
+        if keep_mass == 1 and key in self.results:
+            return self.results[key]
+        coupling = couple(source, target, keep_mass, reg, method)
+        if method == "trim":
+            self.results[key] = replace(coupling, threshold=np.inf)
+        return coupling
 
-class _SharedAnchor:
+    def remembered(self, key: str, compute: Callable[[], Any]) -> Any:
+        stored = f"{FITTING_CODE}/steps/{key}"
+        result = self.results.get(key)
+        if result is None and self.folder:
+            result = load_result(stored, self.folder)
+        if result is None:
+            result = compute()
+            if self.folder:
+                store_result(stored, result, self.folder)
+        self.results[key] = result
+        return result
+
+
+class _SharedAnchor(NamedTuple):
     """Stands in for a fitted anchor, since every method asks it about the same rows."""
 
-    def __init__(self, anchor: Any) -> None:
-        self.predict = _SharedSteps().cache(anchor.predict)
+    anchor: Any
+    key: str
+    shared: _SharedSteps
+
+    def predict(self, stable: np.ndarray) -> np.ndarray:
+        key = joblib.hash([self.key, stable])
+        return self.shared.remembered(key, partial(self.anchor.predict, stable))
 
 
 def run_job(
-    sample: Sample, test: pd.DataFrame, estimators: dict[str, Any], seed: int
+    sample: Sample, test: pd.DataFrame, estimators: dict[str, Any], seed: int, cache: Path | None
 ) -> dict[str, Outcome]:
-    shared = _SharedSteps()
+    shared = _SharedSteps(cache)
     outcomes = {}
+    trimmed_first = sorted(estimators, key=lambda name: _is_untrimmed(estimators[name]))
     # One thread keeps sums in one order, so that any number of workers gives the same digits.
     with threadpool_limits(1), joblib.parallel_config("sequential", n_jobs=1):
-        for name, estimator in estimators.items():
+        for name in trimmed_first:
             try:
-                outcomes[name] = _fit_and_score(name, estimator, sample, test, seed, shared)
+                outcomes[name] = _fit_and_score(name, estimators[name], sample, test, seed, shared)
             except Exception as error:
                 error.add_note(f"This happened in the method {name!r}, with seed {seed}.")
                 raise
     return outcomes
+
+
+def _is_untrimmed(estimator: Any) -> bool:
+    return type(estimator) is GenROTDA and estimator.keep_mass == 1
 
 
 def _fresh(estimator: Any, seed: int, shared: _SharedSteps) -> Any:

@@ -107,9 +107,14 @@ class Months:
         return f"{self.place} {source[:4]} → {target[:4]}"
 
     @property
+    def has_papers_task(self) -> bool:
+        """Whether the main task is the paper's."""
+        return self.label() in [f"{city}, March 2025 → 2026" for city in CITIES.values()]
+
+    @property
     def beside_the_paper(self) -> str:
         """What to tell a reader wherever the paper's figures stand beside ours."""
-        if self.label() in [f"{city}, March 2025 → 2026" for city in CITIES.values()]:
+        if self.has_papers_task:
             return "Both are for March 2025 → 2026, but the sampling and the models are our own."
         return (
             "The paper's figures are for Citi Bike, March 2025 → 2026. Ours are for "
@@ -153,6 +158,14 @@ class Pairs(Months):
         """The tasks that the claims are judged on."""
         return self.tasks_of(self.same_month)
 
+    @property
+    def has_papers_pairs(self) -> bool:
+        """Whether these are the paper's nine pairs: Citi Bike's Marches of 2021 to 2026."""
+        return self.has_papers_task and len(self.papers_month) == 9 and "2021-03" in self.demand
+
+    def years_apart(self, name: str) -> int:
+        return _years_apart(*self.pairs[name])
+
     @cached_property
     def panel(self) -> dict[str, Task]:
         """A few pairs that share no month, chosen without a look at any score.
@@ -169,12 +182,19 @@ class Pairs(Months):
 
     @property
     def label_of_all(self) -> str:
-        count = len(self.same_month)
-        return f"{self.city}, {count} pair{'s' * (count > 1)} of months"
+        return f"{self.city}, {_counted(self.same_month)} of months"
+
+    @property
+    def label_of_month(self) -> str:
+        return f"{self.place}, {_counted(self.papers_month)} of years"
 
     @property
     def label_of_panel(self) -> str:
-        return f"{self.city}, a panel of {len(self.panel)} pairs"
+        return f"{self.city}, a panel of {_counted(list(self.panel))}"
+
+
+def _counted(pairs: list[str]) -> str:
+    return "1 pair" if len(pairs) == 1 else f"{len(pairs)} pairs"
 
 
 def _year_pairs(months: list[str]) -> list[Pair]:

@@ -56,7 +56,7 @@ class Reading:
 
 _FOREST = RandomForestRegressor(30, min_samples_leaf=8, max_features=0.3, max_samples=0.7)
 
-# For each open question, the answers other than ours.
+# For each open question, the answers other than ours. benchmarks/readings.py mixes these.
 CHOICES: dict[str, dict[str, Reading]] = {
     "predictor's inputs": {"predictor sees T alone": Reading({"predictor_sees": "transfer"})},
     "predictor": {"forest predictor": Reading({"predictor": _FOREST})},
@@ -74,7 +74,10 @@ CHOICES: dict[str, dict[str, Reading]] = {
     },
     "reg": {"reg 0.015": Reading({"reg": 0.015}), "reg 0.2": Reading({"reg": 0.2})},
 }
-READINGS = {name: reading for answers in CHOICES.values() for name, reading in answers.items()}
+READINGS = {
+    "residual features": Reading({"residual_features": True}),
+    **{name: reading for answers in CHOICES.values() for name, reading in answers.items()},
+}
 
 
 def mixture(names: Iterable[str]) -> Reading:
@@ -82,7 +85,7 @@ def mixture(names: Iterable[str]) -> Reading:
     return reduce(or_, [READINGS[name] for name in names], Reading())
 
 
-# Found by searching on test days, in benchmarks/readings.py: it was the best of 120 for claim 1.
+# Found by searching on test days, in benchmarks/readings.py: the best of 120 for the lowest MAE.
 CLOSEST = mixture(
     [
         "predictor sees T alone",

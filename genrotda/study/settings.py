@@ -97,13 +97,15 @@ class Settings(Protocol):
     years: list[Year] = Field(default=[2021, 2022, 2023, 2024, 2025, 2026], min_length=2)
     """The years to look for."""
     more_months: list[SomeMonth] | None = None
-    """Further months for notebooks 06 to 09 and 12; by default, Jersey City's 22 in `years`."""
+    """Further months for notebooks 06 to 09, 12 and 13; by default, Jersey City's 22 in `years`."""
     timezone: str = ""
     """The city's time zone, for files in UTC."""
     min_seconds: NonNegative = 60.0
     """Shorter trips are dropped."""
 
     # The method
+    generator_steps: Count = parameters.GENERATOR_STEPS
+    """The number of batches that the generator is trained on."""
     keep_mass: KeepMass = parameters.KEEP_MASS
     """The share of the transport plan's mass that is kept."""
     reg: Reg = parameters.REG
@@ -115,19 +117,19 @@ class Settings(Protocol):
     seeds: Seeds = 10
     """How often the samples are drawn again on the main task."""
     pair_seeds: Seeds = 3
-    """Seeds for each pair of months, in notebooks 06, 09 and 12."""
+    """Seeds for each pair of months, in notebooks 06, 09, 12 and 13."""
     stress_seeds: Seeds = 2
     """Seeds for abnormal rows and ablations, in notebooks 07 to 09."""
     variant_seeds: Seeds = 1
-    """Seeds for the panel, the curves in 07, the loss terms in 08 and the steps in 12."""
+    """Seeds for the panel of notebooks 09 and 13, the loss terms in 08, and the steps in 12."""
     panel_pairs: Count = 6
     """The most pairs in the panel, on which the larger experiments run."""
-    abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2, 0.3, 0.4], min_length=1)
+    abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2], min_length=1)
     """The shares of abnormal rows in notebook 07; 0 and 0.2 always run."""
     margin: Positive = 0.005
     """The smallest difference in MAE or RMSE that matters, in trips."""
     quick: bool = False
-    """Fewer points on each curve, and fewer variants. A batch run takes smaller samples too."""
+    """Fewer points on each curve, and fewer variants. A batch run takes less of all else too."""
 
     # Your own data, in notebook 11
     before: str = ""
@@ -192,7 +194,7 @@ class Settings(Protocol):
     @property
     def method(self) -> dict[str, Any]:
         """The keywords for `GenROTDA`."""
-        return self.model_dump(include={"keep_mass", "reg", "target_weight"})
+        return self.model_dump(include={"generator_steps", "keep_mass", "reg", "target_weight"})
 
     def applied_to(self, methods: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """The methods, with these settings wherever they have none of their own."""
@@ -217,6 +219,7 @@ QUICK = {
     "n_source": 600,
     "n_labelled": 300,
     "n_unlabelled": 300,
+    "generator_steps": 40,
     "abnormal_shares": [0.2],
     "backtest_days": 3,
     "n_jobs": 1,

@@ -1,7 +1,7 @@
-"""Ours: made-up problems, shifts planted in real rows, and the rule that we drew from those."""
+"""Ours: made-up problems, and shifts that we plant in real rows."""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from genrotda.study.features import add_features
 from genrotda.study.tasks import Task, shuffled
 
-NOTICEABLE = 0.15  # a shift of over three standard errors of a mean of 500 labelled rows
 _ROLES = {"source": ["source"], "target": ["labelled", "unlabelled", "test"]}
 
 
@@ -75,26 +74,3 @@ def plant(
 
     changes: dict = {role: swapped(getattr(task, role)) for role in _ROLES[side]}
     return replace(task, **changes)
-
-
-class Shift(NamedTuple):
-    """The target's mean of log(1 + trips) minus the source's, in its standard deviations."""
-
-    features: float  # of the count an hour earlier
-    labels: float
-
-    @property
-    def calls_for_moving(self) -> bool:
-        """The features moved, and the labels went less than half as far."""
-        return abs(self.features) > NOTICEABLE and abs(self.labels) < abs(self.features) / 2
-
-
-def shift_of(task: Task) -> Shift:
-    """Measured on one sample's source rows and labelled rows, which every method may see."""
-    sample = task.draw(task.first_seed)
-    old, new = sample.source, sample.labelled
-    spread = old.lag_1.std()  # so that one limit fits a quiet system and a busy one
-    return Shift(
-        features=(new.lag_1.mean() - old.lag_1.mean()) / spread,
-        labels=(np.log1p(new.trips).mean() - np.log1p(old.trips).mean()) / spread,
-    )

@@ -52,7 +52,7 @@ def test_the_first_screen_has_the_verdict_its_limits_and_a_picture(site, tab):
     expect(tab.locator(".verdict")).to_contain_text(re.compile(f"{moved}.*{not_moved}"))
     whole = pd.read_csv(site / "figures/tables/count_summary.csv").mae_whole
     gen_rotda, _, count_transfer = whole[:3]  # over all pairs
-    saved = f"error is {(gen_rotda - count_transfer) / gen_rotda:.0%} lower"
+    saved = f"whole numbers that is {(gen_rotda - count_transfer) / gen_rotda:.0%} lower"
     expect(tab.locator(".verdict")).to_contain_text(saved)
 
 
@@ -89,6 +89,7 @@ def test_a_download_arrives_and_holds_the_pages_numbers(site, tab):
 
     saved = pd.read_csv(downloaded(table, "CSV"))
     shown = [row.locator("td").all_inner_texts() for row in table.locator("tbody tr").all()]
+    assert shown[-1][2] == "0.8625"  # the paper's figure, beside ours
     assert [row[:2] for row in shown] == [
         [row.method, f"{row.mae:.4f} ± {row.mae_seed_sd:.4f}"] for row in saved.itertuples()
     ]
@@ -197,39 +198,22 @@ def test_a_table_that_differs_from_its_file_is_not_offered():
     assert "was changed after that run" in changed
 
 
-@pytest.mark.parametrize(
-    ("verdict", "outcome", "words"),
-    [
-        ("supported", "helps", ["hold? Yes.", "lowers the error", "7 in full", "in 2 of the 2"]),
-        ("contradicted", "hurts", ["hold? No.", "raises the error", "0 in full", "in 0 of the 2"]),
-        ("cannot tell", "not clear", ["hold? We cannot tell.", "no clear difference"]),
-    ],
-)
-def test_the_first_page_follows_the_tables(verdict, outcome, words, tmp_path):
-    files = {}
-    for name, change in {"claims": {"verdict": verdict}, "verdict": {"outcome": outcome}}.items():
-        table = f"figures/tables/{name}.csv"
-        files[table] = tmp_path / f"{name}.csv"
-        pd.read_csv(ROOT / table).assign(**change).to_csv(files[table], index=False)
-    text = first_page(files)
-    assert [phrase for phrase in words if phrase not in text] == []
-
-
-def test_the_first_page_counts_the_pairs_of_a_table_that_0_7_stored(tmp_path):
+def test_the_first_page_follows_the_table_of_verdicts(tmp_path):
     table = "figures/tables/claims.csv"
-    stored = pd.read_csv(ROOT / table).assign(holds=1, tie=8, fails=10)
-    stored.to_csv(tmp_path / "claims.csv", index=False)
-    assert "in 1 of 19 pairs" in first_page({table: tmp_path / "claims.csv"})
-
-
-def test_the_claims_are_in_the_words_of_the_runs_table_even_an_early_one(tmp_path):
-    table = "figures/tables/claims.csv"
-    stored = pd.read_csv(ROOT / table).drop_duplicates("claim")
-    stored = stored[["claim", "verdict"]].assign(paper_says="It <wins>")
-    stored.to_csv(tmp_path / "claims.csv", index=False)
+    changed = pd.read_csv(ROOT / table).assign(verdict="It does not come out. Why <not>? No.")
+    changed.to_csv(tmp_path / "claims.csv", index=False)
     text = first_page({table: tmp_path / "claims.csv"})
-    assert text.count("| It &lt;wins&gt; | **") == 7
-    assert "Its main claim" not in text
+    assert text.count("| **It does not come out.** Why &lt;not&gt;? No. |") == 4
+    assert "(notebooks/07_robustness.ipynb), its central claim: it does not come out." in text
+
+
+@pytest.mark.parametrize("more", [{}, {"case": "spikes", "holds": 1, "tie": 8, "fails": 10}])
+def test_the_first_page_shows_the_numbered_claims_that_earlier_versions_stored(more, tmp_path):
+    stored = pd.DataFrame({"claim": range(1, 8), "paper_says": "It <wins>", "verdict": "supported"})
+    stored.assign(**more).to_csv(tmp_path / "claims.csv", index=False)
+    text = first_page({"figures/tables/claims.csv": tmp_path / "claims.csv"})
+    assert f"| 7 | It &lt;wins&gt;{' (spikes)' * bool(more)} | **supported** |" in text
+    assert text.count("| It &lt;wins&gt;") == 7
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_memory_changes_no_result(tmp_path):
             remembered.predict(TEST), model(**settings).fit(X, Y, DOMAIN).predict(TEST)
         )
     stored = sorted(path.parts[-3] for path in tmp_path.rglob("output.pkl"))
-    assert stored == ["fit_anchor", "fit_generator", "fit_generator"]
+    assert stored == ["couple", "couple", "fit_anchor", "fit_generator", "fit_generator"]
 
 
 def test_memory_shares_the_anchor_between_fits(tmp_path, monkeypatch):
@@ -94,6 +94,24 @@ class Recorder(BaseEstimator):
     def fit(self, X, y, sample_weight):
         self.X_, self.y_, self.weights_ = X, y, sample_weight
         return self
+
+
+def test_residual_features_are_t_minus_the_anchor_in_fit_and_in_predict():
+    still = METHODS["Fine-tuning"] | {"residual_features": True}
+    fitted = model(**still, predictor=Recorder()).fit(X, Y, DOMAIN)
+    known = ~np.isnan(Y)
+    anchor = fitted.predictor_.X_[:, -1]  # for labelled target rows, out of bag
+    np.testing.assert_array_equal(anchor[-30:], fitted.anchor_.oob_prediction_)
+    residual = X.loc[known, SENSORS].to_numpy() - anchor[:, None]
+    expected = (residual - residual[:-30].mean(axis=0)) / residual[:-30].std(axis=0)
+    np.testing.assert_allclose(fitted.predictor_.X_[:, :2], expected, atol=1e-3)
+
+    # A line sees the anchor too, so it can undo the subtraction, if predict does it as fit did.
+    lines = [
+        model(**still | {"residual_features": on}, predictor=Ridge(1e-9)).fit(X, Y, DOMAIN)
+        for on in (True, False)
+    ]
+    np.testing.assert_allclose(lines[0].predict(TEST), lines[1].predict(TEST), rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,7 @@ import pytest
 from genrotda import METHODS
 from genrotda.show.page import ranking
 from genrotda.study import claims
-from genrotda.study.claims import (
-    CONTRADICTED,
-    NEGLIGIBLE,
-    SUPPORTED,
-    UNDECIDED,
-    pair_by_pair,
-    verdicts,
-    weigh,
-)
+from genrotda.study.claims import NO, NO_EVIDENCE, TIE, UNCLEAR, YES, verdict, weigh
 from genrotda.study.comparison import Comparison, Lineage, paired_interval, sides
 
 MARGIN = 0.005
@@ -38,94 +30,137 @@ def made_up(mae, rmse=None, noise=0.002):
     return Comparison(pd.concat(tables), pd.DataFrame(), {"t": Lineage(frozenset("t"), 0)})
 
 
-def judge(mae, rmse=None, average=None, rises=None, noise=0.002):
-    main, overall = made_up(mae, rmse, noise), made_up(average or mae, noise=noise)
-    tests = claims.best_method(main) + claims.over_transfers(overall, MARGIN)
-    for kind, rise in (rises or {}).items():
-        spoiled = made_up({name: mae.get(name, 1) + rise.get(name, 0) for name in METHODS})
-        tests += claims.under_abnormal_rows(main, spoiled, kind, MARGIN)
-    tests += claims.parts_of_the_gain(main)
-    return verdicts(weigh(tests, main, MARGIN))
+def with_rises(**kinds):
+    """For each kind of abnormal row, how much it raises each method's MAE."""
+    return {
+        kind: made_up({name: 1 + rise.get(name, 0) for name in METHODS})
+        for kind, rise in kinds.items()
+    }
+
+
+def days_by_seeds(days):
+    columns = pd.MultiIndex.from_product([["t"], range(SEEDS)], names=["task", "seed"])
+    return pd.DataFrame(np.outer(days, np.ones(SEEDS)), columns=columns)
+
+
+UNTRIMMED_SUFFER = {"Sinkhorn OTDA": 0.03, "Gen-OTDA": 0.03}
 
 
 def test_a_world_in_which_the_paper_is_right():
-    table = judge(
-        {"Gen-ROTDA": 0.94, "ROTDA": 0.95, "Gen-OTDA": 0.99},
-        {"Gen-OTDA": 0.9},
-        {"Gen-ROTDA": 0.95, "Fine-tuning": 0.9, "MMD adaptation": 0.9},
-        {"spikes": {"Sinkhorn OTDA": 0.03, "Gen-OTDA": 0.03}},
-    )
-    assert list(table.verdict) == [SUPPORTED] * 7
+    main = made_up({"Gen-ROTDA": 0.94, "ROTDA": 0.95, "Gen-OTDA": 0.99}, {"Gen-OTDA": 0.9})
+    average = made_up({"Gen-ROTDA": 0.95, "Fine-tuning": 0.9, "MMD adaptation": 0.9})
+    spoiled = with_rises(spikes=UNTRIMMED_SUFFER)
+    for findings in (
+        claims.main_results(main, MARGIN),
+        claims.multi_year(average, MARGIN),
+        claims.robustness(made_up({}), spoiled, MARGIN),
+        claims.size_of_rises(made_up({}), spoiled, MARGIN),
+        claims.ablation(main, MARGIN),
+    ):
+        assert set(findings.outcome) == {YES}
+        assert verdict(findings) == "It comes out"
 
 
 def test_a_world_in_which_it_is_wrong():
-    table = judge(
-        {"Gen-ROTDA": 0.95, "Gen-OTDA": 0.95, "Source-only": 0.9},
-        {"Gen-OTDA": 0.95, "ROTDA": 0.9},
-        {"Gen-ROTDA": 0.95, "ROTDA": 0.9},
-        {"spikes": {"Gen-ROTDA": 0.03, "Sinkhorn OTDA": 0.03}},
+    main = made_up(
+        {"Gen-ROTDA": 0.95, "Gen-OTDA": 0.95, "Source-only": 0.9}, {"Gen-OTDA": 0.95, "ROTDA": 0.9}
     )
-    assert list(table.verdict) == [CONTRADICTED] * 7
-    assert table.measured[0] == "MAE: Gen-ROTDA − Source-only"
-    assert list(table.difference[:2]) == pytest.approx([0.05, 0.05], abs=1e-5)
+    spoiled = with_rises(spikes={"Gen-ROTDA": 0.03})
+    for findings in (
+        claims.main_results(main, MARGIN),
+        claims.multi_year(made_up({"Gen-ROTDA": 0.95, "ROTDA": 0.9}), MARGIN),
+        claims.robustness(made_up({}), spoiled, MARGIN),
+        claims.size_of_rises(made_up({}), spoiled, MARGIN),
+    ):
+        assert set(findings.outcome) == {NO}
+        assert verdict(findings) == "It does not come out"
+    lowest = claims.main_results(main, MARGIN)
+    assert lowest.measured.iloc[0] == "MAE: Gen-ROTDA (0.9500) minus Source-only (0.9000)"
+    assert list(lowest.difference) == pytest.approx([0.05, 0.05], abs=1e-5)
+    assert list(claims.ablation(main, MARGIN).outcome) == [NO, YES]
 
 
-def test_a_tie_supports_does_not_beat_and_is_no_difference_only_if_it_is_measured_well():
-    assert list(judge({}).verdict[[0, 2, 3, 4]]) == [NEGLIGIBLE, NEGLIGIBLE, SUPPORTED, NEGLIGIBLE]
-    assert set(judge({}, noise=0.1).verdict) == {UNDECIDED}
+def test_the_concession_to_fine_tuning_is_agreement():
+    findings = claims.multi_year(made_up({"Fine-tuning": 0.9}), MARGIN)
+    assert verdict(findings) == "It comes out in part"
+    assert claims.reasons(findings) == (
+        "Is Gen-ROTDA the best OT method? A tie. "
+        "Are Fine-tuning and MMD adaptation at least as good? Yes."
+    )
+
+
+def test_a_tie_must_be_measured_well():
+    assert verdict(claims.main_results(made_up({}), MARGIN)) == "It does not come out"
+    assert set(claims.main_results(made_up({}), MARGIN).outcome) == {TIE}
+    noisy = claims.multi_year(made_up({}, noise=0.1), MARGIN)
+    assert (set(noisy.outcome), verdict(noisy)) == ({UNCLEAR}, "It is not clear")
+
+
+def test_the_central_claim_is_a_comparison_so_gen_rotda_may_rise_too():
+    spoiled = with_rises(spikes=UNTRIMMED_SUFFER | {"Gen-ROTDA": 0.01})
+    findings = claims.robustness(made_up({}), spoiled, MARGIN)
+    assert (findings.outcome.item(), findings.difference.item()) == (YES, pytest.approx(-0.02))
+    assert list(claims.size_of_rises(made_up({}), spoiled, MARGIN).outcome) == [NO, YES, YES]
+
+
+@pytest.mark.parametrize("rise", [0, 0.002])
+def test_rows_that_hurt_no_method_count_neither_way(rise):
+    clean = made_up({})
+    harmless = with_rises(outages=dict.fromkeys(UNTRIMMED_SUFFER, rise))
+    alone = claims.robustness(clean, harmless, MARGIN)
+    assert (alone.outcome.item(), verdict(alone)) == (NO_EVIDENCE, "It is not clear")
+    assert set(claims.size_of_rises(clean, harmless, MARGIN).outcome) == {NO_EVIDENCE}
+    both = claims.robustness(clean, harmless | with_rises(spikes=UNTRIMMED_SUFFER), MARGIN)
+    assert verdict(both) == "It comes out"
+
+
+def test_less_harm_than_the_generator_is_no_gain_from_trimming():
+    result = made_up({"ROTDA": 1.01, "Gen-OTDA": 1.05, "Gen-ROTDA": 1.06})
+    assert list(claims.ablation(result, MARGIN).outcome) == [UNCLEAR, NO]
 
 
 def test_being_best_is_a_tie_if_one_rival_ties_and_none_can_be_far_ahead():
-    def verdict(*gaps):
-        wobble = np.resize([-1.0, 1.0], (16, 1)) * np.ones(SEEDS)
-        columns = pd.MultiIndex.from_product([["t"], range(SEEDS)], names=["task", "seed"])
-        tables = [pd.DataFrame(mean + size * wobble, columns=columns) for mean, size in gaps]
-        tests = [claims.Test(3, "", "", table, "below") for table in tables]
-        return verdicts(weigh(tests, made_up({}), MARGIN)).verdict.item()
+    def outcome(*gaps):
+        wobble = np.resize([-1.0, 1.0], 16)
+        rivals = {f"{gap}": days_by_seeds(-gap[0] - gap[1] * wobble) for gap in gaps}
+        tables = {"ours": days_by_seeds(0 * wobble), **rivals}
+        return weigh(made_up({}), "MAE", "ours", tables, MARGIN)["outcome"]
 
     ties, ties_or_wins, may_lose = (0, 0.001), (-0.01, 0.02), (0, 0.02)
-    assert verdict(ties, ties_or_wins) == NEGLIGIBLE
-    assert verdict(ties_or_wins) == verdict(ties, may_lose) == UNDECIDED
+    assert outcome(ties, ties_or_wins) == TIE
+    assert outcome(ties_or_wins) == outcome(ties, may_lose) == UNCLEAR
 
 
-def test_each_kind_of_abnormal_row_has_its_own_verdict():
-    rises = {"spikes": dict.fromkeys(METHODS, 0.03), "outages": {}}
-    table = judge({}, rises=rises).set_index(["claim", "case"]).verdict
-    assert [table[5, "spikes"], table[5, "outages"]] == [CONTRADICTED, SUPPORTED]
-    assert [table[6, "spikes"], table[6, "outages"]] == [SUPPORTED, CONTRADICTED]
-
-
-def test_many_parts_make_it_harder_to_contradict_a_claim_but_not_to_support_it():
+def test_many_rivals_make_a_no_harder_but_not_a_yes():
     noise = np.random.default_rng(0).normal(size=17)
     days = (noise - noise.mean()) / noise.std(ddof=1) + 2.6 / np.sqrt(17)  # 2.6 standard errors
-    gain = pd.DataFrame({("t", 0): days, ("t", 1): days}).rename_axis(columns=["task", "seed"])
 
-    def verdict(side, parts):
-        tests = [claims.Test(1, "", "a gain", gain, side)] * parts
-        return verdicts(weigh(tests, made_up({}), MARGIN)).verdict.item()
+    def outcome(side, rivals):
+        tables = dict.fromkeys("abcdefgh"[:rivals], days_by_seeds(0 * days))
+        tables["ours"] = days_by_seeds(days)
+        return weigh(made_up({}), "Gain", "ours", tables, MARGIN, side)["outcome"]
 
-    assert [verdict("above", 1), verdict("above", 8)] == [SUPPORTED, SUPPORTED]
-    assert [verdict("below", 1), verdict("below", 8)] == [CONTRADICTED, UNDECIDED]
+    assert [outcome("above", 1), outcome("above", 8)] == [YES, YES]
+    assert [outcome("below", 1), outcome("below", 8)] == [NO, UNCLEAR]
 
 
-@pytest.mark.parametrize(("lead", "verdict"), [(0.0002, SUPPORTED), (-0.0002, CONTRADICTED)])
-def test_a_small_lead_counts_if_it_is_beyond_chance(lead, verdict):
-    result = made_up({"Gen-ROTDA": 1 - lead}, noise=0)
-    tests = claims.best_method(result)
-    assert verdicts(weigh(tests, result, MARGIN)).verdict[0] == verdict
-    assert pair_by_pair(tests).room.iloc[0] == pytest.approx(lead)
+@pytest.mark.parametrize(("lead", "outcome"), [(0.0002, YES), (-0.0002, NO)])
+def test_a_small_lead_counts_if_it_is_beyond_chance(lead, outcome):
+    finding = claims.main_results(made_up({"Gen-ROTDA": 1 - lead}, noise=0), MARGIN).iloc[0]
+    assert (finding.outcome, finding.difference) == (outcome, pytest.approx(-lead))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
-def test_each_verdict_can_be_read_off_the_interval_beside_it(seed):
+def test_each_answer_can_be_read_off_the_interval_beside_it(seed):
     rng = np.random.default_rng(seed)
     result = made_up({name: rng.normal(1, 0.005) for name in METHODS}, noise=0.03)
-    table = weigh(claims.all_tests(result, {}, MARGIN), result, MARGIN)
-    above, below = table.low > table.bound, table.high < table.bound
-    wants_above = table.side == "above"
-    assert above.where(wants_above, below).equals(table.verdict == SUPPORTED)
-    assert below.where(wants_above, above).equals(table.verdict == CONTRADICTED)
+    table = pd.concat([claims.main_results(result, MARGIN), claims.multi_year(result, MARGIN)])
+    needs = table["the paper needs"].str.split()
+    wants_above, bound = needs.str[0] == "above", needs.str[1].astype(float)
+    above, below = table.low > bound, table.high < bound
+    assert above.where(wants_above, below).equals(table.outcome == YES)
+    assert below.where(wants_above, above).equals(table.outcome == NO)
 
 
 def test_a_ranking_is_the_real_order():

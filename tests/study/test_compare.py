@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT, is_alive, wait_until
 from distributed import LocalCluster
 from sklearn import metrics
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
 from genrotda import METHODS, GenROTDA, compare
@@ -207,7 +208,8 @@ def test_after_an_edit_to_the_package_the_code_in_memory_runs_and_is_not_cached(
         subprocess.check_output([sys.executable, "-c", EDITS], cwd=tmp_path) for _ in range(2)
     )
     assert float(old_code) < float(new_code)
-    assert len(list(tmp_path.glob("cache/results/*/*"))) == 1
+    [_] = tmp_path.glob("cache/results/*")  # one version of the code
+    assert len(list(filter(Path.is_file, tmp_path.glob("cache/results/*/*")))) == 1
 
 
 @pytest.mark.slow
@@ -229,6 +231,29 @@ def test_a_feature_added_to_the_modules_list_is_another_task(two_marches):
         assert make_task("", *two_marches).fingerprint != usual
     finally:
         TRANSFER.pop()
+
+
+def test_shared_steps_change_no_score_and_outlast_their_job(small, monkeypatch, tmp_path):
+    short = {"generator_steps": 5}
+    methods = {
+        "whole": short | {"keep_mass": 1.0},
+        "trimmed": short,
+        "half": short | {"keep_mass": 0.5},
+    }
+    spiked = small.spoiled("spikes")
+    expected = []
+    for settings in methods.values():
+        model = GenROTDA(small.stable, small.transfer, **settings).fit(*spiked.draw(0).for_fit())
+        expected.append(metrics.mean_absolute_error(small.test.trips, model.predict(small.test)))
+
+    compare({"t": small}, {"m": METHODS["Anchor-only"]}, 1, n_jobs=1, cache=False)
+    assert not (tmp_path / "cache").exists()
+    compare({"t": small}, {"m": METHODS["Anchor-only"]}, 1, n_jobs=1)
+    for call in "fit", "predict":  # so that the anchor can only come from the cache
+        monkeypatch.setattr(RandomForestRegressor, call, lambda *_: pytest.fail("Not shared"))
+    scores = compare({"t": spiked}, methods, 1, n_jobs=1).scores
+    assert list(scores.method) == list(methods)
+    np.testing.assert_allclose(scores.mae, expected, rtol=1e-12)
 
 
 def test_a_damaged_cache_is_not_used(small, fitted, tmp_path):

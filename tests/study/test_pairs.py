@@ -13,8 +13,7 @@ from genrotda.data.simulate import simulate_demand, write_simulated_month
 from genrotda.study.months import Months, Pairs
 from genrotda.study.readings import READINGS
 from genrotda.study.settings import Settings
-from genrotda.study.tasks import make_task
-from genrotda.study.toys import Shift, plant, shift_of, thinned, without_shift
+from genrotda.study.toys import plant, thinned, without_shift
 
 LINE = METHODS["Fine-tuning"] | {"anchor": Ridge(), "predictor": Ridge()}
 
@@ -67,6 +66,22 @@ def test_the_main_task_is_the_latest_adjacent_pair(tmp_path):
     assert list(months(2021, 2022, 2024).pairs) == ["2022 → 2024", "2021 → 2022"]
     with pytest.raises(ValueError, match="2021-03, 2025-03"):
         months(2021, 2025)
+
+
+def test_only_citi_bikes_own_marches_are_the_papers_task(tmp_path):
+    for year in range(2021, 2027):
+        write_simulated_month(tmp_path, f"{year}-03", 2, 1000)
+
+    def has(*years):
+        pairs = Pairs(Settings(data=str(tmp_path), years=list(years), more_months=[]))
+        return pairs.has_papers_task, pairs.has_papers_pairs
+
+    assert has(*range(2021, 2027)) == (False, False)  # simulated
+    for file in list(tmp_path.iterdir()):
+        file.rename(tmp_path / f"JC-{file.name[:6]}-citibike-tripdata.zip")
+    assert has(*range(2021, 2027)) == (True, True)
+    assert has(2024, 2025, 2026) == (True, False)
+    assert has(2024, 2025) == (False, False)
 
 
 def test_each_target_month_has_its_own_seeds_and_shared_months_are_one_group(pairs):
@@ -167,36 +182,25 @@ def test_the_settings_behind_the_readings(task):
 
 
 @pytest.mark.parametrize(("side", "sign"), [("source", 1), ("target", -1)])
-def test_the_rule_tells_the_two_planted_shifts_apart(two_marches, task, side, sign):
+def test_the_two_planted_shifts_differ_only_in_their_labels(two_marches, task, side, sign):
     calm = without_shift(task)
     assert keys(calm.source).isdisjoint(
         keys(calm.labelled) | keys(calm.unlabelled) | keys(calm.test)
     )
     halved = thinned(two_marches[1], 0.5)
     assert halved.trips.mean() == pytest.approx(two_marches[1].trips.mean() / 2, rel=0.05)
-    alone = shift_of(plant(calm, halved, side, task.transfer))
-    both = shift_of(plant(calm, halved, side, [*task.transfer, "trips"]))
-    assert sign * alone.features == sign * both.features > 0.25
-    assert alone.labels == pytest.approx(0, abs=0.05)
-    assert both.labels == pytest.approx(both.features, abs=0.13)
-    assert [shift.calls_for_moving for shift in (shift_of(calm), alone, both)] == [
-        False,
-        True,
-        False,
-    ]
-    assert not Shift(features=0.05, labels=0).calls_for_moving
 
+    def shift(columns):
+        planted = plant(calm, halved, side, columns)
+        old, new = (
+            rows.assign(z=np.log1p(rows.trips)) for rows in (planted.source, planted.labelled)
+        )
+        return (new[["lag_1", "z"]].mean() - old[["lag_1", "z"]].mean()) / old.lag_1.std()
 
-def test_the_rule_sees_a_faulty_counter_in_a_quiet_system(two_marches):
-    before, after = (
-        month.assign(trips=np.random.default_rng(0).binomial(month.trips, 0.08))
-        for month in two_marches
-    )
-    calm = without_shift(make_task("quiet", before, after))
-    faulty = plant(calm, thinned(after, 0.05), "target", calm.transfer)
-    assert calm.source.lag_1.mean() < 0.1
-    assert shift_of(faulty).calls_for_moving
-    assert not shift_of(calm).calls_for_moving
+    alone, both = shift(task.transfer), shift([*task.transfer, "trips"])
+    assert sign * alone.lag_1 == sign * both.lag_1 > 0.25
+    assert alone.z == pytest.approx(0, abs=0.05)
+    assert both.z == pytest.approx(both.lag_1, abs=0.13)
 
 
 @pytest.mark.slow
