@@ -28,65 +28,43 @@ def _with_interval(row: pd.Series, digits: int = 3) -> str:
     return f"{row.difference:+z.{digits}f} [{row.low:+z.{digits}f}, {row.high:+z.{digits}f}]"
 
 
-def findings() -> None:
-    mae = _table("all_pairs", "method").mae
-    by_pair = _table("multi_year_scores").pivot(index="task", columns="method", values="mae")
-    harm = by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]
-    same_month = harm.filter(regex=r"→ \d")
-    planted = _table("planted_in_real_rows", "planted shift", "method")
-    planted = planted.xs("Gen-ROTDA", level="method").apply(_with_interval, axis=1)
-    spikes = _table("robustness_rise", "kind", "method").difference["spikes"]
-    _print_text(
-        f"""- **On real changes in demand, it hurts a little.** Over {len(same_month)} pairs of
-        months, its mean absolute error (MAE) is {mae["Gen-ROTDA"]:.3f} trips. Fine-tuning, which
-        uses the same rows and moves none, has {mae["Fine-tuning"]:.3f}. The harm is largest where
-        demand grew: up to {same_month.max():.2f} in those pairs, and {harm.max():.2f} across
-        seasons.""",
-        f"""- **It can help when only the features drift,** as with a faulty counter. We simulated
-        that in real rows. If last year's features are too low, moving changes the MAE by
-        {planted["features alone, up"]}; if this year's are, by {planted["features alone, down"]}.
-        The brackets are 95% intervals.""",
-        f"""- **The likely cause: real demand moves the labels too.** With the same two shifts in
-        features and labels, the changes are {planted["features and labels, up"]} and
-        {planted["features and labels, down"]}. Past counts and labels grow together, so moving only
-        the first breaks a link that still held.""",
-        f"""- **Trimming guards against spikes.** With spikes in 20% of the unlabelled rows, the
-        MAE rises by {spikes["Gen-OTDA"]:.3f} without it, and by
-        {spikes["Gen-ROTDA"]:.3f} with it.""",
-    )
-
-
-def scoreboard() -> None:
+def verdicts() -> None:
     claims = _table("claims")
-    _print_text(
-        f"""Claims 1 and 2 are judged on **{claims.task.iloc[0]}**, and the others on
-        **{claims.task.iloc[-1]}**. We call the first our *main task*."""
-    )
-    case = (" (" + claims.case + ")").where(claims.case != "clean rows", "")
+    notebooks = ["05_main_results", "06_multi_year", "07_robustness", "08_ablation"]
+    links = zip(claims.experiment, notebooks, strict=True)
+    verdict = claims.verdict.str.partition(". ")
     columns = {
-        "": claims.claim,
-        "The paper says": claims.paper_says + case,
-        "Verdict": "**" + claims.verdict + "**",
-        "Its weakest part": claims.measured,
-        "Measured [95% interval]": [_with_interval(row, 4) for row in claims.itertuples()],
-        "Must be": [f"{row.side} {row.bound:g}" for row in claims.itertuples()],
-        "Pairs in which it holds": [
-            f"{row.holds} of {row.holds + row.fails}" for row in claims.itertuples()
-        ],
+        "Experiment": [f"[{name}](notebooks/{notebook}.ipynb)" for name, notebook in links],
+        "The paper says": claims.paper_says,
+        "We measure [95% interval]": claims["we measure"]
+        + " "
+        + claims.apply(_with_interval, axis=1),
+        "Verdict": "**" + verdict[0] + ".** " + verdict[2],
     }
     _print_table(pd.DataFrame(columns))
 
 
-def papers_years() -> None:
-    scores = _table("papers_years", "task", "method")
-    methods = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only", "Fine-tuning"]
-    table = scores.mae.unstack("task").loc[methods, scores.index.unique("task")]
-    bias = scores.bias.unstack("task")
-    cells = table.map("{:.3f}".format) + bias.map(" ({:+z.0%})".format)
-    cells = cells.loc[methods, table.columns].add_prefix("MAE (bias), ")
-    paper = _table("beside_the_paper", "method").iloc[:, 0]
-    cells[paper.name] = paper.astype(str)
-    _print_table(cells.fillna("").rename_axis("Method").reset_index())
+def findings() -> None:
+    residual = _table("residual_features", "method").mae
+    by_pair = _table("residual_by_pair", "task")
+    harm = by_pair["Gen-ROTDA"] - by_pair["Fine-tuning"]
+    harm_left = by_pair["Gen-ROTDA, residual"] - by_pair["Fine-tuning, residual"]
+    marches, same_month = (harm_left.filter(regex=names) for names in (r"Mar \d+ → \d", r"→ \d"))
+    planted = _table("planted_in_real_rows", "planted shift", "method")
+    planted = planted.xs("Gen-ROTDA", level="method").apply(_with_interval, axis=1)
+    _print_text(
+        f"""- **On real changes in demand, moving hurts a little.** Over {len(same_month)} pairs of
+        months, Gen-ROTDA's MAE is {residual["Gen-ROTDA"]:.3f}. Fine-tuning, which uses the same
+        rows and moves none, has {residual["Fine-tuning"]:.3f}.""",
+        f"""- **It can help when only the features drift,** as with a faulty counter. We simulated
+        that in real rows. If last year's features are too low, moving changes the MAE by
+        {planted["features alone, up"]}. If its labels are lower too, as when demand really grows,
+        the change is {planted["features and labels, up"]}.""",
+        f"""- **Residual features, another reading of the paper, help in places.** On the Marches,
+        moving then changes the MAE by {marches.mean():+z.3f} in place of
+        {harm[marches.index].mean():+z.3f}. But on {same_month.idxmax()} it is
+        {same_month.max():+z.3f} in place of {harm[same_month.idxmax()]:+z.3f}.""",
+    )
 
 
 def _print_scores(scores: pd.DataFrame, title: str) -> None:
@@ -136,7 +114,7 @@ def peers() -> None:
 
 def bias() -> None:
     scores = _table("multi_year_scores").query("method == 'Gen-ROTDA'")
-    of_one_month = scores[scores.task.str.contains(r"→ \d")].bias
+    of_one_month = scores.bias
     _print_text(
         f"""Over our {len(of_one_month)} pairs of months, Gen-ROTDA predicted
         {-of_one_month.max():.0%} to {-of_one_month.min():.0%} too few trips in all."""
@@ -222,17 +200,8 @@ def coverage() -> None:
 def search() -> None:
     rooms = _table("search", "reading", folder="docs")
     columns = {
-        "Claim": rooms.columns.str.removeprefix("claim "),
+        "The paper's finding": rooms.columns,
         f"Readings, of {len(rooms)}, on the paper's side": (rooms > 0).sum(),
         "The most by which it held (trips)": rooms.max().map("{:+z.4f}".format),
     }
     _print_table(pd.DataFrame(columns))
-
-
-def finalists() -> None:
-    table = _table("search_finalists", folder="docs")
-    letters = dict(zip(table.reading.unique(), "ABC", strict=False))
-    _print_text(*(f"- **{letter}:** {reading}." for reading, letter in letters.items()))
-    wide = table.assign(reading=table.reading.map(letters))
-    wide = wide.pivot_table("verdict", ["claim", "case"], "reading", aggfunc="first", sort=False)
-    _print_table(wide.rename_axis(["Claim", "On"]).reset_index())
