@@ -32,13 +32,12 @@ def verdicts() -> None:
     claims = _table("claims")
     notebooks = ["05_main_results", "06_multi_year", "07_robustness", "08_ablation"]
     links = zip(claims.experiment, notebooks, strict=True)
+    intervals = claims.apply(_with_interval, axis=1, digits=4)
     verdict = claims.verdict.str.partition(". ")
     columns = {
         "Experiment": [f"[{name}](notebooks/{notebook}.ipynb)" for name, notebook in links],
         "The paper says": claims.paper_says,
-        "We measure [95% interval]": claims["we measure"]
-        + " "
-        + claims.apply(_with_interval, axis=1),
+        "We measure [95% interval]": intervals + ". " + claims["we measure"],
         "Verdict": "**" + verdict[0] + ".** " + verdict[2],
     }
     _print_table(pd.DataFrame(columns))
@@ -60,10 +59,10 @@ def findings() -> None:
         that in real rows. If last year's features are too low, moving changes the MAE by
         {planted["features alone, up"]}. If its labels are lower too, as when demand really grows,
         the change is {planted["features and labels, up"]}.""",
-        f"""- **Residual features, another reading of the paper, help in places.** On the Marches,
-        moving then changes the MAE by {marches.mean():+z.3f} in place of
-        {harm[marches.index].mean():+z.3f}. But on {same_month.idxmax()} it is
-        {same_month.max():+z.3f} in place of {harm[same_month.idxmax()]:+z.3f}.""",
+        f"""- **Residual features, another reading of the paper, help only in places.** With them,
+        moving changes the mean MAE by {same_month.mean():+z.4f} in place of
+        {harm[same_month.index].mean():+z.4f}. On the Marches it is {marches.mean():+z.4f}, but on
+        {same_month.idxmax()} it is {same_month.max():+z.4f}.""",
     )
 
 

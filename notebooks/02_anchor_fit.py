@@ -318,6 +318,7 @@ say(f"Your anchor and the package's differ by {anchor_gap:.6f} on average.")
 # ## Exercises
 #
 # Try each in a new cell first. Its solution and its answer are folded below it.
+# The answers' words are for the unchanged code, and their numbers come from yours.
 #
 # **1.** How much of the variance does one tree explain, and how much do ten?
 

@@ -425,6 +425,8 @@ average. Your moved rows and the package's differ by {np.abs(package.moved_ - ge
 # %% [markdown]
 # ## Exercises
 #
+# The answers' words are for the unchanged code, and their numbers come from yours.
+#
 # **1.** Shuffle the toy's moved rows among themselves, so that each label gets another row's
 # features. What does the MMD say?
 

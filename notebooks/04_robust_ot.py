@@ -21,7 +21,7 @@
 #
 # We build the paper's third step from scratch, in four parts: cost, coupling, barycentres and trimming.
 # *Robust* means that a few wrong rows change the result only a little. Then we join all four steps.
-# **Change any of the code:** every figure is made by it, and the last table shows its error beside the package's.
+# **Change any of the code:** the figures follow it, and the last table shows its error beside the package's.
 #
 # *Reads* the trip files. *Writes* the figures `04_*` and the tables `transport_agreement` and `lesson_method`.
 
@@ -302,7 +302,7 @@ page.figure(figure, "04_sliders", "Trimmed transport", alt, label=show.TOY, char
 #
 # ## On the real features
 #
-# The same four functions now run on the five standardised lag features, for the lesson task and for
+# Cost, coupling and trimming now run on the five standardised lag features, for the lesson task and for
 # the main task. We skip the generator, as the paper's method ROTDA (robust OT domain adaptation)
 # does. Our plain loop is slow, so here we take at most 1,000 rows on each side.
 
@@ -349,8 +349,8 @@ say(f"""Nobody put outliers into this data, yet trimming always drops its
 
 # %%
 agreement = []
-for name, case in ({"toy": {"old": source, "new": target, "plan": trimmed}} | real).items():
-    ours = barycentres(case["plan"], case["old"], case["new"])
+for name, case in ({"toy": {"old": source, "new": target}} | real).items():
+    ours = transport(case["old"], case["new"], settings.keep_mass, settings.reg)
     theirs = robust_transport(case["old"], case["new"], settings.keep_mass, settings.reg)
     gap = np.abs(ours - theirs) / case["old"].std(axis=0)
     agreement.append({"rows": name, "mean_gap_sd": gap.mean(), "largest_gap_sd": gap.max()})
@@ -363,7 +363,7 @@ caption = (
 page.table(agreement, "transport_agreement", caption, months.place, digits=6)
 
 # %% [markdown]
-# The largest gap can be far above the mean: the two solvers stop at slightly different plans, and an
+# With the code unchanged, the gaps are tiny. The largest can be far above the mean: the two solvers stop at slightly different plans, and an
 # entry right at $\tau$ may then be kept by one and dropped by the other.
 #
 # ## The whole method
@@ -435,6 +435,8 @@ lesson_errors = study.scores_of(task.unlabelled.trips, predictions)
 
 # %% [markdown]
 # ## Exercises
+#
+# The answers' words are for the unchanged code, and their numbers come from yours.
 #
 # **1.** Work one by hand. Sources stand at 0, 1, 2, 3 and 6 on a line, and targets at 0.5, 1.5,
 # 2.5, 3.5 and 30. With a very small `reg` and `keep_mass=0.75`, where does each source go?

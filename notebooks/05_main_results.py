@@ -54,8 +54,8 @@ seed_sd = per_seed[["mae", "rmse", "r2"]].groupby("method").std().add_suffix("_s
 table = result.summary().join(seed_sd).assign(task=months.label())
 table.insert(1, "paper_mae", papers_mae)
 caption = (
-    "Our errors, as the mean ± the standard deviation over seeds, in trips. Beside them are the "
-    "three figures that we know from the paper, which are for Citi Bike, March 2025 → 2026. Ours:"
+    f"Our errors in trips, as the mean ± the standard deviation over seeds ({settings.seeds}). Beside "
+    "them are the three figures that we know from the paper, which are for Citi Bike, March 2025 → 2026. Ours:"
 )
 page.table(table, "main_results", caption, best=["mae", "rmse", "r2"], csv_only=["mae_whole"])
 
@@ -73,7 +73,7 @@ page.figure(figure, "05_scores", "Main results: the mean, and each seed as a gre
 findings = claims.main_results(result, settings.margin)
 outcome = claims.verdict(findings)
 if not months.has_papers_task:
-    outcome = f"This is not the paper's task, so it is only other evidence. Here, {outcome.lower()}"
+    outcome = "We lack the paper's task, so this does not test its finding. As other evidence"
 say(f"""**{outcome}:** the lowest MAE is {table.mae.min():.4f} ({table.mae.idxmin()}) and Gen-ROTDA has
 {table.mae["Gen-ROTDA"]:.4f}, while the lowest RMSE is {table.rmse.min():.4f} ({table.rmse.idxmin()}) and Gen-OTDA has
 {table.rmse["Gen-OTDA"]:.4f}.""")
@@ -110,7 +110,7 @@ say(f"""**{outcome}:** the lowest MAE is {table.mae.min():.4f} ({table.mae.idxmi
 say(f"""Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a logarithm, turned back into
 trips, is less than the mean of the trips. So the paper's formula tends to predict too few, for all nine methods.
 
-{months.beside_the_paper} From the lowest MAE up, the paper has {ranking(papers_mae)}. We have
+{months.beside_the_paper} From the lowest MAE up, the paper has {ranking(papers_mae)}. For the same three methods, we have
 {ranking(table.mae[papers_mae.index])}.""")
 
 # %% [markdown]
@@ -191,7 +191,8 @@ ranking of a single seed is partly chance.""")
 adding = result.interval(result.daily("Fine-tuning") - result.daily("Target-only"))
 moving = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
 answer(f"""Adding last year's rows changes the MAE by **{with_interval(adding)}**. Moving those rows, as Gen-ROTDA
-does, changes it by a further {with_interval(moving)}.""")
+does, changes it by a further {with_interval(moving)}. These are plain intervals, for one comparison that we chose beforehand. Those
+in the table above are wider, because they must hold for eight comparisons at once.""")
 
 # %% [markdown]
 # ## The answer

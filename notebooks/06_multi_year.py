@@ -23,7 +23,7 @@
 #
 # A *transfer* is a pair of months: a source and a target. The paper's six years give nine such pairs. We do
 # not know its figures. Each pair runs as in [notebook 05](05_main_results.ipynb), but with fewer seeds: another
-# pair tells us more than another seed.
+# pair tells us more than another seed. We say that a finding *comes out* if we get it too.
 #
 # *Reads* the trip files. *Writes* the figures `06_*` and the tables `multi_year`, `mae_by_pair`, `all_pairs`,
 # `multi_year_scores` and `multi_year_differences`.

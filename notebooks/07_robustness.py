@@ -80,7 +80,7 @@ alt = "MAE against the share of abnormal rows, for six methods and three kinds."
 page.figure(figure, "07_robustness", "Robustness: a flat line is a robust method", alt)
 
 # %% [markdown]
-# One task gives noisy lines. For the verdict, we put 20% abnormal rows into all the pairs of
+# This has fewer seeds than notebook 05, so its clean scores differ a little, and its lines are noisy. For the verdict, we put 20% abnormal rows into all the pairs of
 # [notebook 06](06_multi_year.ipynb), and compare each method with itself on clean rows.
 
 # %%
@@ -122,7 +122,10 @@ title = "The cost of 20% abnormal rows, with 95% intervals; grey is too small to
 page.figure(figure, "07_rise", title, alt, pairs.label_of_all)
 
 say(f"""{clean.evidence} A kind of row that hurts no method cannot show which method resists it, so it counts
-neither for the paper nor against it.""")
+neither for the paper nor against it.
+
+The claim is about transport. MMD adaptation has none, and so needs no trimming: in the first table, 20% spikes change its MAE by
+{table.loc["spikes", "20%"]["MMD adaptation"] - table.loc["spikes", "0%"]["MMD adaptation"]:+z.4f}. Its kernel is near 0 for rows that lie far away, so they hardly pull.""")
 
 # %% [markdown]
 # ## How a row is spoiled

@@ -22,7 +22,7 @@
 # > **Paper.** Trimming gives most of the gain over plain transport. The generator adds a little.
 #
 # We do not know the paper's figures. The gaps are small, so we run all the pairs of
-# [notebook 06](06_multi_year.ipynb).
+# [notebook 06](06_multi_year.ipynb). We use fewer seeds than it does, so the scores differ a little.
 #
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `ablation_terms`.
 
@@ -117,10 +117,8 @@ say(f"""Trimming gains {with_interval(trimming, 4)}, and the generator gains {wi
 # misses its true value is 5%.
 
 # %%
-better, worse = study.sides(table)
-say(
-    f"""Clearly worse than the whole method: {listed(worse, "; ")}. Clearly better: {listed(better, "; ")}."""
-)
+better, worse = study.sides(table.rename(index='"{}"'.format))
+say(f"Clearly worse than the whole method: {listed(worse)}. Clearly better: {listed(better)}.")
 
 # %% [markdown]
 # ## The generator's four loss terms

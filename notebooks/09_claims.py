@@ -18,7 +18,7 @@
 #
 # **Does the paper hold?** Here is one row for each of its four experiments. We judge what the paper claims, and no more.
 #
-# *Reads* the trip files. *Writes* the figure `09_readings` and the tables `claims`, `claim_evidence`,
+# *Reads* the trip files. *Writes* the figures `09_*` and the tables `claims`, `claim_evidence`,
 # `papers_years`, `readings` and `specification_curve`.
 
 # %% tags=["parameters"]
@@ -89,7 +89,20 @@ for experiment, samples in findings.items():
 verdicts = pd.DataFrame.from_dict(rows, orient="index").rename_axis("experiment")
 page.table(verdicts, "claims", "The paper's four experiments, and ours. Errors are in trips.")
 
+rises = {}
+for kind, result in spoiled.items():
+    each = [clean.interval(result.daily(name) - clean.daily(name)) for name in OT_METHODS]
+    rises[kind] = pd.DataFrame(each, OT_METHODS)
+worst = max(rises, key=lambda kind: rises[kind].difference.max())
+figure, ax = show.panels(height=2.3, width=6.5)
+show.dots(ax, rises[worst], "rise in MAE (trips), with 95% intervals")
+alt = "How much the most harmful abnormal rows raise the error, with trimming and without it."
+title = f"The cost of 20% {worst}; R is for trimming"
+page.figure(figure, "09_central_claim", title, alt, on_all)
+
 # %% [markdown]
+# The figure shows the central claim, under the kind of abnormal row that does the most harm.
+#
 # We have the paper's abstract and a summary, not its code. Its features and models may differ from ours, and we do not
 # know whether it used New York or Jersey City. Our pairs come from one system, and a year's growth is common to all
 # of its months. So "no" means that a finding fails *in our implementation*. It does not mean that the paper's own
@@ -113,7 +126,8 @@ page.table(verdicts, "claims", "The paper's four experiments, and ours. Errors a
 #
 # - **Main results** is a claim about one task, March 2025 → 2026. Only a run that has both months can test it.
 # - **Multi-year** is judged on the paper's nine March pairs if the run has them all, and otherwise on all our pairs.
-#   The paper itself says that Gen-ROTDA does not beat Fine-tuning. If we find that too, we agree with it.
+#   The paper itself says that Gen-ROTDA does not beat Fine-tuning. If we find that too, we agree with it. Here the paper's
+#   side starts at minus the `margin`, since a lead that is too small to matter beats nothing.
 # - **Robustness** is a comparison: the rise in Gen-ROTDA's MAE, against those of Sinkhorn OTDA and Gen-OTDA.
 # - "The lowest" needs a lead over every other method. Any one of those comparisons could fail by chance. So one that does
 #   not pass is judged, and shown, with an interval that is widened for their number (Bonferroni's correction).
@@ -157,8 +171,8 @@ if not pairs.papers_years:
 papers_order = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 for name in names:
     alone = latest.select(name)
-    say(f"""*{name}.* {claims.reasons(claims.main_results(alone, settings.margin))} From the lowest MAE up,
-we have {ranking(alone.summary().mae[papers_order])}. The paper has {listed(papers_order)}.""")
+    say(f"""*{name}.* {claims.reasons(claims.main_results(alone, settings.margin))} The paper gives three MAEs. For those methods,
+from the lowest up, we have {ranking(alone.summary().mae[papers_order])}. The paper has {listed(papers_order)}.""")
 
 # %% [markdown]
 # ## Other readings of the paper

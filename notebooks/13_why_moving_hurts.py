@@ -285,7 +285,7 @@ by_shield = sum(
     spiked.daily(f"{name}, shield") - spiked.daily(f"{name}, no shield") for name in transports
 )
 say(f"""The difference is the rise, which is the fair measure of robustness. Over the three transports, the shield changes the MAE
-with spikes by {with_interval(spiked.interval(by_shield / 3), 4)}. A lower MAE need not mean more of it: our transports
+with spikes by {with_interval(spiked.interval(by_shield / 3), 4)}. A lower MAE is not the same as robustness: our transports
 move the rows less, and that alone can lower the error. Fine-tuning moves none, and has {unmoved:.4f} here.""")
 
 # %% [markdown]
@@ -363,7 +363,7 @@ together = effect.difference.filter(like="features and labels")
 say(f"""With a shift planted in the features alone, moving changes the MAE by {alone.iloc[0]:+z.3f} (up) and
 {alone.iloc[1]:+z.3f} (down). With the same shift in the labels too, as when demand really changes, it is
 {together.iloc[0]:+z.3f} and {together.iloc[1]:+z.3f}. So before you move any rows, ask whether the labels followed the
-features. Where the features are earlier labels, as in trip files, the two change together. Residual features
+features. Where both come from the same counts, as in trip files, they change together. Residual features
 are worth a try then, but check them on your own labelled rows: they do not remove the harm everywhere.""")
 
 # %% [markdown]

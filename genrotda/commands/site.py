@@ -279,8 +279,8 @@ def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
         "simulated": _is_simulated(manifest),
         "menu": _menu(pages),
     }
-    if "figures/07_rise.png" in files:
-        facts["picture"] = _picture("figures/07_rise.png", _RISE_ALT)
+    if "figures/09_central_claim.png" in files:
+        facts["picture"] = _picture("figures/09_central_claim.png", _RISE_ALT)
     if file := files.get("figures/tables/claims.csv"):
         facts["claims"] = pd.read_csv(file).to_dict("records")
     if file := files.get("figures/tables/all_pairs.csv"):

@@ -16,14 +16,14 @@ PAPER = {
     "RMSE.",
     "Multi-year": "On average, Gen-ROTDA is slightly the best of the four OT methods. It does not "
     "beat Fine-tuning and MMD adaptation.",
-    "Robustness": "With up to 20% abnormal rows, the MAE rises far less with trimming than "
-    "without it. This is the central claim.",
+    "Robustness": "With up to 20% abnormal rows, the MAE rises far less with trimmed transport "
+    "than with untrimmed. This is the central claim.",
     "Ablation": "Trimming gives most of the gain. The generator adds a little.",
 }
 UNTRIMMED = ["Sinkhorn OTDA", "Gen-OTDA"]
 
 YES, NO, TIE, UNCLEAR = "yes", "no", "a tie", "not clear"
-NO_EVIDENCE = "no evidence: no method is clearly hurt"
+NO_EVIDENCE = "no evidence"
 # A comparison can rule out a loss that matters, and leave a large gain open.
 _NO_WORSE = "no worse"
 _WORST_FIRST = [NO, UNCLEAR, TIE, _NO_WORSE, YES]
@@ -105,7 +105,10 @@ def ablation(result: Comparison, margin: float) -> pd.DataFrame:
         most["outcome"] = UNCLEAR  # to do less harm than the generator is no gain
     little = weigh(result, "MAE", "with the generator", errors, margin)
     return _table(
-        {"Does trimming gain more than the generator?": most, "Does the generator help?": little}
+        {
+            "Does trimming gain more than the generator?": most,
+            "Is it better with the generator than without?": little,
+        }
     )
 
 
@@ -189,5 +192,9 @@ def verdict(findings: pd.DataFrame) -> str:
 
 def reasons(findings: pd.DataFrame) -> str:
     """Each finding as a question, and its outcome as the answer."""
-    answers = findings.outcome.str.capitalize()
-    return " ".join(f"{question} {answer}." for question, answer in answers.items())
+    answers = findings.outcome[findings.outcome != NO_EVIDENCE].str.capitalize()
+    sentences = [f"{question} {answer}." for question, answer in answers.items()]
+    if harmless := len(findings) - len(answers):
+        share = f"{harmless} of the {len(findings)} kinds of abnormal row"
+        sentences.append(f"With {share}, no method is clearly hurt, so that is no evidence.")
+    return " ".join(sentences)

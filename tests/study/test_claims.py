@@ -112,6 +112,10 @@ def test_rows_that_hurt_no_method_count_neither_way(rise):
     assert set(claims.size_of_rises(clean, harmless, MARGIN).outcome) == {NO_EVIDENCE}
     both = claims.robustness(clean, harmless | with_rises(spikes=UNTRIMMED_SUFFER), MARGIN)
     assert verdict(both) == "It comes out"
+    assert claims.reasons(both).startswith(
+        "With spikes, does the MAE rise less with trimming? Yes."
+    )
+    assert "1 of the 2 kinds" in claims.reasons(both)
 
 
 def test_less_harm_than_the_generator_is_no_gain_from_trimming():
