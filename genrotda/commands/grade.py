@@ -221,7 +221,7 @@ def grade(options: Namespace) -> None:
     _allow_open_files(100 + 50 * cores)
     quiet = warnings.catch_warnings(action="ignore")  # about cell ids, which do not matter here
     with quiet, side_by_side(partial(_grade, solution, options.seconds), files, cores) as jobs:
-        for file, job in jobs.items():
+        for job, file in jobs.items():
             name = os.fsencode(file.relative_to(options.folder)).decode(errors="replace")
             row = {"file": name} | job.result()
             result = f"{row['total']} of {sum(most.values())}" if "total" in row else row["remarks"]

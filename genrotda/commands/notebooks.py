@@ -103,21 +103,21 @@ def _tidy(notebook: NotebookNode) -> None:
 
 
 @contextmanager
-def side_by_side(work: Callable, files: list[Path], lanes: int) -> Iterator[dict[Path, Future]]:
-    """Each file's job. Leaving the block early stops the kernels, and all that they started.
+def side_by_side(work: Callable, files: list[Path], lanes: int) -> Iterator[dict[Future, Path]]:
+    """Each job, and its file. Leaving the block early stops the kernels, and all that they started.
 
     If this process is killed instead, a kernel ends by itself, and joblib's workers with it.
     """
     not_ours = set(psutil.Process().children(recursive=True))
-    jobs: dict[Path, Future] = {}
+    jobs: dict[Future, Path] = {}
     with ThreadPoolExecutor(lanes) as pool:
         try:
             for file in files:
-                jobs[file] = pool.submit(work, file)
+                jobs[pool.submit(work, file)] = file
             yield jobs
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            while not all(job.done() for job in jobs.values()):  # one may be starting a kernel
+            while not all(job.done() for job in jobs):  # one may be starting a kernel
                 _stop(set(psutil.Process().children(recursive=True)) - not_ours)
 
 

@@ -9,6 +9,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterable
+from concurrent.futures import as_completed
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -198,15 +199,7 @@ def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
             lanes = 2
             os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-        records = {}
-        with side_by_side(partial(_run_one, plan, staging), plan.notebooks, lanes) as jobs:
-            for source, job in jobs.items():
-                try:
-                    records[source.stem] = job.result()
-                except BaseException as error:
-                    why = _explain(error, source.stem, staging)
-                    sys.exit(f"{why} Earlier outputs are untouched.")
-                folder.check_replaceable(records[source.stem]["outputs"], out)
+        records = _run_notebooks(plan, staging, lanes)
         try:
             _publish(staging, records)
         except (OSError, ValueError) as error:
@@ -225,6 +218,23 @@ def _check_known_outputs(out: Path, notebooks: list[Path]) -> None:
     for name in {*names, *read_manifest(out)}:
         if (executed := out / "notebooks" / f"{name}.ipynb").exists():
             read_executed(executed)
+
+
+def _run_notebooks(plan: Plan, staging: Path, lanes: int) -> Manifest:
+    """The first notebook that fails stops the others, even one that started before it."""
+    records: Manifest = {}
+    with side_by_side(partial(_run_one, plan, staging), plan.notebooks, lanes) as jobs:
+        try:
+            for job in as_completed(jobs):
+                name = jobs[job].stem
+                if error := job.exception():
+                    sys.exit(f"{_explain(error, name, staging)} Earlier outputs are untouched.")
+                records[name] = job.result()
+                folder.check_replaceable(records[name]["outputs"], staging.parent)
+        except KeyboardInterrupt:
+            running = " and ".join(source.stem for job, source in jobs.items() if job.running())
+            sys.exit(f"Interrupted in {running or 'a pause'}. Earlier outputs are untouched.")
+    return records
 
 
 def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
@@ -255,8 +265,6 @@ def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
 
 
 def _explain(error: BaseException, name: str, staging: Path) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return f"Interrupted in {name}."
     if isinstance(error, DeadKernelError):
         return f"{name} failed: its kernel died, perhaps for lack of memory."
     if not isinstance(error, PapermillExecutionError):

@@ -103,4 +103,4 @@ def test_a_notebook_needs_the_further_months_only_if_it_reads_them():
     months = ["2024-02", "2024-03", "2025-03"]
     sources = sorted(ROOT.glob("notebooks/*.py"))
     needed = [len(months_of(source, Settings(), months)) for source in sources]
-    assert needed == [0, 2, 2, 2, 2, 2, 3, 3, 3, 3, 2, 2, 3]
+    assert needed == [0, 2, 2, 2, 2, 2, 3, 3, 3, 3, 2, 2, 3, 3]

@@ -55,15 +55,26 @@ def test_so_does_one_that_a_committed_notebook_wrote(project, name):
     assert (len(project.executed), project.files()) == (2, before)
 
 
-def test_any_other_stops_it_as_soon_as_its_notebook_ends(project):
-    project.write_notebook("02_b", "import time; time.sleep(0.3)")  # it may have begun by then
-    project.write_notebook("03_c")
+@pytest.mark.parametrize(("n_jobs", "never_begun"), [(1, "03_c"), (-1, "04_d")])
+def test_any_other_stops_it_as_soon_as_its_notebook_ends(project, n_jobs, never_begun):
+    for name in "02_b", "03_c", "04_d":  # each lane may have begun one more by then
+        project.write_notebook(name, "import time; time.sleep(0.5)")
     write(project.root / "figures/01_a_plot.png", "mine")
     before = project.files()
     with pytest.raises(ValueError, match=r"no run made: figures/01_a_plot\.png"):
-        project.run()
-    assert "03_c" not in project.executed
+        project.run("-p", "n_jobs", n_jobs)
+    assert never_begun not in project.executed
     assert project.files() == before
+
+
+def test_a_failure_does_not_wait_for_a_notebook_that_began_before_it(project):
+    project.write_notebook("01_a", "import time; time.sleep(1)")
+    project.write_notebook("02_b", "raise KeyError('planted')")
+    project.write_notebook("03_c", "import time; time.sleep(0.5)")
+    project.write_notebook("04_d")
+    with pytest.raises(SystemExit, match="02_b failed: KeyError"):
+        project.run()
+    assert "04_d" not in project.executed
 
 
 def test_a_misspelled_name_in_a_first_cell_stops_the_run_before_it_starts(project):

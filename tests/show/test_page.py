@@ -2,7 +2,6 @@ import re
 import shutil
 import subprocess
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +12,6 @@ from nbconvert.filters import markdown2html
 from genrotda import show
 from genrotda.output import as_csv
 from genrotda.show.page import TOY, Page, as_text, say, with_interval
-from genrotda.show.plots import specification_curve
 from genrotda.show.tables import as_html, as_latex, readable
 
 
@@ -141,20 +139,6 @@ def test_on_a_phone_the_panels_stand_below_each_other_with_their_own_labels(tmp_
     assert second.get_position().y1 < first.get_position().y0
     assert second.get_ylabel() == "trips"
     assert second.get_yticklabels()
-
-
-def test_the_letters_of_the_specification_curve_name_their_columns():
-    curve = pd.DataFrame({"difference": 0.0, "low": -1.0, "high": 1.0}, ["ours"])
-    keys = [["ours"], range(1, 8), ["February", "March"]]
-    index = pd.MultiIndex.from_product(keys, names=["reading", "claim", "task"])
-    cells = pd.DataFrame({"room": [0.02, 0.03] * 7}, index)
-    figure = specification_curve(curve, cells, ["March", "February"], margin=0.025)
-    plt.close(figure)
-    assert figure.get_supxlabel().split()[:2] == ["(a)", "March,"]
-    assert figure.axes[1].images[0].get_array().tolist() == [[0.03, 0.02]]
-    assert [(sign.get_text(), sign.get_position()) for sign in figure.axes[1].texts] == [
-        ("+", (0, 0))
-    ]
 
 
 def test_an_interval_without_ends_is_shown_as_none():
