@@ -4,6 +4,7 @@ A result lies under a key of its inputs, the code that computed it, and that cod
 """
 
 import hashlib
+import json
 import os
 import pickle
 import sys
@@ -50,6 +51,11 @@ def notebook_sources() -> Path:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def tag(*facts: Any) -> str:
+    """A short code for a folder's name, which differs if the facts do."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def versions() -> dict[str, str]:

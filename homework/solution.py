@@ -390,23 +390,33 @@ def network(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, 32), nn.Tanh(), nn.Linear(32, outputs))
 
 
-def generated(T_s: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Train the generator, and return G(T_s). `others` are the last four arguments of your loss."""
-    torch.manual_seed(0)
-    h, f = network(2, 2), nn.Sequential(network(2, 1), nn.Flatten(0))
-    tensors = [torch.tensor(array, dtype=torch.float32) for array in (T_s, *others)]
+def generated(
+    source: np.ndarray,
+    target: np.ndarray,
+    r_source: np.ndarray,
+    labelled: np.ndarray,
+    r_labelled: np.ndarray,
+    seed: int,
+) -> np.ndarray:
+    """Train the generator on random batches of rows, and return G(source)."""
+    torch.manual_seed(seed)
+    width = source.shape[1]
+    h, f = network(width, width), nn.Sequential(network(width, 1), nn.Flatten(0))
+    arrays = source, r_source, target, labelled, r_labelled
+    T_s, r_s, T_t, T_l, r_l = (torch.tensor(array, dtype=torch.float32) for array in arrays)
     optimiser = torch.optim.Adam([*h.parameters(), *f.parameters()], lr=0.01)
     for _ in range(100):
+        old, new = torch.randperm(len(T_s))[:256], torch.randperm(len(T_t))[:256]
         optimiser.zero_grad()
-        generator_loss(h, f, *tensors).backward()
+        generator_loss(h, f, T_s[old], r_s[old], T_t[new], T_l, r_l).backward()
         optimiser.step()
-    return generate(h, tensors[0]).detach().numpy().astype(float)
+    return generate(h, T_s).detach().numpy().astype(float)
 
 
 def transported(source: np.ndarray, target: np.ndarray, keep_mass: float) -> np.ndarray:
     cost = np.square(source[:, None] - target).sum(axis=2) / (2 * source.var(axis=0).sum())
     lowered = cost - cost.min(axis=0)  # the same plan, but exp(-cost / reg) does not become 0
-    plan = sinkhorn(lowered, reg=0.1)
+    plan = sinkhorn(lowered, reg=0.1, rounds=200)
     if keep_mass < 1:
         plan = trim(plan, cost, keep_mass)
     return barycentres(plan, source, target)
@@ -422,7 +432,7 @@ def toy_error(move: bool, keep_mass: float = 0.8) -> float:
     r_s = np.log1p(y[source]) - anchor.predict(A[source])
     T_s = T[source]
     if move:
-        T_s = generated(T_s, r_s, T[target], T[labelled], r_l)
+        T_s = generated(T_s, T[target], r_s, T[labelled], r_l, seed=0)
         T_s = transported(T_s, T[target], keep_mass)
     X_s, X_l = np.hstack([T_s, A[source]]), np.hstack([T[labelled], A[labelled]])
     predictor = fit_predictor(HistGradientBoostingRegressor(), X_s, r_s, X_l, r_l, target_weight=2)
@@ -461,3 +471,5 @@ print("Passed")
 # 1. Try `toy_error(move=True, keep_mass=1)`, which does not trim. What changes, and why?
 # 2. On real trips, [notebook 13](../notebooks/13_why_moving_hurts.ipynb) tests whether moving helps. What is true of
 #    this toy that is not true when a city's demand grows?
+# 3. Your functions can run in the paper's four experiments, on real trips:
+#    [see how](../docs/own-study.md#your-homework-in-the-experiments). Where does your method stand?

@@ -29,9 +29,8 @@
 
 # %% tags=["parameters"]
 # Parameters: change them, and then run all cells again.
+# You can add any other, such as month = 6 or years = [2024, 2025].
 data: str = ""  # a folder of trip files; empty downloads them
-month: int = 3  # the month that is compared between years
-years: list[int] = [2021, 2022, 2023, 2024, 2025, 2026]  # the years to look for
 min_seconds: float = 60.0  # shorter trips are dropped
 unlabelled_from: int = 8  # the target's first unlabelled day
 test_from: int = 15  # the target's first test day
@@ -124,7 +123,7 @@ page.table(shown.assign(data="simulated"), "example_features", caption, show.TOY
 # %%
 missing = "; ".join(f"{when} ({show.as_text(why)})" for when, why in months.missing.items())
 say(f"""Found: {", ".join(months.demand)}. Missing: {missing or "none"}.
-The main task is **{months.label()}**, and the lesson task is **{months.lesson.name}**.""")
+The main task is **{show.as_text(months.label())}**, and the lesson task is **{months.lesson.name}**.""")
 
 # %% [markdown]
 # ## Every row accounted for
@@ -167,17 +166,16 @@ page.table(show.unobserved(months.demand), "unobserved", caption, months.place)
 say(show.gaps_note(months.demand))
 
 # %% [markdown]
-# "Clock change" is the hour that daylight saving skips. A "stray station" belongs to the system
-# across the river (Citi Bike runs in New York and in Jersey City), and has only a trip or two in
-# these files. This is what remains:
+# "Clock change" is the hour that daylight saving skips. A "stray station" belongs to a
+# neighbouring system, and has only a trip or two in these files. This is what remains:
 
 # %%
 caption = "The demand table of each month."
 page.table(show.describe(months.demand), "periods", caption, months.place, digits=2)
 
 # %% [markdown]
-# Look at the share of zeros and at the mean. These are small counts, so much of any model's error
-# will be random noise, which no model can predict.
+# Look at the share of zeros and at the mean. The smaller the counts, the more of any model's error
+# is random noise, which no model can predict.
 #
 # ## Where the stations are
 
@@ -191,7 +189,7 @@ page.figure(figure, "01_station_map", "Stations, with areas in proportion to the
 say(f"{show.overlap_note(places)} {months.main.position_note}")
 
 # %% [markdown]
-# Marks differ widely in size: a few stations carry much of the demand. A station that is new has no
+# Compare the marks' sizes: often a few stations carry much of the demand. A station that is new has no
 # past of its own, and one that is gone has no rows in the later year.
 #
 # ## The shift between years
@@ -252,7 +250,9 @@ shifts = pd.DataFrame({name: pair.feature_shift() for name, pair in pairs.items(
 
 # %%
 figure, (left, right) = show.panels(2, 3.8)
-lesson, points = months.lesson, np.linspace(0, 2, 200)
+lesson = months.lesson
+both = pd.concat([lesson.source, lesson.labelled, lesson.unlabelled])
+points = np.linspace(0, both.mean_24.max(), 200)
 old = cdf(lesson.source.mean_24, points)
 new = cdf(pd.concat([lesson.labelled, lesson.unlabelled]).mean_24, points)
 left.fill_between(points, old, new, color="#dddddd")

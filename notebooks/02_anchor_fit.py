@@ -46,7 +46,8 @@ from genrotda.show import answer, say
 settings = study.read_parameters(globals())
 months = study.Months(settings)
 task = months.lesson
-page = show.Page(settings.out, months.label(task.name), months.simulated)
+page = show.Page(settings.out, months.label(task.name), months.simulated, months.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 
 # %% [markdown]
 # ## Counts on a log scale
@@ -68,7 +69,7 @@ alt = "The share of station-hours with each count, on the plain and on the log s
 page.figure(figure, "02_counts", "The target's counts on the labelled days", alt)
 
 # %% [markdown]
-# The first plot has a few very large counts. On the log scale, in the second plot, they are closer to
+# Look for the few very large counts in the first plot. On the log scale, in the second, they are closer to
 # the rest, so a few busy hours cannot dominate the squared error.
 #
 # ## Step 1: the anchor
@@ -90,8 +91,8 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 #
 # > **Our choice.** The anchor is a random forest. Any scikit-learn regressor can take its place.
 #
-# A *regression tree* splits the rows again and again, by questions such as "is the latitude above
-# 40.72?". It predicts the mean $z$ of the rows in each final group, or *leaf*.
+# A *regression tree* splits the rows again and again, by questions such as "is it a
+# weekend?". It predicts the mean $z$ of the rows in each final group, or *leaf*.
 #
 # One tree *overfits*: it learns the noise in its rows too. A *forest* grows many different trees and
 # averages them. Each tree gets a *bootstrap sample*: $n$ draws from the $n$ rows, with replacement.
@@ -339,7 +340,7 @@ by_weight = {}
 for weight in 2, 100:
     guessed = fine_tuning(task.draw(seed=0), task.unlabelled, target_weight=weight)
     by_weight[weight] = np.abs(guessed - task.unlabelled.trips).mean()
-answer(f"""The MAE goes from {by_weight[2]:.3f} with a weight of 2 to **{by_weight[100]:.3f}**. With so large a weight, the
+answer(f"""The MAE goes from {by_weight[2]:.{digits}f} with a weight of 2 to **{by_weight[100]:.{digits}f}**. With so large a weight, the
 source hardly counts, and the trees learn the noise in the few target rows. That pays only if the two years
 follow very different rules.""")
 
@@ -352,10 +353,10 @@ follow very different rules.""")
 
 # %%
 caption = "The errors on the unlabelled days, in trips, for one seed."
-page.table(lesson_errors, "lesson_baseline", caption, digits=3)
+page.table(lesson_errors, "lesson_baseline", caption, digits=digits)
 anchor_alone, yours, theirs = lesson_errors.mae
-say(f"""Place and time alone give an MAE of {anchor_alone:.3f}. With the residual predictor, your code has
-**{yours:.3f}**, and the package has {theirs:.3f}. That is the baseline. The next two notebooks move the source's
+say(f"""Place and time alone give an MAE of {anchor_alone:.{digits}f}. With the residual predictor, your code has
+**{yours:.{digits}f}**, and the package has {theirs:.{digits}f}. That is the baseline. The next two notebooks move the source's
 features before this last step.""")
 
 # %% [markdown]

@@ -48,7 +48,8 @@ from genrotda.show import answer, say
 settings = study.read_parameters(globals())
 months = study.Months(settings)
 task = months.lesson
-page = show.Page(settings.out, months.label(task.name), months.simulated)
+page = show.Page(settings.out, months.label(task.name), months.simulated, months.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 torch.set_num_threads(1)  # more threads are no faster for so small a network
 
 # %% [markdown]
@@ -330,7 +331,7 @@ clouds = {
 for name, (rows, colour, marker, dashes) in clouds.items():
     left.ecdf(rows[:, study.TRANSFER.index("mean_24")], color=colour, ls=dashes)
     right.plot(rows.mean(axis=0), study.TRANSFER, marker, color=colour, markersize=11, label=name)
-left.set(title="mean_24", xlabel="standard deviations", ylabel="CDF", xlim=(-1.8, 4))
+left.set(title="mean_24", xlabel="standard deviations", ylabel="CDF")
 right.set(title="The mean of each feature", xlabel="standard deviations")
 right.invert_yaxis()
 show.legend_below(figure, right)
@@ -446,7 +447,7 @@ although the data is now useless. The MMD sees clouds, not labels. That is why t
 anew = prepare(task)
 _, held = generate(anew, dict.fromkeys(USUAL, 0) | {"identity": 1})
 held_mae = np.abs(predict(anew, held) - task.unlabelled.trips).mean()
-answer(f"""The largest move is **{np.abs(held - anew["source"]["T"]).max():.4f}**, and the MAE is **{held_mae:.3f}**. The
+answer(f"""The largest move is **{np.abs(held - anew["source"]["T"]).max():.4f}**, and the MAE is **{held_mae:.{digits}f}**. The
 network h starts at zero, which is already this term's minimum. So nothing moves, and the method is Fine-tuning.""")
 
 # %% [markdown]
@@ -454,10 +455,10 @@ network h starts at zero, which is already this term's minimum. So nothing moves
 
 # %%
 caption = "The errors on the unlabelled days, in trips, for one seed."
-page.table(lesson_errors, "lesson_generator", caption, digits=3)
+page.table(lesson_errors, "lesson_generator", caption, digits=digits)
 unmoved, yours, theirs = lesson_errors.mae
-say(f"""A small network can bring the two years' features closer. With nothing moved, the MAE is {unmoved:.3f}.
-With your generator it is **{yours:.3f}**, and with the package's {theirs:.3f}. One seed of one task is little
+say(f"""A small network can bring the two years' features closer. With nothing moved, the MAE is {unmoved:.{digits}f}.
+With your generator it is **{yours:.{digits}f}**, and with the package's {theirs:.{digits}f}. One seed of one task is little
 evidence: [notebook 08](08_ablation.ipynb) measures the generator on many.""")
 
 # %% [markdown]

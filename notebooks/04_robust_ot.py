@@ -48,7 +48,8 @@ from genrotda.show import answer, listed, say
 settings = study.read_parameters(globals())
 months = study.Months(settings)
 task = months.lesson
-page = show.Page(settings.out, months.label(task.name), months.simulated)
+page = show.Page(settings.out, months.label(task.name), months.simulated, months.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 
 # %% [markdown]
 # ## Cost
@@ -464,18 +465,18 @@ from_mean = np.abs(blur(toy_source, toy_target, 1, 0) - toy_target.mean(axis=0))
 blurred = gen_rotda(task.draw(seed=0), task.unlabelled, move=blur)
 answer(f"""All go to the target's mean: on the toy, none ends farther from it than **{from_mean:.4f}**. Cost no longer
 counts, so every heap is spread evenly over all the holes. The source's lags then say nothing about its labels,
-and the MAE is **{np.abs(blurred - task.unlabelled.trips).mean():.3f}**. Compare that with the table below.""")
+and the MAE is **{np.abs(blurred - task.unlabelled.trips).mean():.{digits}f}**. Compare that with the table below.""")
 
 # %% [markdown]
 # ## The answer
 
 # %%
 caption = "The errors on the unlabelled days, in trips, for one seed."
-page.table(lesson_errors, "lesson_method", caption, digits=3)
+page.table(lesson_errors, "lesson_method", caption, digits=digits)
 unmoved, yours, theirs = lesson_errors.mae
 say(f"""Couple the two sets, drop the most expensive pairs, and move each row to the mean of the partners
-it has left. With that step, your Gen-ROTDA has an MAE of **{yours:.3f}**, and the package's has {theirs:.3f}. With
-nothing moved, it is {unmoved:.3f}. That is one seed of one task. The next four notebooks run the paper's experiments.""")
+it has left. With that step, your Gen-ROTDA has an MAE of **{yours:.{digits}f}**, and the package's has {theirs:.{digits}f}. With
+nothing moved, it is {unmoved:.{digits}f}. That is one seed of one task. The next four notebooks run the paper's experiments.""")
 
 # %% [markdown]
 # **Next:** [05 Main results](05_main_results.ipynb)

@@ -41,10 +41,12 @@ from genrotda.study import claims
 
 settings = study.read_parameters(globals())
 months = study.Months(settings)
-page = show.Page(settings.out, months.label(), months.simulated)
+page = show.Page(settings.out, months.label(), months.simulated, months.digits)
+digits = page.digits  # decimals that suit the size of the errors
 
 # %%
-methods = settings.applied_to(METHODS)  # the nine methods' settings, with your parameters
+mine = study.own_methods(settings)  # yours, if the parameter `methods` names a file
+methods = settings.applied_to(METHODS | mine)  # each method's settings, with your parameters
 result = compare({months.main_name: months.main}, methods, settings.seeds, **settings.workers)
 
 # %%
@@ -59,24 +61,25 @@ caption = (
 )
 page.table(table, "main_results", caption, best=["mae", "rmse", "r2"], csv_only=["mae_whole"])
 
-figure, axes = show.panels(3, 4, sharey=True)
+figure, axes = show.panels(3, 1 + len(methods) / 3, sharey=True)
 names = {"mae": "MAE (trips)", "rmse": "RMSE (trips)", "r2": "R²"}
 for ax, (score, name) in zip(axes, names.items(), strict=True):
     for height, method in enumerate(methods):
         values = per_seed.loc[method, score]
         ax.plot(values, [height] * len(values), "|", color="#aaaaaa", markersize=13)
     show.dots(ax, table[score], name)
-alt = "MAE, RMSE and R² of the nine methods: the mean as a dot, and each seed as a tick."
+alt = "MAE, RMSE and R² of each method: the mean as a dot, and each seed as a tick."
 page.figure(figure, "05_scores", "Main results: the mean, and each seed as a grey tick", alt)
 
 # %%
-findings = claims.main_results(result, settings.margin)
+findings = claims.main_results(result, months.margin)
 outcome = claims.verdict(findings)
 if not months.has_papers_task:
     outcome = "We lack the paper's task, so this does not test its finding. As other evidence"
-say(f"""**{outcome}:** the lowest MAE is {table.mae.min():.4f} ({table.mae.idxmin()}) and Gen-ROTDA has
-{table.mae["Gen-ROTDA"]:.4f}, while the lowest RMSE is {table.rmse.min():.4f} ({table.rmse.idxmin()}) and Gen-OTDA has
-{table.rmse["Gen-OTDA"]:.4f}.""")
+nine = table.loc[list(METHODS)]
+say(f"""**{outcome}:** the lowest MAE of the nine is {nine.mae.min():.{digits}f} ({nine.mae.idxmin()}) and Gen-ROTDA has
+{table.mae["Gen-ROTDA"]:.{digits}f}, while the lowest RMSE is {nine.rmse.min():.{digits}f} ({nine.rmse.idxmin()}) and Gen-OTDA has
+{table.rmse["Gen-OTDA"]:.{digits}f}.""")
 
 # %% [markdown]
 # ## The nine methods
@@ -97,9 +100,9 @@ say(f"""**{outcome}:** the lowest MAE is {table.mae.min():.4f} ({table.mae.idxmi
 # | Gen-OTDA | as Fine-tuning; generator, then untrimmed transport |
 # | Gen-ROTDA | as Fine-tuning; generator, then trimmed transport |
 #
-# All nine share the rows and the predictor's settings, which were chosen on Jersey City's pairs
-# 2021 → 2022 and 2022 → 2024. All but Source-only share the anchor too.
-# [Your own method](../docs/own-method.md) shows how to add a tenth.
+# All nine share the rows and the predictor's settings, which we [chose once](../docs/paper-map.md#our-choices), and not on
+# the main task. All but Source-only share the anchor too.
+# [Your own study](../docs/own-study.md) shows how to add a tenth.
 #
 # ## The scores
 #
@@ -110,8 +113,8 @@ say(f"""**{outcome}:** the lowest MAE is {table.mae.min():.4f} ({table.mae.idxmi
 say(f"""Gen-ROTDA's total is off by {table.bias["Gen-ROTDA"]:+z.0%}. The mean of a logarithm, turned back into
 trips, is less than the mean of the trips. So the paper's formula tends to predict too few, for all nine methods.
 
-{months.beside_the_paper} From the lowest MAE up, the paper has {ranking(papers_mae)}. For the same three methods, we have
-{ranking(table.mae[papers_mae.index])}.""")
+{show.as_text(months.beside_the_paper)} From the lowest MAE up, the paper has {ranking(papers_mae)}. For the same three methods, we have
+{ranking(table.mae[papers_mae.index], digits)}.""")
 
 # %% [markdown]
 # ## Are the gaps more than chance?
@@ -128,7 +131,7 @@ trips, is less than the mean of the trips. So the paper's formula tends to predi
 #
 # $$\text{half-width} = \sqrt{(t_\text{days} \, s_\text{days})^2 + (t_\text{seeds} \, s_\text{seeds})^2}$$
 #
-# One seed cannot show how much the seeds matter, so it gives no interval. `against` also widens its eight
+# One seed cannot show how much the seeds matter, so it gives no interval. `against` also widens its
 # intervals, so that with 95% confidence all of them contain their true differences (*Bonferroni's* correction).
 
 # %%
@@ -138,7 +141,7 @@ differences = result.against("Gen-ROTDA")
 caption = "Each method's MAE minus that of Gen-ROTDA, in trips. Below zero is better."
 page.table(differences.join(table[["mae_whole", "bias"]]), "main_differences", caption)
 
-figure, (everything, close_up) = show.panels(2, 4)
+figure, (everything, close_up) = show.panels(2, 1 + len(methods) / 3)
 unit = "MAE minus Gen-ROTDA's (trips)\nbelow 0 is better"
 show.dots(everything, differences, unit)
 show.dots(close_up, differences.drop(["Anchor-only", "Target-only"]), unit)
@@ -149,14 +152,14 @@ page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% 
 
 better, worse = study.sides(differences)
 say(f"""A difference is *clear* if its whole interval lies on one side of zero. Clearly better than Gen-ROTDA:
-{listed(better)}. Clearly worse: {listed(worse)}. *MAE, whole numbers* is each method's MAE after we round its
+{listed(map(show.as_text, better))}. Clearly worse: {listed(map(show.as_text, worse))}. *MAE, whole numbers* is each method's MAE after we round its
 predictions.""")
 
 # %% [markdown]
 # ## Where the error sits
 
 # %%
-shown = ["Anchor-only", "Target-only", "Fine-tuning", "Gen-ROTDA"]
+shown = ["Anchor-only", "Target-only", "Fine-tuning", "Gen-ROTDA", *mine]
 by_hour = result.mae_by("hour")[shown]
 by_size = result.mae_by("size")[shown]
 figure, (left, right) = show.panels(2, 3.8, width_ratios=[2, 1], sharey=True)
@@ -164,12 +167,12 @@ show.lines(left, by_hour, "hour of the day", "MAE (trips)")
 show.lines(right, by_size, "station size, in thirds")
 right.set_xticks(range(3), ["small", "middle", "large"])
 show.legend_below(figure, left)
-alt = "The MAE of four methods by hour of the day and by station size."
+alt = "The MAE of a few methods by hour of the day and by station size."
 page.figure(figure, "05_error_by_hour_and_size", "Where the error sits", alt)
 
 hours, sizes = by_hour["Gen-ROTDA"], by_size["Gen-ROTDA"]
-say(f"""Gen-ROTDA's error peaks at {hours.idxmax()}:00, with {hours.max():.1f} trips, and falls to
-{hours.min():.1f} in the quietest hour. At the largest third of the stations it is
+say(f"""Gen-ROTDA's error peaks at {hours.idxmax()}:00, with {hours.max():.3g} trips, and falls to
+{hours.min():.2g} in the quietest hour. At the largest third of the stations it is
 {sizes.iloc[-1] / sizes.iloc[0]:.1f} times that at the smallest. Where one line hides another, the
 choice between those methods does not matter.""")
 
@@ -180,7 +183,7 @@ choice between those methods does not matter.""")
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
 winners = result.scores.pivot_table("mae", "seed", "method").idxmin(axis=1).value_counts()
-wins = listed(f"**{method}** for {count}" for method, count in winners.items())
+wins = listed(f"**{show.as_text(method)}** for {count}" for method, count in winners.items())
 answer(f"""Of the {winners.sum()} seeds, the winner is {wins}. Wherever there is more than one winner, the
 ranking of a single seed is partly chance.""")
 
@@ -190,15 +193,15 @@ ranking of a single seed is partly chance.""")
 # %% jupyter={"source_hidden": true} tags=["solution"]
 adding = result.interval(result.daily("Fine-tuning") - result.daily("Target-only"))
 moving = result.interval(result.daily("Gen-ROTDA") - result.daily("Fine-tuning"))
-answer(f"""Adding last year's rows changes the MAE by **{with_interval(adding)}**. Moving those rows, as Gen-ROTDA
-does, changes it by a further {with_interval(moving)}. These are plain intervals, for one comparison that we chose beforehand. Those
-in the table above are wider, because they must hold for eight comparisons at once.""")
+answer(f"""Adding last year's rows changes the MAE by **{with_interval(adding, digits)}**. Moving those rows, as Gen-ROTDA
+does, changes it by a further {with_interval(moving, digits)}. These are plain intervals, for one comparison that we chose beforehand. Those
+in the table above are wider, because they must hold for all its comparisons at once.""")
 
 # %% [markdown]
 # ## The answer
 
 # %%
-say(f"""This is for {months.label()}. {claims.reasons(findings)} One pair of months says little about others, so the next
+say(f"""This is for {show.as_text(months.label())}. {claims.reasons(findings)} One pair of months says little about others, so the next
 experiment runs many.""")
 
 # %% [markdown]

@@ -45,19 +45,23 @@ from genrotda.study import claims
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.label(), pairs.simulated)
+page = show.Page(settings.out, pairs.label(), pairs.simulated, pairs.digits)
+digits = page.digits  # decimals that suit the size of the errors
 
 
 # %%
+mine = study.own_methods(settings)  # yours, if the parameter `methods` names a file
+
+
 def run(tasks: dict, names: list[str]) -> study.Comparison:
-    methods = settings.applied_to({name: METHODS[name] for name in names})
+    methods = settings.applied_to({name: (METHODS | mine)[name] for name in names})
     return compare(tasks, methods, settings.stress_seeds, **settings.workers)
 
 
 shares = sorted({0.0, 0.2, *settings.abnormal_shares})
 cases = {f"{share} {kind}": (kind, share) for kind in study.ABNORMAL_KINDS for share in shares}
 versions = {name: pairs.main.spoiled(kind, share) for name, (kind, share) in cases.items()}
-on_main_task = run(versions, ["Fine-tuning", "MMD adaptation", *OT_METHODS])
+on_main_task = run(versions, ["Fine-tuning", "MMD adaptation", *OT_METHODS, *mine])
 
 # %%
 index = pd.MultiIndex.from_tuples(cases.values(), names=["kind", "share"])
@@ -76,7 +80,7 @@ for ax, kind in zip(axes, study.ABNORMAL_KINDS, strict=True):
     ax.set_title(kind)
 axes[0].set(ylabel="MAE (trips)")
 show.legend_below(figure, axes[0], columns=3)
-alt = "MAE against the share of abnormal rows, for six methods and three kinds."
+alt = "MAE against the share of abnormal rows, for each method and three kinds."
 page.figure(figure, "07_robustness", "Robustness: a flat line is a robust method", alt)
 
 # %% [markdown]
@@ -84,25 +88,26 @@ page.figure(figure, "07_robustness", "Robustness: a flat line is a robust method
 # [notebook 06](06_multi_year.ipynb), and compare each method with itself on clean rows.
 
 # %%
+tested = [*OT_METHODS, *mine]
 spoiled = {
-    kind: run({name: task.spoiled(kind, 0.2) for name, task in pairs.tasks.items()}, OT_METHODS)
+    kind: run({name: task.spoiled(kind, 0.2) for name, task in pairs.tasks.items()}, tested)
     for kind in study.ABNORMAL_KINDS
 }
-clean = run(pairs.tasks, OT_METHODS)
+clean = run(pairs.tasks, tested)
 
 rises = {}
 for kind, result in spoiled.items():
-    for method in OT_METHODS:
+    for method in tested:
         rises[kind, method] = clean.interval(result.daily(method) - clean.daily(method))
 rises = pd.DataFrame(rises.values(), pd.MultiIndex.from_tuples(rises, names=["kind", "method"]))
 
 # %%
-findings = claims.robustness(clean, spoiled, settings.margin)
-worst_kind, _ = rises.difference.idxmax()
+findings = claims.robustness(clean, spoiled, pairs.margin)
+worst_kind, _ = rises.difference.drop(list(mine), level="method").idxmax()
 worst = rises.difference[worst_kind]
 say(f"""**{claims.verdict(findings)}:** with 20% {worst_kind}, the most harmful kind, the MAE changes by
-{worst["Gen-ROTDA"]:+z.3f} with trimming (Gen-ROTDA) and by {worst["Gen-OTDA"]:+z.3f} without it (Gen-OTDA), on
-{pairs.label_of_all}.""")
+{worst["Gen-ROTDA"]:+z.{digits}f} with trimming (Gen-ROTDA) and by {worst["Gen-OTDA"]:+z.{digits}f} without it (Gen-OTDA), on
+{show.as_text(pairs.label_of_all)}.""")
 
 # %% [markdown]
 # ## The rise at 20%, over all the pairs
@@ -112,9 +117,9 @@ spoiled_bias = pd.concat({kind: result.summary().bias for kind, result in spoile
 caption = "Each method's MAE with 20% abnormal rows minus its MAE with none, in trips."
 page.table(rises.assign(bias=spoiled_bias), "robustness_rise", caption, pairs.label_of_all)
 
-figure, axes = show.panels(3, 2.8, sharey=True, sharex=True)
+figure, axes = show.panels(3, 2.8 + len(mine) / 3, sharey=True, sharex=True)
 for ax, kind in zip(axes, study.ABNORMAL_KINDS, strict=True):
-    ax.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+    ax.axvspan(-pairs.margin, pairs.margin, color="#eeeeee", zorder=0)
     show.dots(ax, rises.loc[kind], "rise in MAE (trips)")
     ax.set_title(kind)
 alt = "Each method's rise in MAE with 20% abnormal rows, as dots with 95% intervals."
@@ -125,7 +130,7 @@ say(f"""{clean.evidence} A kind of row that hurts no method cannot show which me
 neither for the paper nor against it.
 
 The claim is about transport. MMD adaptation has none, and so needs no trimming: in the first table, 20% spikes change its MAE by
-{table.loc["spikes", "20%"]["MMD adaptation"] - table.loc["spikes", "0%"]["MMD adaptation"]:+z.4f}. Its kernel is near 0 for rows that lie far away, so they hardly pull.""")
+{table.loc["spikes", "20%"]["MMD adaptation"] - table.loc["spikes", "0%"]["MMD adaptation"]:+z.{digits}f}. Its kernel is near 0 for rows that lie far away, so they hardly pull.""")
 
 # %% [markdown]
 # ## How a row is spoiled
@@ -165,7 +170,7 @@ page.figure(figure, "07_abnormal_rows", "20% abnormal rows of each kind", alt)
 packages = [study.spoil(lags, kind, spread, np.random.default_rng(0)) for kind in abnormal]
 apart = np.abs(np.subtract(packages, list(abnormal.values()))).max()
 say(f"""Spikes and noise reach far outside the clean cloud. Spikes all lie on one side, so they pull the source in
-one direction. Outages fall on one point at the cloud's corner, where they look like a quiet night. These rows and
+one direction. Outages fall on one point. Where counts are small, they look like a quiet night. These rows and
 those of the package's `study.spoil` differ by {apart:.6f}.""")
 
 # %% [markdown]
@@ -179,7 +184,7 @@ first = {"kind": "spikes", "share": 0.2}
 sliders = show.error_chart(mae.stack().rename("mae").reset_index(), first, page.label)
 figure, ax = show.panels(height=3.2)
 show.dots(ax, mae.loc["spikes"].loc[0.2], "MAE (trips)")
-alt = "The MAE of six methods as dots, with 20% spikes in the unlabelled rows."
+alt = "The MAE of each method as a dot, with 20% spikes in the unlabelled rows."
 page.figure(figure, "07_sliders", "The MAE with 20% spikes", alt, chart=sliders)
 
 # %% [markdown]
@@ -192,7 +197,7 @@ further = {f"{share:.0%}": pairs.main.spoiled("spikes", share) for share in (0, 
 by_share = run(further, ["Gen-ROTDA"]).by_task()["Gen-ROTDA"]
 drawn = pairs.main.draw(seed=0)
 used_up = (1 - settings.keep_mass) * len(drawn.target) / len(drawn.unlabelled)
-answer(f"""Gen-ROTDA's MAE goes from {by_share["0%"]:.3f} to {by_share["20%"]:.3f} at 20%, and to **{by_share["40%"]:.3f}** at 40%.
+answer(f"""Gen-ROTDA's MAE goes from {by_share["0%"]:.{digits}f} to {by_share["20%"]:.{digits}f} at 20%, and to **{by_share["40%"]:.{digits}f}** at 40%.
 The transport sees the clean labelled rows too, so the mass that it may drop is used up at {used_up:.0%} abnormal rows.
 Beyond that, some bad rows must be matched.""")
 
@@ -204,7 +209,7 @@ Beyond that, some bad rows must be matched.""")
 counts = on_main_task.trust.query("method == 'Gen-ROTDA'").groupby("task").sum()
 found = counts.caught / counts.injected
 answer(f"""Of 20% abnormal rows, it finds **{found["0.2 spikes"]:.0%}** of the spikes, **{found["0.2 noise"]:.0%}** of the noise
-and **{found["0.2 outages"]:.0%}** of the outages. Distance finds only what lies far away, and outages hide among the quiet hours.""")
+and **{found["0.2 outages"]:.0%}** of the outages. Distance finds only what lies far away, and outages can hide among the quiet hours.""")
 
 # %% [markdown]
 # ## The answer

@@ -21,7 +21,7 @@
 #
 # > **Paper.** Trimming gives most of the gain over plain transport. The generator adds a little.
 #
-# We do not know the paper's figures. The gaps are small, so we run all the pairs of
+# We do not know the paper's figures. The gaps can be small, so we run all the pairs of
 # [notebook 06](06_multi_year.ipynb). We use fewer seeds than it does, so the scores differ a little.
 #
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `ablation_terms`.
@@ -41,7 +41,8 @@ from genrotda.study import claims
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated, pairs.digits)
+digits = page.digits  # decimals that suit the size of the errors
 
 # %%
 variants = {
@@ -53,7 +54,8 @@ variants = {
     "Fine-tuning": {"transport": None, "generator": False},
     "no anchor": {"anchor": "none"},
 }
-methods = settings.applied_to(variants)
+mine = study.own_methods(settings)  # yours, if the parameter `methods` names a file
+methods = settings.applied_to(variants | mine)
 result = compare(pairs.tasks, methods, settings.stress_seeds, **settings.workers)
 
 
@@ -77,8 +79,8 @@ table = with_changes(result)
 caption = "The errors in trips. The difference is each variant's MAE minus the whole method's."
 page.table(table, "ablation", caption)
 
-figure, (left, right) = show.panels(2, 3.6, sharey=True)
-right.axvspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+figure, (left, right) = show.panels(2, 3.6 + len(mine) / 3, sharey=True)
+right.axvspan(-pairs.margin, pairs.margin, color="#eeeeee", zorder=0)
 show.dots(left, table.mae, "MAE (trips)", method="Gen-ROTDA")
 show.dots(right, table, "change in MAE (trips)\nabove 0, the part is useful", method="Gen-ROTDA")
 for ax in left, right:
@@ -88,10 +90,10 @@ title = "Ablation: a part taken away, with 95% intervals; grey is too small to m
 page.figure(figure, "08_parts", title, alt)
 
 # %%
-findings = claims.ablation(result, settings.margin)
+findings = claims.ablation(result, pairs.margin)
 change = table.difference
-say(f"""**{claims.verdict(findings)}:** without trimming the MAE changes by {change["no trimming"]:+z.4f}, and without
-the generator by {change["no generator"]:+z.4f}.""")
+say(f"""**{claims.verdict(findings)}:** without trimming the MAE changes by {change["no trimming"]:+z.{digits}f}, and without
+the generator by {change["no generator"]:+z.{digits}f}.""")
 
 # %% [markdown]
 # ## How the gain is divided
@@ -106,19 +108,21 @@ trimming = result.interval(((neither - only_trimming) + (only_generator - both))
 generator = result.interval(((neither - only_generator) + (only_trimming - both)) / 2)
 
 # %%
-say(f"""Trimming gains {with_interval(trimming, 4)}, and the generator gains {with_interval(generator, 4)}.
+say(f"""Trimming gains {with_interval(trimming, digits)}, and the generator gains {with_interval(generator, digits)}.
 {result.evidence}""")
 
 # %% [markdown]
 # ## The other parts
 #
-# The last three rows of the table are **ours**. "No transport, no generator" is Fine-tuning. Without an anchor,
+# The next three rows of the table are **ours**. "No transport, no generator" is Fine-tuning. Without an anchor,
 # $a(A) = 0$, and the predictor learns $z$ itself. The table's intervals are widened, so the chance that any of them
 # misses its true value is 5%.
 
 # %%
 better, worse = study.sides(table.rename(index='"{}"'.format))
-say(f"Clearly worse than the whole method: {listed(worse)}. Clearly better: {listed(better)}.")
+say(
+    f"Clearly worse than the whole method: {listed(map(show.as_text, worse))}. Clearly better: {listed(map(show.as_text, better))}."
+)
 
 # %% [markdown]
 # ## The generator's four loss terms
@@ -129,13 +133,13 @@ say(f"Clearly worse than the whole method: {listed(worse)}. Clearly better: {lis
 # %%
 terms = ["mmd", "identity", "label", "supervised"]
 one_term_less = {f"no {term} term": {f"{term}_weight": 0.0} for term in terms}
-methods = settings.applied_to({"Gen-ROTDA": METHODS["Gen-ROTDA"], **one_term_less})
+methods = settings.applied_to({"Gen-ROTDA": METHODS["Gen-ROTDA"], **one_term_less, **mine})
 of_terms = with_changes(compare(pairs.tasks, methods, settings.variant_seeds, **settings.workers))
 
 # %%
 page.table(of_terms, "ablation_terms", caption)
 better, worse = study.sides(of_terms)
-say(f"""Clearly worse than the whole method: {listed(worse, "; ")}. Clearly better: {listed(better, "; ")}. The transport
+say(f"""Clearly worse than the whole method: {listed(map(show.as_text, worse), "; ")}. Clearly better: {listed(map(show.as_text, better), "; ")}. The transport
 comes after the generator, and moves the rows again. So it may undo some of what one term changes.""")
 
 # %% [markdown]
@@ -147,7 +151,7 @@ comes after the generator, and moves the rows again. So it may undo some of what
 four_times = {"generator_steps": 4 * settings.generator_steps}
 two = settings.applied_to({"Gen-ROTDA": {}, "longer": four_times})
 longer = compare({pairs.main_name: pairs.main}, two, settings.stress_seeds, **settings.workers)
-answer(f"""Longer training changes the MAE by **{with_interval(longer.against("Gen-ROTDA").loc["longer"], 4)}**. With so
+answer(f"""Longer training changes the MAE by **{with_interval(longer.against("Gen-ROTDA").loc["longer"], digits)}**. With so
 few seeds the interval is wide, and a small gain could stay hidden.""")
 
 # %% [markdown]
@@ -157,15 +161,15 @@ few seeds the interval is wide, and a small gain could stay hidden.""")
 # %% jupyter={"source_hidden": true} tags=["solution"]
 with_it = result.daily("Gen-OTDA") - result.daily("Gen-ROTDA")
 without = result.daily("Sinkhorn OTDA") - result.daily("ROTDA")
-answer(f"""Trimming gains {result.interval(with_it).difference:+z.4f} with the generator, and
-{result.interval(without).difference:+z.4f} without it. The difference is **{with_interval(result.interval(with_it - without), 4)}**.""")
+answer(f"""Trimming gains {result.interval(with_it).difference:+z.{digits}f} with the generator, and
+{result.interval(without).difference:+z.{digits}f} without it. The difference is **{with_interval(result.interval(with_it - without), digits)}**.""")
 
 # %% [markdown]
 # ## The answer
 
 # %%
 say(f"""{claims.reasons(findings)} These gains are over plain transport. With no transport and no generator,
-the MAE changes by {change["no transport, no generator"]:+z.4f}.""")
+the MAE changes by {change["no transport, no generator"]:+z.{digits}f}.""")
 
 # %% [markdown]
 # **Next:** [09 The verdict](09_claims.ipynb)

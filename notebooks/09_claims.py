@@ -24,7 +24,6 @@
 # %% tags=["parameters"]
 # Parameters: change them, and then run all cells again.
 # You can add any other, such as data = "trips/".
-margin: float = 0.005  # the smallest difference in MAE or RMSE that matters, in trips
 seeds: int = 10  # how often the samples are drawn on the main task
 pair_seeds: int = 3  # seeds for each pair of months
 stress_seeds: int = 2  # seeds for each pair, with abnormal rows or a part taken away
@@ -43,7 +42,8 @@ from genrotda.study import claims
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.city, pairs.simulated)
+page = show.Page(settings.out, pairs.city, pairs.simulated, pairs.digits)
+digits = page.digits  # decimals that suit the size of the errors
 
 # %% tags=["hide-input"]
 # These are the fits of notebooks 05 to 08 again, so they come from the cache.
@@ -62,12 +62,12 @@ on_all, on_month = pairs.label_of_all, pairs.label_of_month
 transfers = {on_all: every_pair, on_month: every_pair.select(*pairs.papers_month)}
 order = [on_month, on_all] if pairs.has_papers_pairs else [on_all, on_month]
 findings = {
-    "Main results": {pairs.label(): claims.main_results(main, settings.margin)},
-    "Multi-year": {on: claims.multi_year(transfers[on], settings.margin) for on in order},
-    "Robustness": {on_all: claims.robustness(clean, spoiled, settings.margin)},
+    "Main results": {pairs.label(): claims.main_results(main, pairs.margin)},
+    "Multi-year": {on: claims.multi_year(transfers[on], pairs.margin) for on in order},
+    "Robustness": {on_all: claims.robustness(clean, spoiled, pairs.margin)},
     "Ablation": {
-        on_all: claims.ablation(clean, settings.margin),
-        f"{on_all}, with 20% spikes": claims.ablation(spoiled["spikes"], settings.margin),
+        on_all: claims.ablation(clean, pairs.margin),
+        f"{on_all}, with 20% spikes": claims.ablation(spoiled["spikes"], pairs.margin),
     },
 }
 
@@ -104,7 +104,7 @@ page.figure(figure, "09_central_claim", title, alt, on_all)
 # The figure shows the central claim, under the kind of abnormal row that does the most harm.
 #
 # We have the paper's abstract and a summary, not its code. Its features and models may differ from ours, and we do not
-# know whether it used New York or Jersey City. Our pairs come from one system, and a year's growth is common to all
+# know which of Citi Bike's two systems it used. Our pairs come from one system, and a year's growth is common to all
 # of its months. So "no" means that a finding fails *in our implementation*. It does not mean that the paper's own
 # figures are wrong.
 #
@@ -122,6 +122,7 @@ page.figure(figure, "09_central_claim", title, alt, on_all)
 # | **Not clear** | It is too wide to say |
 # | **No evidence** | The abnormal rows raise no OT method's MAE clearly, and by more than the `margin` |
 #
+# The `margin` is the smallest difference that matters: about half a percent of the errors, unless you set it.
 # An experiment *comes out* if every finding with evidence gets a yes, and *in part* if some do.
 #
 # - **Main results** is a claim about one task, March 2025 → 2026. Only a run that has both months can test it.
@@ -138,9 +139,9 @@ page.figure(figure, "09_central_claim", title, alt, on_all)
 # MAE rises by less than the `margin`, and that the others' rise by more.
 
 # %%
-halves = claims.size_of_rises(clean, spoiled, settings.margin)
+halves = claims.size_of_rises(clean, spoiled, pairs.margin)
 findings["Robustness"][on_all] = pd.concat(
-    [claims.robustness(clean, spoiled, settings.margin), halves]
+    [claims.robustness(clean, spoiled, pairs.margin), halves]
 )
 evidence = pd.concat(
     {experiment: pd.concat(samples, names=["sample"]) for experiment, samples in findings.items()},
@@ -149,13 +150,13 @@ evidence = pd.concat(
 page.table(
     evidence, "claim_evidence", "Each finding, with the comparison that decides it, in trips."
 )
-say(f"**{on_all}.** {clean.evidence}")
+say(f"**{show.as_text(on_all)}.** {clean.evidence} The margin is {pairs.margin:g} trips.")
 
 # %% [markdown]
 # ## Other months of the paper's years
 #
 # These are our pairs of 2025 → 2026. A month other than March is not the paper's task, so it is only other evidence.
-# Errors follow the demand, which is much lower in winter. So compare the order of the methods with the paper's, and not
+# Errors follow the demand, which changes with the season. So compare the order of the methods with the paper's, and not
 # the size of the errors.
 
 # %%
@@ -165,14 +166,14 @@ scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=Fal
 
 # %%
 caption = "The errors of the nine methods in the paper's years. MAE and RMSE are in trips."
-page.table(scores, "papers_years", caption, best=study.SCORES, digits=3)
+page.table(scores, "papers_years", caption, best=study.SCORES, digits=digits - 1)
 if not pairs.papers_years:
     say("This data has none, so the table shows the main task in their place.")
 papers_order = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 for name in names:
     alone = latest.select(name)
-    say(f"""*{name}.* {claims.reasons(claims.main_results(alone, settings.margin))} The paper gives three MAEs. For those methods,
-from the lowest up, we have {ranking(alone.summary().mae[papers_order])}. The paper has {listed(papers_order)}.""")
+    say(f"""*{name}.* {claims.reasons(claims.main_results(alone, pairs.margin))} The paper gives three MAEs. For those methods,
+from the lowest up, we have {ranking(alone.summary().mae[papers_order], digits)}. The paper has {listed(papers_order)}.""")
 
 # %% [markdown]
 # ## Other readings of the paper
@@ -194,7 +195,7 @@ from the lowest up, we have {ranking(alone.summary().mae[papers_order])}. The pa
 #
 # The paper could differ from us in several choices at once. So `benchmarks/readings.py` tried many
 # mixtures, and we add the one that came closest to the paper's main result. **It was found by searching** on the test
-# days of the panel's first three pairs, so it makes the paper look too good there;
+# days of three pairs of the published study, so it makes the paper look too good there;
 # [Other readings](../docs/readings.md) has more.
 #
 # Each reading runs on the *panel*: a small fixed set of pairs that share no month. A figure that shows a result
@@ -265,8 +266,8 @@ and ahead of the mean of the other three OT methods in {(lead.difference < 0).su
 {(protection.difference < 0).sum()}. Trimming gains more than the generator in {(division.difference > 0).sum()}. The readings
 share their pairs, so these are not independent tests.
 
-With residual features, Gen-ROTDA's MAE minus Fine-tuning's is {with_interval(harm.loc["residual features"])}, against
-{with_interval(harm.loc["ours"])} under our reading. [Notebook 13](13_why_moving_hurts.ipynb) runs them on every pair.""")
+With residual features, Gen-ROTDA's MAE minus Fine-tuning's is {with_interval(harm.loc["residual features"], digits)}, against
+{with_interval(harm.loc["ours"], digits)} under our reading. [Notebook 13](13_why_moving_hurts.ipynb) runs them on every pair.""")
 
 # %% [markdown]
 # ## The answer

@@ -19,9 +19,8 @@
 # **An operator has every past count, not a few hundred labels. What should they use?**
 #
 # Nothing here is the paper's. We go from Gen-ROTDA to `DemandForecaster` one change at a time, always
-# on the same test rows. The forecaster was developed on months up to June 2025. During that work, we
-# scored no day from 15 to 31 March 2025. [Forecasting](../docs/forecasting.md) has its results on
-# later months.
+# on the same test rows. [Forecasting](../docs/forecasting.md) says on which data the forecaster was developed,
+# and has its results on later months.
 #
 # *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,
 # `forecaster_by_lead`, `forecaster_transport` and `value_of_last_year`.
@@ -49,8 +48,12 @@ from genrotda.show import say
 
 settings = study.read_parameters(globals())
 months = study.Months(settings)
-page = show.Page(settings.out, months.label(), months.simulated)
+page = show.Page(settings.out, months.label(), months.simulated, months.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 task = months.main
+if months.is_our_city:
+    say("""The forecaster was developed on this city's months up to June 2025. During that work, we
+scored no day from 15 to 31 March 2025.""")
 
 # %% [markdown]
 # ## The forecaster
@@ -202,7 +205,7 @@ both = both[["kind", "mae", "mae_whole", "rmse", "bias"]]
 
 # %%
 caption = "The errors one hour ahead, in trips, after each change and for the baselines."
-page.table(both, "ladder", caption, best=both.columns.drop("kind"), digits=3)
+page.table(both, "ladder", caption, best=both.columns.drop("kind"), digits=digits)
 ladder = both[both.kind != "baseline"]
 
 # %%
@@ -225,9 +228,9 @@ page.figure(figure, "10_ladder", "From Gen-ROTDA to the forecaster, one change a
 by_kind = ladder.mae_whole.diff().groupby(ladder.kind).sum()
 ours, profile = both.loc["Forecaster (ours)"], both.loc["Profile mean"]
 say(f"""Each bar runs from the step above to the dot. In whole numbers, information changes the MAE by
-{by_kind["information"]:+z.2f} in all, and the model by {by_kind["model"]:+z.2f}; the split depends on the
+{by_kind["information"]:+z.{digits}f} in all, and the model by {by_kind["model"]:+z.{digits}f}; the split depends on the
 order. *Profile mean* is the plain mean so far of each station, hour and type of day. The forecaster
-beats it by {profile.mae_whole - ours.mae_whole:.3f} in whole numbers, and by {profile.mae - ours.mae:.3f}
+beats it by {profile.mae_whole - ours.mae_whole:.{digits}f} in whole numbers, and by {profile.mae - ours.mae:.{digits}f}
 in fractions.""")
 
 # %% [markdown]
@@ -263,10 +266,10 @@ caption = (
     "The forecaster's errors in trips. The last two columns are two baselines' MAE of whole "
     "numbers."
 )
-page.table(table, "forecaster", caption, months.place, digits=3)
+page.table(table, "forecaster", caption, months.place, digits=digits)
 
 # %% [markdown]
-# The *coverage*, the share inside the interval, is above 90% because counts are whole numbers: an
+# The *coverage*, the share inside the interval, tends to be above 90% for small counts, which are whole numbers: an
 # interval such as 0 to 1 cannot be narrowed to hold exactly 90%. A forecast is *calibrated* if its
 # probabilities match what happens. A more exact check of that is the *probability integral transform*
 # (PIT). For each count, take the forecast's probability of a smaller count, plus a random part of the
@@ -327,8 +330,8 @@ show.legend_below(figure, ax)
 alt = "The forecaster's MAE against the lead, from 1 to 48 hours, beside that of the profile mean."
 page.figure(figure, "10_leads", "The MAE of whole numbers against the lead", alt)
 error = by_lead.mae_whole
-say(f"""The MAE is {error[1]:.3f} for the next hour, {error[6]:.3f} six hours ahead, {error[24]:.3f} a day
-ahead and {error[48]:.3f} two days ahead. Where the line is flat, newer counts add nothing: only a weather
+say(f"""The MAE is {error[1]:.{digits}f} for the next hour, {error[6]:.{digits}f} six hours ahead, {error[24]:.{digits}f} a day
+ahead and {error[48]:.{digits}f} two days ahead. Where the line is flat, newer counts add nothing: only a weather
 forecast can help there.""")
 
 # %% [markdown]
@@ -352,6 +355,7 @@ def gain_from_transport(model: DemandForecaster, past: pd.DataFrame, current: pd
     old = (rows.hour <= past.hour.max()).to_numpy()
     moved = training.signals.astype(float)
     levels = moved.columns.drop(CONTEXT)  # the signals that say how much, not where or when
+    levels = levels[moved.loc[old, levels].std() > 0]  # without positions, there are no neighbours
     source = moved.loc[old, levels].to_numpy()
     target = np.random.default_rng(0).permutation(moved.loc[~old, levels])[: settings.n_unlabelled]
     spread = source.std(axis=0)
@@ -370,8 +374,8 @@ transport = pd.DataFrame([gain], pd.Index([task.name], name="task"))
 # %%
 caption = "The forecaster's MAE with transport minus its MAE without, in trips."
 page.table(transport, "forecaster_transport", caption)
-say(f"""Transport changes the MAE of the median by {gain["difference"]:+z.3f} [{gain["low"]:+z.3f},
-{gain["high"]:+z.3f}]. `DemandForecaster` does not use it.""")
+say(f"""Transport changes the MAE of the median by {gain["difference"]:+z.{digits}f} [{gain["low"]:+z.{digits}f},
+{gain["high"]:+z.{digits}f}]. `DemandForecaster` does not use it.""")
 
 # %% [markdown]
 # ## When does last year stop helping?
@@ -434,9 +438,9 @@ say(f"The grey band is a saving of under 1%. On average over the tasks, last yea
 # ## The answer
 
 # %%
-say(f"""Use every count, and a model made for counts. On {months.label()}, that takes the MAE of whole
-numbers from {ladder.mae_whole.iloc[0]:.2f} to **{ours.mae_whole:.2f}**, where counting noise alone would
-leave about {both.mae_whole["Counting noise"]:.2f}. The forecaster sees far more data than the paper allows its method,
+say(f"""Use every count, and a model made for counts. On {show.as_text(months.label())}, that takes the MAE of whole
+numbers from {ladder.mae_whole.iloc[0]:.{digits}f} to **{ours.mae_whole:.{digits}f}**, where counting noise alone would
+leave about {both.mae_whole["Counting noise"]:.{digits}f}. The forecaster sees far more data than the paper allows its method,
 so this is no test of the paper. [Notebook 11](11_your_own_data.ipynb) runs both on your files, and
 [notebook 12](12_a_better_method.ipynb) asks what can be done with the paper's few rows.""")
 

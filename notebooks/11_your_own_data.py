@@ -74,16 +74,7 @@ settings = study.read_parameters(globals())
 
 # %%
 def read(period: str, month: str) -> pd.DataFrame:
-    return read_demand(
-        settings.path(period),
-        month or None,
-        min_seconds=settings.min_seconds,
-        columns=settings.columns,
-        stations=settings.path("stations"),
-        timezone=settings.timezone or None,
-        dayfirst=settings.dayfirst,
-        encoding=settings.encoding or None,
-    )
+    return read_demand(settings.path(period), month or None, **settings.reading)
 
 
 # %% tags=["hide-input"]
@@ -96,11 +87,13 @@ if settings.after:
     # Without the outer 1%, so that an hour of the next month does not enter the titles.
     ends = [table.hour.quantile([0.01, 0.99]) for table in (past, current) if table is not None]
     spans = [" to ".join(both.dt.strftime("%B %Y").unique()) for both in ends]
-    page = show.Page(settings.out, f"Your data, {' → '.join(spans)}", settings.simulated)
+    label = f"{settings.name or 'Your data'}, {' → '.join(spans)}"
+    page = show.Page(settings.out, label, settings.simulated)
 else:
     months = study.Months(settings)
     past, current = months.tables(months.main_name)
-    page = show.Page(settings.out, months.label(), months.simulated)
+    page = show.Page(settings.out, months.label(), months.simulated, months.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 if past is not None and past.hour.max() >= current.hour.min():
     raise ValueError("before must end before after begins; see before_month and after_month.")
 
@@ -147,7 +140,7 @@ rolled = backtest(forecaster, demand, hourly_weather, days=settings.backtest_day
 # %%
 best = ["mae_whole", "rmse", "bias", "daily_error"]
 caption = "The errors of the forecast that is made at midnight, beside two simple baselines."
-page.table(rolled.scores, "own_forecast_scores", caption, best=best, digits=3)
+page.table(rolled.scores, "own_forecast_scores", caption, best=best, digits=digits)
 
 # %% [markdown]
 # The first three scores are for single stations and hours. The MAE is the mean absolute error of the
@@ -335,17 +328,17 @@ if past is not None:
 ours, last_week, four_weeks = (rolled.scores.loc[name] for name in (OURS, LAST_WEEK, FOUR_WEEKS))
 say(f"""The forecaster expects **{ahead["mean"].sum():,.0f} trips** from {tomorrow.station_id.nunique():,} stations in the next
 24 hours; `figures/forecast/next_24_hours.csv` in the output folder has them by station. On
-{rolled.days.counts_end.nunique()} past days, the same forecast had an MAE of **{ours.mae_whole:.3f}** trips, against
-{last_week.mae_whole:.3f} for last week's count and {four_weeks.mae_whole:.3f} for the mean of four weeks. Its daily
+{rolled.days.counts_end.nunique()} past days, the same forecast had an MAE of **{ours.mae_whole:.{digits}f}** trips, against
+{last_week.mae_whole:.{digits}f} for last week's count and {four_weeks.mae_whole:.{digits}f} for the mean of four weeks. Its daily
 totals were off by {ours.daily_error:.0%} on average, against {last_week.daily_error:.0%} and {four_weeks.daily_error:.0%}.""")
 
 # %%
 if past is not None:
     whole = table.mae_whole
     nine = whole[list(METHODS)]
-    say(f"""One hour ahead, the lowest MAE of the paper's nine methods is {nine.min():.3f}
-({nine.idxmin()}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.3f}. On the same rows, `CountTransfer`
-has {whole["CountTransfer (ours)"]:.3f}. With every count, the forecaster has {whole[OURS]:.3f}.""")
+    say(f"""One hour ahead, the lowest MAE of the paper's nine methods is {nine.min():.{digits}f}
+({nine.idxmin()}), and Gen-ROTDA has {nine["Gen-ROTDA"]:.{digits}f}. On the same rows, `CountTransfer`
+has {whole["CountTransfer (ours)"]:.{digits}f}. With every count, the forecaster has {whole[OURS]:.{digits}f}.""")
 
 # %% [markdown]
 # **Next:** [12 A better method](12_a_better_method.ipynb)

@@ -46,7 +46,8 @@ from genrotda.show import answer, listed, say
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.label_of_all, pairs.simulated)
+page = show.Page(settings.out, pairs.label_of_all, pairs.simulated, pairs.digits)
+digits = page.digits - 1  # decimals that suit the size of the errors
 papers = settings.applied_to({name: METHODS[name] for name in ["Gen-ROTDA", "Fine-tuning"]})
 A, T = pairs.main.stable, pairs.main.transfer
 OURS = "CountTransfer (ours)"
@@ -55,10 +56,9 @@ every_pair = f"{pairs.city}, every pair"
 # %% [markdown]
 # ## Keep some pairs for the test
 #
-# Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. We
-# chose everything in `CountTransfer` on months up to 2024: the early pairs here, six more across
-# seasons, and New York's March. The pairs with a later target stayed *untouched* (not looked at)
-# until it was final. We do the same here: first build on the early pairs, then test.
+# Whoever builds a method looks at its scores many times, and so fits it a little to those pairs. So we
+# build on the *early* pairs, whose target is 2024 or before. The later ones stay *untouched* (not looked at)
+# until the test.
 
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
@@ -67,7 +67,14 @@ workshop, where = pairs.tasks_of(early), f"{pairs.city}, {len(early)} early pair
 if settings.quick or not early:
     only = early[0] if early else pairs.main_name
     workshop, where = pairs.tasks_of([only]), f"{pairs.city}, {only}"
-say(f"This data has {len(early)} early pairs and {len(later)} later ones. We build on: {where}.")
+history = (
+    "No part of `CountTransfer` was chosen on this data, so its early pairs are a fair test too."
+)
+if pairs.is_our_city:
+    history = """That is how we made `CountTransfer`. We chose everything in it on these early pairs, on six
+more across seasons, and on one March of a larger system."""
+say(f"""This data has {len(early)} early pairs and {len(later)} later ones. We build on: {show.as_text(where)}.
+{history}""")
 
 # %% [markdown]
 # ## Change the loss
@@ -179,7 +186,7 @@ climb = climb[["mae_whole", "rmse", "bias"]].rename(columns={"mae_whole": "mae"}
 
 # %%
 caption = "The errors in trips after each change. Below the first row, the MAE is of whole numbers."
-page.table(climb, "count_steps", caption, where, best=climb.columns, digits=3)
+page.table(climb, "count_steps", caption, where, best=climb.columns, digits=digits)
 
 # %%
 figure, axes = show.panels(2, 3.6, sharey=True)
@@ -195,12 +202,12 @@ page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red
 # %%
 rounding, staying, loss, median, shape, pooling, lags = climb.mae.diff().iloc[1:]
 say(f"""Each bar runs from the step above to the dot. Below the first row, the MAE is that of whole numbers;
-the RMSE always scores the fractions. Rounding alone changes the MAE by {rounding:+z.3f}. Any method can have
-that, so we never count it as ours. Moving no rows changes it by {staying:+z.3f}. The Poisson loss takes the bias from
+the RMSE always scores the fractions. Rounding alone changes the MAE by {rounding:+z.{digits}f}. Any method can have
+that, so we never count it as ours. Moving no rows changes it by {staying:+z.{digits}f}. The Poisson loss takes the bias from
 {climb.bias.iloc[2]:+z.0%} to {climb.bias.iloc[3]:+z.0%}. Together with the median, it changes the
-MAE by {loss + median:+z.3f}, where plus is worse. Then the factors and signals change it by {shape:+z.3f}, the pooled anchor by
-{pooling:+z.3f}, and the lags as labels by {lags:+z.3f}. The split depends on the order, and a step under
-{settings.margin:g} is too small to matter.""")
+MAE by {loss + median:+z.{digits}f}, where plus is worse. Then the factors and signals change it by {shape:+z.{digits}f}, the pooled anchor by
+{pooling:+z.{digits}f}, and the lags as labels by {lags:+z.{digits}f}. The split depends on the order, and a step under
+{pairs.margin:g} is too small to matter.""")
 
 # %% [markdown]
 # ## Can transport still help?
@@ -298,7 +305,7 @@ page.table(per_task.loc[[OURS]], "count_by_pair", caption, every_pair, show=Fals
 # %% tags=["hide-input"]
 sets = {
     "all same-month pairs": pairs.same_month,
-    "early: used to choose": early,
+    "early: used to choose" if pairs.is_our_city else "early": early,
     "later: untouched": later,
     "across seasons: untouched": pairs.across_seasons,
 }
@@ -320,7 +327,7 @@ page.table(
     caption,
     every_pair,
     best=["mae", "mae_whole", "rmse", "bias"],
-    digits=3,
+    digits=digits,
 )
 
 # %% [markdown]
@@ -340,7 +347,7 @@ for ax, (unit, shares) in zip(axes, shown.items(), strict=True):
     for method in "Fine-tuning", OURS:
         ax.plot(100 * shares[method][order], order, ls="", label=method, **show.style(method))
     ax.axvline(0, color="black", lw=0.8)
-    ax.axhspan(-0.5, len(early) - 0.5, color="#eeeeee", zorder=0, label="used to choose")
+    ax.axhspan(-0.5, len(early) - 0.5, color="#eeeeee", zorder=0, label="early pairs")
     ax.set(xlabel=unit, ylim=(len(order) - 0.5, -0.5))
 show.legend_below(figure, axes[0])
 alt = (
@@ -351,7 +358,7 @@ page.figure(figure, "12_by_pair", "Pair by pair", alt, every_pair)
 # %%
 fractions = everything.by_task("mae")
 wins, wins_in_fractions = (
-    (errors["Fine-tuning"] - errors[OURS] > settings.margin).sum() for errors in (whole, fractions)
+    (errors["Fine-tuning"] - errors[OURS] > pairs.margin).sum() for errors in (whole, fractions)
 )
 own_bias = bias[OURS][pairs.same_month]
 say(f"""In whole numbers, `CountTransfer` has a lower MAE than Fine-tuning, by more than the margin, in {wins} of the
@@ -364,14 +371,14 @@ averages {own_bias.mean():+z.1%}, but single pairs run from {own_bias.min():+z.0
 The anchor stops learning before the test. When demand changes after that, a row has only its own few lags
 to tell it so. The forecaster of notebook 10 sees the whole city.
 
-Last comes the main task, {pairs.label()}, with all its seeds.""")
+Last comes the main task, {show.as_text(pairs.label())}, with all its seeds.""")
 
 # %%
 main = compare({pairs.main_name: pairs.main}, rivals, settings.seeds, **settings.workers)
 
 # %%
 caption = "The errors with the paper's few rows. MAE and RMSE are in trips."
-page.table(main.summary(), "few_labels", caption, pairs.label(), best=study.SCORES, digits=3)
+page.table(main.summary(), "few_labels", caption, pairs.label(), best=study.SCORES, digits=digits)
 
 # %% [markdown]
 # ## Abnormal rows
@@ -430,9 +437,9 @@ page.table(robustness, "count_robustness", caption, pairs.city)
 # %%
 worst = chosen_on.difference.groupby("method").max()
 say(f"""On the early pairs, with 20% abnormal rows
-of each guard's worst kind, the MAE rises by {worst[OURS]:.3f} with our guard, by
-{worst["the paper's trimming"]:.3f} with trimming, and by {worst["no guard"]:.3f} with none. On all pairs, ours lets it rise by
-{on_all.difference.max():.3f}. Trimming sees only
+of each guard's worst kind, the MAE rises by {worst[OURS]:.{digits}f} with our guard, by
+{worst["the paper's trimming"]:.{digits}f} with trimming, and by {worst["no guard"]:.{digits}f} with none. On all pairs, ours lets it rise by
+{on_all.difference.max():.{digits}f}. Trimming sees only
 a row's lags, and a row of zeros looks like any quiet station. Our guard knows which station and hour the row is
 from. But a fault that stays within the factor of 4 passes it, and the labelled rows are never checked.""")
 
@@ -447,7 +454,7 @@ from dataclasses import replace
 scarce = {"50 labels": replace(pairs.main, n_labelled=50)}
 few = compare(scarce, rivals, settings.variant_seeds, **settings.workers).summary().mae_whole
 answer(f"""**{"Yes" if few[OURS] < few.drop(OURS).min() else "No"}.** With 50 labels, the MAE of whole numbers
-is {few[OURS]:.3f} for `CountTransfer`, {few["Fine-tuning"]:.3f} for Fine-tuning and {few["Gen-ROTDA"]:.3f} for Gen-ROTDA.
+is {few[OURS]:.{digits}f} for `CountTransfer`, {few["Fine-tuning"]:.{digits}f} for Fine-tuning and {few["Gen-ROTDA"]:.{digits}f} for Gen-ROTDA.
 The unlabelled rows reveal far more counts than the labels do, and only `CountTransfer` learns from those.""")
 
 # %% [markdown]
@@ -460,7 +467,7 @@ saved = 1 - means.loc[OURS] / means
 say(f"""Model the counts as a product of factors, and use every count that the rows reveal. On the
 {"untouched" if later else "same-month"} pairs, `CountTransfer` cuts Fine-tuning's MAE of whole numbers by
 **{saved.mae_whole["Fine-tuning"]:.1%}** and its RMSE by **{saved.rmse["Fine-tuning"]:.1%}**. Against Gen-ROTDA, it is
-{saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the pairs that we built it on,
+{saved.mae_whole["Gen-ROTDA"]:.1%} and {saved.rmse["Gen-ROTDA"]:.1%}. It moves no row. On the early pairs,
 {lags / (loss + median + pooling + shape + lags):.0%} of its gain over Fine-tuning came from reading the lags as labels.""")
 
 # %% [markdown]

@@ -45,7 +45,8 @@ from genrotda.show import answer, listed, say, with_interval
 
 settings = study.read_parameters(globals())
 pairs = study.Pairs(settings)
-page = show.Page(settings.out, pairs.label_of_panel, pairs.simulated)
+page = show.Page(settings.out, pairs.label_of_panel, pairs.simulated, pairs.digits)
+digits = page.digits  # decimals that suit the size of the errors
 every_pair = f"{pairs.city}, every pair"
 
 # %% [markdown]
@@ -87,7 +88,7 @@ def draw_harm(ax: Axes, harm: pd.Series, title: str) -> None:
     for kind, (names, fill) in kinds.items():
         look = {"color": show.SOURCE, "markerfacecolor": fill, "label": kind}
         ax.plot(100 * tasks.growth[names], harm[names], "D", **look)
-    ax.axhspan(-settings.margin, settings.margin, color="#eeeeee", zorder=0)
+    ax.axhspan(-pairs.margin, pairs.margin, color="#eeeeee", zorder=0)
     ax.axhline(0, color="black", lw=0.8)
     ax.set(title=title, xlabel="growth in demand (%)")
 
@@ -108,8 +109,8 @@ page.figure(figure, "13_by_growth", title, alt, every_pair)
 
 largest = np.log1p(tasks.growth).abs().nlargest(max(len(tasks) // 3, 1)).index
 say(f"""Of the {len(harm)} pairs, Gen-ROTDA is worse than Fine-tuning by more than the margin in
-{(harm > settings.margin).sum()}, and better by that much in {(harm < -settings.margin).sum()}. Over the third with the largest changes in demand, moving changes the MAE by
-{harm[largest].mean():+z.3f}, and over the rest by {harm.drop(largest).mean():+z.3f}.""")
+{(harm > pairs.margin).sum()}, and better by that much in {(harm < -pairs.margin).sum()}. Over the third with the largest changes in demand, moving changes the MAE by
+{harm[largest].mean():+z.{digits}f}, and over the rest by {harm.drop(largest).mean():+z.{digits}f}.""")
 
 # %% [markdown]
 # ## Why? Plant a shift, and see
@@ -208,17 +209,19 @@ page.figure(figure, "13_residual", title, alt, every_pair)
 
 
 def gap(first: str, second: str) -> str:
-    return with_interval(same_month.interval(same_month.daily(first) - same_month.daily(second)), 4)
+    return with_interval(
+        same_month.interval(same_month.daily(first) - same_month.daily(second)), digits
+    )
 
 
-say(f"""On {pairs.label_of_all}, the features alone change Fine-tuning's MAE by
+say(f"""On {show.as_text(pairs.label_of_all)}, the features alone change Fine-tuning's MAE by
 {gap("Fine-tuning, residual", "Fine-tuning")}. Moving changes the MAE by {gap("Gen-ROTDA", "Fine-tuning")} with the lags, and by
 {gap("Gen-ROTDA, residual", "Fine-tuning, residual")} with residual features. Among all pairs, it then does best on {harm_with_residual.idxmin()}
-({harm_with_residual.min():+z.3f}), and worst on {harm_with_residual.idxmax()} ({harm_with_residual.max():+z.3f}).
+({harm_with_residual.min():+z.{digits}f}), and worst on {harm_with_residual.idxmax()} ({harm_with_residual.max():+z.{digits}f}).
 
-It hurts by more than the margin in {(harm_with_residual > settings.margin).sum()} of the {len(harm)} pairs with residual features, and in
-{(harm > settings.margin).sum()} without them. On the pairs of the paper's month, its mean effect goes from {harm[pairs.papers_month].mean():+z.4f} to
-{harm_with_residual[pairs.papers_month].mean():+z.4f}. To try them, pass `residual_features=True` to `GenROTDA`.""")
+It hurts by more than the margin in {(harm_with_residual > pairs.margin).sum()} of the {len(harm)} pairs with residual features, and in
+{(harm > pairs.margin).sum()} without them. On the pairs of the paper's month, its mean effect goes from {harm[pairs.papers_month].mean():+z.{digits}f} to
+{harm_with_residual[pairs.papers_month].mean():+z.{digits}f}. To try them, pass `residual_features=True` to `GenROTDA`.""")
 
 # %% [markdown]
 # ## Two other robust transports, and a shield
@@ -285,8 +288,8 @@ by_shield = sum(
     spiked.daily(f"{name}, shield") - spiked.daily(f"{name}, no shield") for name in transports
 )
 say(f"""The difference is the rise, which is the fair measure of robustness. Over the three transports, the shield changes the MAE
-with spikes by {with_interval(spiked.interval(by_shield / 3), 4)}. A lower MAE is not the same as robustness: our transports
-move the rows less, and that alone can lower the error. Fine-tuning moves none, and has {unmoved:.4f} here.""")
+with spikes by {with_interval(spiked.interval(by_shield / 3), digits)}. A lower MAE is not the same as robustness: our transports
+move the rows less, and that alone can lower the error. Fine-tuning moves none, and has {unmoved:.{digits}f} here.""")
 
 # %% [markdown]
 # ## The kept mass, and more data
@@ -360,9 +363,9 @@ leave some of a true shift in place.""")
 # %%
 alone = effect.difference.filter(like="features alone")
 together = effect.difference.filter(like="features and labels")
-say(f"""With a shift planted in the features alone, moving changes the MAE by {alone.iloc[0]:+z.3f} (up) and
-{alone.iloc[1]:+z.3f} (down). With the same shift in the labels too, as when demand really changes, it is
-{together.iloc[0]:+z.3f} and {together.iloc[1]:+z.3f}. So before you move any rows, ask whether the labels followed the
+say(f"""With a shift planted in the features alone, moving changes the MAE by {alone.iloc[0]:+z.{digits}f} (up) and
+{alone.iloc[1]:+z.{digits}f} (down). With the same shift in the labels too, as when demand really changes, it is
+{together.iloc[0]:+z.{digits}f} and {together.iloc[1]:+z.{digits}f}. So before you move any rows, ask whether the labels followed the
 features. Where both come from the same counts, as in trip files, they change together. Residual features
 are worth a try then, but check them on your own labelled rows: they do not remove the harm everywhere.""")
 

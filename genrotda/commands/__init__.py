@@ -1,9 +1,10 @@
 """The commands and their options. A command is imported only after its options are read.
 
 run.py, check.py        run the notebooks; and compare their tables with the committed ones
+sweep.py                runs them for each value of a parameter
 notebooks.py            executes one
 staging.py, folder.py   put a run's outputs into place, all or none, and replace no user's file
-site.py                 builds the site, for `run` and `report`
+site.py, letter.py      build the site, and one HTML file to send
 grade.py                makes the students' notebook, and grades it
 """
 
@@ -39,9 +40,11 @@ def load(arguments: list[str]) -> Callable[[], None]:
 
         command = forecast_command if arguments[0] == "forecast" else backtest_command
         return partial(command, arguments[1:])
-    options = parse(arguments)
-    module = {"report": "run", "homework": "grade"}.get(options.command, options.command)
     try:
+        options = parse(arguments)
+        if getattr(options, "sweep", None):
+            options.command = "sweep"
+        module = {"report": "run", "homework": "grade"}.get(options.command, options.command)
         return partial(resolve_name(f"genrotda.commands.{module}:{options.command}"), options)
     except ModuleNotFoundError as error:
         raise ValueError(
@@ -52,10 +55,15 @@ def load(arguments: list[str]) -> Callable[[], None]:
 
 
 def parse(arguments: list[str]) -> Namespace:
-    """Those of `run` and `check` also get `notebooks`, and the checked parameters as `given`."""
+    """Those of `run` and `check` also get `notebooks`, and the checked parameters as `given`.
+
+    A sweep also gets `runs`: for each value, the parameters of its run.
+    """
     options = _parser().parse_args(arguments)
     if options.command in ("run", "check"):
-        options.given = _given(options)
+        options.given = _given(options, {})
+        if getattr(options, "sweep", None):
+            options.runs = _runs(options, *options.sweep)
         options.notebooks = sorted(notebook_sources().glob("[0-9][0-9]_*.py"))
         if options.only is not None:
             words = options.only.split(",")
@@ -74,6 +82,8 @@ def _parser() -> ArgumentParser:
     run.epilog = _commands_and_parameters()
     run.add_argument("--quick", action="store_true", help="few seeds and small samples")
     run.add_argument("--simulated", action="store_true", help="run on a simulated city")
+    run.add_argument("-f", action="append", metavar="FILE", help="a study: parameters in YAML")
+    run.add_argument("--sweep", nargs=2, metavar=("NAME", "VALUES"), help="run once for each value")
     for command, what in (run, "set a parameter"), (check, "set n_jobs or scheduler"):
         command.add_argument("--data", metavar="DIR", help="read trips here instead of downloading")
         command.add_argument("--out", metavar="DIR", help="write the outputs here")
@@ -81,6 +91,7 @@ def _parser() -> ArgumentParser:
         command.add_argument("-p", nargs=2, action="append", metavar=("NAME", "VALUE"), help=what)
 
     report.add_argument("--out", metavar="DIR", type=Path, help="the output folder of another run")
+    report.add_argument("--html", metavar="FILE", type=Path, help="only write one file to send")
     report.add_argument("--binder", metavar="OWNER/NAME", help="link to this repository on Binder")
 
     homework.add_argument("out", type=Path, metavar="FILE", help="such as homework.ipynb")
@@ -103,15 +114,19 @@ def _commands_and_parameters() -> str:
     return "\n".join(lines)
 
 
-def _given(options: Namespace) -> dict[str, Any]:
-    given = dict(options.p or [])
+def _given(options: Namespace, swept: dict[str, Any]) -> dict[str, Any]:
+    """A study file's values, then the command line's, and then the one that a sweep sets."""
+    given: dict[str, Any] = {}
+    for file in getattr(options, "f", None) or []:
+        given |= _study_in(Path(file).expanduser().resolve(), options.quick)
+    given |= dict(options.p or [])
     for flag in "data", "out", "quick", "simulated":
         value = getattr(options, flag, None)
         if value == "":
             raise ValueError(f"--{flag} is empty.")
         if value:
             given[flag] = value
-    settings = Settings.checked(**given)
+    settings = Settings.checked(**given | swept)
     settings.check_own_data()
     if settings.holidays:
         forecast.check_holidays(settings.holidays)
@@ -125,6 +140,39 @@ def _given(options: Namespace) -> dict[str, Any]:
             raise ValueError(f"out: {path} is a file. Name a folder.")
         given[name] = str(path)
     return QUICK | given if settings.quick else given
+
+
+def _study_in(file: Path, quick: bool) -> dict[str, Any]:
+    """As papermill reads it, but its paths start at the file, and --quick lowers its numbers."""
+    import yaml  # only now: the forecast commands and --help do without these two
+    from papermill.iorw import NoDatesSafeLoader
+
+    try:
+        values = yaml.load(file.read_bytes(), NoDatesSafeLoader) or {}
+        if not isinstance(values, dict):
+            raise ValueError("Each line must be a name and its value, such as seeds: 3.")
+        study = Settings.checked(**{str(name): values[name] for name in values})
+    except (yaml.YAMLError, ValueError) as error:
+        raise ValueError(f"In {file}: {error}") from None
+    values = study.model_dump(exclude_unset=True)
+    for name in filter(values.get, PATHS):
+        values[name] = file.parent / Path(values[name]).expanduser()
+    for name in values.keys() & QUICK.keys():
+        if quick and isinstance(values[name], int):
+            values[name] = min(values[name], QUICK[name])
+    return values
+
+
+def _runs(options: Namespace, name: str, text: str) -> dict[str, dict[str, Any]]:
+    import yaml
+
+    try:
+        values = yaml.safe_load(text)
+    except yaml.YAMLError:
+        values = None
+    if not isinstance(values, list) or not values or name == "out":
+        raise ValueError("--sweep takes a parameter and a list, as in: keep_mass [0.6,0.8,1].")
+    return {str(value).replace(", ", ","): _given(options, {name: value}) for value in values}
 
 
 def _named(word: str, known: list[Path]) -> Path:

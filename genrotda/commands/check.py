@@ -15,7 +15,8 @@ from genrotda.commands import folder
 from genrotda.commands.run import Plan, make_plan, months_of, run_into
 from genrotda.data.download import BucketUnreachableError, download
 from genrotda.project import project_root, releases, versions
-from genrotda.study.months import downloads_of, find_origin, read_months
+from genrotda.study.months import for_months
+from genrotda.study.origin import downloads_of, find_origin
 from genrotda.study.settings import Settings
 
 _CELLS_SHOWN = 10
@@ -83,12 +84,13 @@ def _same_study(notebooks: list[Path], committed: folder.Manifest, given: dict[s
     if any("months" not in record for record in committed.values()):
         raise ValueError("A version before 0.4 made these results. Run them all again first.")
     fullest = max(committed.values(), key=lambda record: len(record["months"]))
-    parameters = fullest["parameters"] | given
+    parameters = Settings.checked(**fullest["parameters"]).model_dump(exclude_defaults=True) | given
     settings = Settings.checked(**parameters)
     read = [months_of(source, settings, committed[source.stem]["months"]) for source in notebooks]
     if months := max(read, key=len):
-        parameters["years"] = [int(month[:4]) for month in settings.main_months if month in months]
-        parameters["more_months"] = [month for month in settings.other_months if month in months]
+        found = for_months(months, settings)
+        parameters["years"] = [int(month[:4]) for month in found.main_months if month in months]
+        parameters["more_months"] = [month for month in found.other_months if month in months]
         parameters["data"] = _data_with(months, settings)
 
     plan = make_plan(notebooks, parameters)
@@ -107,7 +109,7 @@ def _data_with(months: list[str], settings: Settings) -> str:
         except BucketUnreachableError as error:
             raise ValueError(f"Nothing was checked: {error}. Try again, or pass --data.") from None
     origin = find_origin(settings.model_copy(update={"data": data}), months)
-    _, missing = read_months(origin, months, settings)
+    _, missing = origin.read(months)
     if missing:
         raise ValueError(f"The study needs {', '.join(missing)}, which {origin.path} lacks.")
     return data

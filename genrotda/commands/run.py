@@ -1,8 +1,8 @@
 """`genrotda run` runs the notebooks and publishes their outputs; `report` builds the site alone."""
 
-import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -16,13 +16,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jupytext
 import pandas as pd
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
 from genrotda.commands import folder
 from genrotda.commands.folder import LISTING, MANIFEST, REPORT, Manifest, Record, read_manifest
-from genrotda.commands.notebooks import execute, own_parameters, read_executed, side_by_side
+from genrotda.commands.letter import write_letter
+from genrotda.commands.notebooks import (
+    execute,
+    own_parameters,
+    read_executed,
+    side_by_side,
+    source_hash,
+)
 from genrotda.commands.site import build_site
 from genrotda.commands.staging import clear_abandoned, files_in, staging_in, swap_in
 from genrotda.data.files import list_files
@@ -33,10 +41,12 @@ from genrotda.project import (
     material,
     notebook_sources,
     project_root,
+    tag,
     versions,
 )
 from genrotda.study.comparison import SCORES
-from genrotda.study.months import Pairs
+from genrotda.study.mine import try_own_methods
+from genrotda.study.months import Pairs, for_months
 from genrotda.study.settings import LOCAL, OWN_DATA, Settings
 
 _CODE = code_hash("data/*.py", "method/**/*.py", "counts/*.py", "forecast/*.py", "study/*.py")
@@ -56,6 +66,8 @@ class Plan:
     simulated: bool
     inputs: list[Record] = field(default_factory=list)  # the files of the study's months
     months: list[str] = field(default_factory=list)  # those that were found
+    place: str = ""
+    digits: int = 4
 
 
 def run(options: Namespace) -> None:
@@ -80,7 +92,14 @@ def report(options: Namespace) -> None:
     out = (options.out or usual_out({}, simulated=False)).expanduser().resolve()
     clear_abandoned(out)
     if not read_manifest(out):
-        raise ValueError(f"{out} has no {MANIFEST}. Name the folder of a run with --out.")
+        raise ValueError(
+            f"{out} has no {MANIFEST}. Name the folder of a run with --out. For a notebook that "
+            "papermill itself ran, use: jupyter nbconvert --to html NOTEBOOK."
+        )
+    if options.html:
+        write_letter(out, read_manifest(out), options.html.expanduser())
+        print(f"One file to send: {options.html}")
+        return
     with staging_in(out) as staging:
         _publish(staging, {}, options.binder)
     print(f"Report: {out / REPORT}")
@@ -99,11 +118,18 @@ def make_plan(notebooks: list[Path], given: dict[str, Any]) -> Plan:
         missing = [month for month, why in months.missing.items() if why == reason]
         print(f"Missing {', '.join(missing)}: {reason}.")
     print(f"Main task: {months.label()}. Pairs in all: {len(months.same_month)}.", flush=True)
+    if settings.methods:
+        try_own_methods(months)
     origin = months.origin
     files = {file for month in months.demand for file in origin.files(month)}
+    if settings.stations and not settings.after:
+        files.update(list_files(settings.stations))
+    if settings.name == origin.city:  # then it changes nothing
+        given = {name: value for name, value in given.items() if name != "name"}
     if not settings.data:  # so that no notebook asks the bucket again
         given = given | ({"simulated": True} if origin.simulated else {"data": str(origin.path)})
-    return Plan(notebooks, given, origin.simulated, _describe(sorted(files)), sorted(months.demand))
+    inputs, found = _describe(sorted(files)), sorted(months.demand)
+    return Plan(notebooks, given, origin.simulated, inputs, found, months.city, months.digits)
 
 
 def months_of(source: Path, settings: Settings, months: list[str]) -> list[str]:
@@ -111,7 +137,8 @@ def months_of(source: Path, settings: Settings, months: list[str]) -> list[str]:
     if not _reads_months(source, settings):
         return []
     reads_all = "Pairs" in source.read_text("utf-8")
-    return [month for month in months if reads_all or month in settings.main_months]
+    main_months = for_months(months, settings).main_months
+    return [month for month in months if reads_all or month in main_months]
 
 
 def _reads_months(source: Path, settings: Settings) -> bool:
@@ -135,8 +162,12 @@ def usual_out(given: dict[str, Any], simulated: bool) -> Path:
             raise ValueError(f"A {kind} run never overwrites the committed results; change --out.")
         return Path(given["out"])
     root = project_root()
-    if kind or folder.unusual(given):
-        return root / "runs" / (kind or f"custom-{_tag(folder.unusual(given))}")
+    place = re.sub(r"\W+", "-", given.get("name", "").lower()).strip("-")
+    own_files = {name: given[name] for name in ("methods", "stations") if given.get(name)}
+    if kind:
+        return root / "runs" / f"{kind}-{place}".strip("-")
+    if changed := folder.unusual(given) | own_files:
+        return root / "runs" / f"{place or 'custom'}-{tag(changed)}"
     return root if is_checkout(root) else root / "runs" / "full"  # which may have its own figures/
 
 
@@ -146,14 +177,16 @@ def _choose_out(plan: Plan) -> Path:
     if not plan.given.get("out") and (other := _other_study(out, plan)):
         print(f"{other} So this run gets a folder of its own.")
         kind = "custom" if out == project_root() else out.name
-        tag = _tag(folder.unusual(plan.given), folder.data_of(plan.inputs))
-        return project_root() / "runs" / f"{kind}-{tag}"
+        code = tag(folder.unusual(plan.given), folder.data_of(plan.inputs))
+        return project_root() / "runs" / f"{kind}-{code}"
     return out
 
 
 def _other_study(out: Path, plan: Plan) -> str:
     """How a notebook that stays in `out` was run differently; empty if none was."""
     may_differ = {*LOCAL, *OWN_DATA, "simulated", "abnormal_shares"}  # only 07 reads the last
+    if plan.given.get("after"):
+        may_differ |= {"columns", "dayfirst", "encoding"}
     now = Settings.checked(**plan.given).model_dump(exclude=may_differ)
     for name, record in sorted(read_manifest(out).items()):
         source = notebook_sources() / f"{name}.py"
@@ -171,8 +204,19 @@ def _other_study(out: Path, plan: Plan) -> str:
     return ""
 
 
-def _tag(*facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
+def is_finished(out: Path, plan: Plan) -> bool:
+    """Whether `out` holds this very run. A user's methods may read anything, so they run again."""
+    manifest = read_manifest(out)
+    for source in plan.notebooks:
+        record = manifest.get(source.stem, {})
+        if any(record.get(name) != value for name, value in _going_in(plan, source).items()):
+            return False
+        if not all((out / name).is_file() for name in record["outputs"]):
+            return False
+        executed = read_executed(out / "notebooks" / f"{source.stem}.ipynb")
+        if source_hash(executed) != source_hash(jupytext.read(source)):
+            return False
+    return not plan.given.get("methods")
 
 
 def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
@@ -180,6 +224,8 @@ def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
 
     A check takes nothing from the cache. It may join another check, which read other months.
     """
+    if plan.given.get("data") and out.resolve().is_relative_to(plan.given["data"]):
+        raise ValueError(f"The tables in {out} would be read as data next time. Change --out.")
     with staging_in(out) as staging:
         if not is_check and (other := _other_study(out, plan)):
             raise ValueError(f"{other} Run all its notebooks again, or change --out.")
@@ -241,26 +287,32 @@ def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
     """Its record for the manifest. Its outputs are in `staging`, under its name."""
     print(f"[{plan.notebooks.index(source) + 1}/{len(plan.notebooks)}] {source.stem}", flush=True)
     began = time.monotonic()
-    settings = Settings.checked(**own_parameters(source) | plan.given)
+    record = _going_in(plan, source)
     out = staging / source.stem
     result = out / "notebooks" / f"{source.stem}.ipynb"
     execute(source, result, plan.given | {"out": str(out)})
     print(f"        {source.stem} took {time.monotonic() - began:.0f} s", flush=True)
+    files = files_in(out)
+    hashes = {name: file_hash(file) for name, file in files.items() if file != result}
+    return record | {"outputs": sorted(files), "hashes": hashes}
 
+
+def _going_in(plan: Plan, source: Path) -> Record:
+    settings = Settings.checked(**own_parameters(source) | plan.given)
+    code = {"genrotda code": _CODE}
+    if settings.methods:
+        code["your methods"] = file_hash(Path(settings.methods))
     inputs = plan.inputs if _reads_months(source, settings) else []
     if own_data := _reads_own_data(source, settings):
         paths = filter(None, [settings.before, settings.after, settings.stations, settings.weather])
         inputs = _describe(list_files(paths))
-    files = files_in(out)
     return {
         "inputs": inputs,
         "months": months_of(source, settings, plan.months),
         "own data": own_data,
         "simulated": plan.simulated,
         "parameters": settings.model_dump(exclude=LOCAL),
-        "versions": versions() | {"genrotda code": _CODE},
-        "outputs": sorted(files),
-        "hashes": {name: file_hash(file) for name, file in files.items() if file != result},
+        "versions": versions() | code,
     }
 
 

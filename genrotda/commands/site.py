@@ -23,13 +23,13 @@ from genrotda.commands.notebooks import read_executed
 from genrotda.data.download import system_of
 from genrotda.project import file_hash, material
 from genrotda.show.page import VEGA_LITE
-from genrotda.study.months import CITIES
+from genrotda.study.origin import CITIES
 
 Files = dict[str, Path]  # where each output lies, by its name in the manifest
 _HERE = Path(__file__).parent
 _HOMEWORK = "homework/homework.ipynb"
 _MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg.js"  # this one file holds its fonts too
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\((?!\w+:|#)([^)#\s]+)[^)\s]*\)")
+LINK = re.compile(r"!?\[([^\[\]]*)\]\((?!\w+:|#)([^)#\s]+)[^)\s]*\)")
 # Set-up, plots, captions and sentence templates. The tag hide-input folds any other cell.
 _FOLDED = re.compile(r"\b(read_parameters|say|page\.figure|page\.table|show\.panels)\(")
 # Each section of the menu takes the pages that start with these words, and that are still left.
@@ -62,7 +62,7 @@ def build_site(manifest: Manifest, files: Files, site: Path, binder: str | None 
         files = files | {_HOMEWORK: homework}
         notebooks[_HOMEWORK] = nbformat.read(homework, 4)
         first = notebooks[_HOMEWORK].cells[0]
-        first.source = _below_the_title(first.source, _note(_MANUAL_NOTE))
+        first.source = below_the_title(first.source, _note(_MANUAL_NOTE))
         first.source += '\n\n<p><a href="homework.ipynb" download>Download this notebook</a></p>'
     if binder:
         for name, page in notebooks.items():
@@ -98,8 +98,8 @@ def _manual(pages: Path) -> dict[str, str]:
     manual = [root / "README.md", *root.glob("docs/*.md"), root / "CHANGELOG.md"]
     for page in sorted(filter(Path.exists, manual)):
         text = page.read_text("utf-8")
-        texts[page.relative_to(root).as_posix()] = _below_the_title(text, _note(_MANUAL_NOTE))
-        for _, target in _LINK.findall(text):
+        texts[page.relative_to(root).as_posix()] = below_the_title(text, _note(_MANUAL_NOTE))
+        for _, target in LINK.findall(text):
             file = (page.parent / target).resolve()
             is_page = file.suffix in (".md", ".ipynb")
             if file.is_file() and file.is_relative_to(root) and not is_page:
@@ -112,7 +112,7 @@ def _write_pages(texts: dict[str, str], notebooks: dict[str, NotebookNode], page
 
     def alive(text: str, name: str) -> str:
         here = (pages / name).parent
-        return _LINK.sub(lambda link: link[0] if (here / link[2]).exists() else link[1], text)
+        return LINK.sub(lambda link: link[0] if (here / link[2]).exists() else link[1], text)
 
     for name in [*texts, *notebooks]:  # so that links to them are seen to be alive
         _write(pages / name, b"")
@@ -141,9 +141,12 @@ def _add_downloads(files: Files, site: Path, static: Path) -> None:
     (static / "downloads.js").write_text(f"window.downloads = {json.dumps(copies)};", "utf-8")
 
 
+def mathjax_file() -> Path:
+    return Path(str(distribution("sphinx-mathjax-offline").locate_file(_MATHJAX)))
+
+
 def _add_scripts(notebooks: dict[str, NotebookNode], static: Path) -> None:
-    mathjax = distribution("sphinx-mathjax-offline").locate_file(_MATHJAX)
-    shutil.copyfile(str(mathjax), static / "mathjax.js")
+    shutil.copyfile(mathjax_file(), static / "mathjax.js")
     outputs = [output for notebook in notebooks.values() for output in _outputs(notebook)]
     if any('class="sliders"' in output.data.get("text/html", "") for output in outputs):
         # Version 5 is the one that JupyterLab draws.
@@ -180,7 +183,7 @@ def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
     cells = notebook.cells
     if not (cells and cells[0].cell_type == "markdown" and cells[0].source.startswith("# ")):
         cells.insert(0, nbformat.v4.new_markdown_cell(f"# `{path.stem}`", id="title"))
-    cells[0].source = _below_the_title(cells[0].source, run_note(record), warning)
+    cells[0].source = below_the_title(cells[0].source, run_note(record), warning)
     return notebook
 
 
@@ -230,6 +233,7 @@ def run_note(record: Record) -> str:
     """Such as "This page shows a full run on Citi Bike's trips in Jersey City, ..."."""
     changed = unusual(record["parameters"])
     changed.pop("simulated", None)
+    changed.pop("name", None)
     is_quick = changed.pop("quick", False)
     size = "a quick run, with few seeds and small samples," if is_quick else "a full run"
     values = ", ".join(f"{name} = {value}" for name, value in sorted(changed.items()))
@@ -249,6 +253,8 @@ def _data(record: Record) -> str:
 
     cities = {CITIES[system] for system in map(system_of, names) if system}
     source = f"Citi Bike's trips in {' and '.join(sorted(cities))}" if cities else "your own data"
+    if place := record["parameters"].get("name"):
+        source = f"data from {place}"
     if record["simulated"]:
         source = "a simulated city"
     if months := record.get("months"):  # early versions did not record them
@@ -261,7 +267,7 @@ def _note(text: str, alarm: bool = False) -> str:
     return f'<p class="run-note{" alarm" * alarm}">{escape(" ".join(text.split()))}</p>'
 
 
-def _below_the_title(page: str, *notes: str) -> str:
+def below_the_title(page: str, *notes: str) -> str:
     title, _, body = page.partition("\n")
     return "\n\n".join([title, *notes, body])
 

@@ -4,12 +4,13 @@ stations and the weather, which go with a demand table, are read here too."""
 import json
 import os
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -99,15 +100,56 @@ def read_demand(
         `station_id`, `hour`, `trips`, `lat`, `lng`. ``attrs["account"]`` has the rows read,
         counted, and dropped by reason; ``attrs["unobserved"]`` the station-hours without a row.
     """
+    contents, given, options = _open(
+        paths, month, min_seconds, columns, stations, timezone, dayfirst, encoding
+    )
+    records = [item for content in contents for item in content.records]
+    return _as_demand(records, contents, given, options)
+
+
+def read_each_month(paths: Input, **keywords: Any) -> dict[str, pd.DataFrame]:
+    """`read_demand` for every month in the files, in one pass. A few stray days are no month."""
+    contents, given, options = _open(paths, None, **keywords)
+    by_month = defaultdict(list)
+    for content in contents:
+        for item in content.records:
+            for month, part in item.by_month().items():
+                by_month[month].append(part)
+
+    tables = {}
+    for month, records in sorted(by_month.items()):
+        starts = np.concatenate([item.rows["start"] for item in records])
+        if np.ptp(starts) > np.timedelta64(3, "D"):
+            with suppress(NoTripsError):
+                tables[month] = _as_demand(records, contents, given, replace(options, month=month))
+    return tables
+
+
+def _open(
+    paths: Input,
+    month: str | None,
+    min_seconds: float,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    stations: Input | None = None,
+    timezone: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+) -> tuple[list[Content], list[Content], Options]:
+    """What the files hold, what the lists in `stations` hold, and the checked options."""
     roles = layouts.check_columns(columns)
     options = Options(month, min_seconds, roles, timezone, dayfirst, encoding or "utf-8")
     given = read_lists(stations, "stations", options)
     contents = _read_all(paths, layouts.match_either, _NAME_THE_COLUMNS, options)
-    records = [item for content in contents for item in content.records]
     _check_all_was_used(contents, given, options)
+    return contents, given, options
 
+
+def _as_demand(
+    records: list[Records], contents: list[Content], given: list[Content], options: Options
+) -> pd.DataFrame:
+    month, timezone = options.month, options.timezone
     account: Counter[str] = sum((item.account for item in records), Counter())
-    rows, ids = _count_once(records, min_seconds, account)
+    rows, ids = _count_once(records, options.min_seconds, account)
     if not (rows["trips"] > 0).any():
         where = contents[0].label + (" and the other files" if len(contents) > 1 else "")
         fates = ", ".join(f"{count:,} {fate}" for fate, count in (+account).items())
@@ -120,10 +162,10 @@ def read_demand(
     demand = demand_table(rows, places, Timeline(rows, month, timezone), zone, account)
 
     if malformed := account["malformed"]:
-        warnings.warn(f"Left out {malformed:,} rows with the wrong number of fields.", stacklevel=2)
+        warnings.warn(f"Left out {malformed:,} rows with the wrong number of fields.", stacklevel=3)
     if skipped := [content.label for content in contents if content.skipped]:
         message = f"Skipped {', '.join(skipped[:10])}: neither trips, counts nor stations."
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=3)
     demand.attrs["account"] = {
         **{fate: account[fate] for fate in ("rows read", *DROP_REASONS)},
         "rows counted": account["rows read"] - sum(account[fate] for fate in DROP_REASONS),

@@ -1,7 +1,9 @@
 """Turn a table's text into compact typed rows, and refuse those that cannot be right."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from copy import copy
 from functools import cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,7 @@ class Records:
         self.ids: dict[str, int] = {}  # the number of each station, in rows["station"]
         self.account: Counter[str] = Counter()
         self.other_months: set[str] = set()
+        self._dropped: dict[str, Counter[str]] = defaultdict(Counter)  # by the month of the row
         self.has_totals = False  # whether each row holds all trips of its station and time
         self._number = cache(self._new_number)  # each batch has the same stations
         batches: list[Rows] = []
@@ -50,6 +53,21 @@ class Records:
             self.has_totals = _check_counts(self.rows, table)
         elif len(self.rows["start"]) >= ENOUGH_ROWS:
             _check_trips(self.rows, table)
+
+    def by_month(self) -> dict[str, Self]:
+        """For each month in the table, the records that reading it for that month would give."""
+        parts = {}
+        months = self.rows["start"].astype("M8[M]").view(np.int64)
+        for number, chosen in pd.Series(months).groupby(months).indices.items():
+            month = str(np.datetime64(int(number), "M"))
+            parts[month] = part = copy(self)
+            part.rows = {name: column[chosen] for name, column in self.rows.items()}
+            part.account = self._dropped[month] + self._dropped["NaT"]
+            part.account["malformed"] = self.account["malformed"]
+            others = self.account["rows read"] - len(chosen) - part.account.total()
+            part.account.update({"rows read": self.account["rows read"], "another month": others})
+        self.rows = {}  # so that no row is in memory twice
+        return parts
 
     def _new_number(self, text: str) -> int:
         if station := layouts.spelled(text, self.operator):
@@ -93,6 +111,12 @@ class Records:
         keep = np.ones(len(start), bool)
         for reason, applies in reasons.items():
             self.account[reason] += int((applies & keep).sum())
+            if month is None:
+                months, counts = np.unique(
+                    start[applies & keep].astype("M8[M]"), return_counts=True
+                )
+                for its_month, count in zip(months, counts, strict=True):
+                    self._dropped[str(its_month)][reason] += int(count)
             keep &= ~applies
         self.account["rows read"] += len(start)
         return keep

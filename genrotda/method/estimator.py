@@ -1,6 +1,6 @@
 """`GenROTDA`: the four steps as one scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, Self, get_type_hints
 
 import numpy as np
@@ -16,6 +16,7 @@ from genrotda.method.anchor import fit_anchor
 from genrotda.method.fast.coupling import couple, trusted_rows
 from genrotda.method.generator import Generator, LossWeights, fit_generator, repeatable_torch
 from genrotda.method.inputs import Clouds, Labelled
+from genrotda.method.own_steps import own_move
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg, Transport
 from genrotda.method.predictor import fit_predictor, predictor_inputs
 from genrotda.method.rounding import Scaler, log_labels
@@ -28,6 +29,7 @@ _LATER_SETTINGS = {
     "align_to": "target",
     "shield": "auto",
     "residual_features": False,
+    "trimming": None,
 }
 
 
@@ -52,8 +54,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         Its inputs: T, A and a(A), or T alone.
     align_to : "target" or "unlabelled"
         The rows that steps 2 and 3 move the source towards: all target rows, or those without y.
-    generator : bool
-        Whether step 2 runs.
+    generator : bool or function
+        Whether step 2 runs; or your own step, as for `transport`.
     mmd_weight : float, from 0
         How strongly the generator pulls the source towards the target.
     identity_weight : float, from 0
@@ -67,8 +69,12 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     shield : bool or "auto"
         Ours: whether the MMD term sees only the rows that the transport trusts. "auto" is on
         for our two transports, and off for the paper's.
-    transport : "trim", "partial", "unbalanced" or None
+    transport : "trim", "exact", "partial", "unbalanced", None or function
         The form of step 3, as in `robust_transport`. "trim" is the paper's; None skips the step.
+        Your own ``move(source, target)`` gets arrays of standardised T, and returns the moved
+        source. It may also name `seed`, `keep_mass`, `reg`, `r_source`, `labelled`, `r_labelled`.
+    trimming : function or None
+        Your own ``trim(plan, cost, keep_mass)``, which returns the plan that is kept.
     keep_mass : float in (0, 1]
         The share of the transport plan's mass that is used.
     reg : float, above 0
@@ -85,7 +91,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     anchor_, generator_, predictor_
-        The fitted steps. The last two are None if their step is off.
+        The fitted steps. The last two are None if their step is off, or is your function.
     scaler_ : StandardScaler
         Standardises T on the source, and rounds it, so that all processors give the same fit.
     moved_ : array of shape (source rows, transfer features)
@@ -111,14 +117,15 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         predictor: Any = None,
         predictor_sees: Literal["all", "transfer"] = "all",
         align_to: Literal["target", "unlabelled"] = "target",
-        generator: bool = True,
+        generator: Callable | bool = True,
         mmd_weight: NonNegative = _WEIGHTS.mmd,
         identity_weight: NonNegative = _WEIGHTS.identity,
         label_weight: NonNegative = _WEIGHTS.label,
         supervised_weight: NonNegative = _WEIGHTS.supervised,
         generator_steps: Count = parameters.GENERATOR_STEPS,
         shield: bool | Literal["auto"] = "auto",
-        transport: Transport | None = "trim",
+        transport: Callable | Transport | None = "trim",
+        trimming: Callable | None = None,
         keep_mass: KeepMass = parameters.KEEP_MASS,
         reg: Reg = parameters.REG,
         train_on: Literal["both", "source", "target", "nothing"] = "both",
@@ -141,6 +148,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.generator_steps = generator_steps
         self.shield = shield
         self.transport = transport
+        self.trimming = trimming
         self.keep_mass = keep_mass
         self.reg = reg
         self.train_on = train_on
@@ -171,15 +179,18 @@ class GenROTDA(RegressorMixin, BaseEstimator):
 
         # 2. Generator
         self.generator_ = None
-        if self.generator:
+        if callable(self.generator):
+            self.moved_ = self._own_step("generator", source, labelled, target, seed)
+        elif self.generator:
             self.generator_ = self._fit_generator(source, labelled, target, seed)
             self.moved_ = self.scaler_.round(self.generator_.move(self.moved_))
 
         # 3. Robust transport
         self.target_trust_ = np.ones(rows.target.sum())
-        if self.transport:
-            fit = check_memory(self.memory).cache(couple)
-            coupling = fit(self.moved_, target, self.keep_mass, self.reg, self.transport)
+        if callable(self.transport):
+            self.moved_ = self._own_step("transport", source, labelled, target, seed)
+        elif self.transport:
+            coupling = self._couple(self.moved_, target, self.transport)
             self.moved_ = self.scaler_.round(coupling.move(self.moved_).rows)
             if self.keep_mass < 1:
                 self.target_trust_ = coupling.trust(T[rows.target])
@@ -224,13 +235,32 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         clouds = Clouds(source.transfer, target)
         is_ours = self.transport in ("partial", "unbalanced")
         shield = is_ours if self.shield == "auto" else self.shield
-        if shield and self.transport:
+        if shield and isinstance(self.transport, str):
             clouds = trusted_rows(clouds, self.keep_mass, self.reg, self.transport, seed)
         weights = LossWeights(
             self.mmd_weight, self.identity_weight, self.label_weight, self.supervised_weight
         )
         fit = check_memory(self.memory).cache(fit_generator)
         return fit(source, labelled, clouds, weights, self.generator_steps, seed)
+
+    def _couple(self, source: np.ndarray, target: np.ndarray, method: str) -> Any:
+        if self.trimming and self.keep_mass < 1:  # a cache cannot tell that a user's code changed
+            return couple(source, target, self.keep_mass, self.reg, method, self.trimming)
+        fit = check_memory(self.memory).cache(couple)
+        return fit(source, target, self.keep_mass, self.reg, method)
+
+    def _own_step(
+        self, step: str, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
+    ) -> np.ndarray:
+        offered = {
+            "seed": seed,
+            "keep_mass": self.keep_mass,
+            "reg": self.reg,
+            "r_source": source.residual,
+            "labelled": labelled.transfer,
+            "r_labelled": labelled.residual,
+        }
+        return self.scaler_.round(own_move(step, getattr(self, step), self.moved_, target, offered))
 
     def _fit_predictor(self, source: Labelled, labelled: Labelled, seed: int) -> Any:
         train_on, weight, sees = self.train_on, self.target_weight, self.predictor_sees
@@ -246,8 +276,11 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             raise ValueError(f"anchor must be a regressor, None or 'none', not {self.anchor!r}.")
         if not (self.predictor is None or hasattr(self.predictor, "fit")):
             raise ValueError(f"predictor must be a regressor or None, not {self.predictor!r}.")
-        if self.shield is True and not self.transport:
-            raise ValueError("shield=True needs a transport, which says what rows to trust.")
+        has_own_step = callable(self.generator) or callable(self.transport) or self.trimming
+        if self.shield is True and (has_own_step or not self.transport):
+            raise ValueError("shield=True needs a transport to say what to trust, and no own step.")
+        if self.trimming and self.transport not in ("trim", "exact", None):
+            raise ValueError("trimming is a part of the transports 'trim' and 'exact' only.")
 
         stable, transfer = inputs.features_of(self, X, fitting=True)
         labels = inputs.labels_of(y, len(stable))

@@ -35,7 +35,7 @@ Reg = Annotated[float, Field(ge=1e-9, le=1e9)]  # costs are near 1
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
-Transport = Literal["trim", "partial", "unbalanced"]
+Transport = Literal["trim", "exact", "partial", "unbalanced"]
 
 
 def checked(name: str, value: Any, allowed: Any) -> Any:

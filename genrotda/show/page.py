@@ -29,16 +29,21 @@ PHONE_WIDTH = 5.4  # inches; on a screen of 390 pixels, the text is then 11 pixe
 
 
 class Page:
-    """The outputs of one notebook. `label` names the data and task in each title and caption."""
+    """The outputs of one notebook. `label` names the data and task in each title and caption.
 
-    def __init__(self, out: str, label: str = TOY, simulated: bool = False) -> None:
+    A table has `digits` decimals, unless it asks for others.
+    """
+
+    def __init__(
+        self, out: str, label: str = TOY, simulated: bool = False, digits: int = 4
+    ) -> None:
         # Stepping through a notebook never touches the committed figures.
         default = "runs/interactive-simulated" if simulated else "runs/interactive"
         root = project_root()
         self.folder = (root / Path(out or default).expanduser()).resolve() / "figures"
         if simulated and is_checkout(self.folder.parent):
             raise ValueError("Simulated results do not go into the committed figures; change out.")
-        self.label, self.simulated = label, simulated
+        self.label, self.simulated, self.digits = label, simulated, digits
         use_theme()
         if simulated:
             say("> **These results are simulated.** No real trip went into them.")
@@ -89,7 +94,7 @@ class Page:
         name: str,
         caption: str = "",
         label: str = "",
-        digits: int = 4,
+        digits: int | None = None,
         best: Iterable[str] = (),
         csv_only: Iterable[str] = (),
         show: bool = True,
@@ -103,6 +108,7 @@ class Page:
         caption = f"{caption} {label}.".strip()
         if self.simulated:
             caption += " These results are simulated."
+        digits = self.digits if digits is None else digits
         shown = readable(table.drop(columns=list(csv_only)), caption, digits, best)
         self._save(f"tables/{name}.tex", as_latex(shown, name).encode())
         flat = table.reset_index(drop=not any(table.index.names))
@@ -197,10 +203,10 @@ def listed(names: Iterable[object], separator: str = ", ") -> str:
     return separator.join(map(str, names)) or "none"
 
 
-def ranking(scores: pd.Series) -> str:
+def ranking(scores: pd.Series, digits: int = 4) -> str:
     """The names with their scores, from the lowest up."""
     ordered = scores.sort_values(kind="stable")
-    return listed(f"{name} ({score:.4f})" for name, score in ordered.items())
+    return listed(f"{name} ({score:.{digits}f})" for name, score in ordered.items())
 
 
 def with_interval(gap: Any, digits: int = 3) -> str:
@@ -211,4 +217,6 @@ def with_interval(gap: Any, digits: int = 3) -> str:
 
 def as_text(value: object) -> str:
     """`value`, such that Markdown, HTML and MathJax show it as written."""
-    return re.sub(r"[^\w ,.]|_", lambda found: f"<span>&#{ord(found[0])};</span>", str(value))
+    return re.sub(
+        r"[^\w ,.→-]|_|(?<!\w)-", lambda found: f"<span>&#{ord(found[0])};</span>", str(value)
+    )

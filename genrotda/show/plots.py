@@ -1,5 +1,6 @@
 """The plots that several notebooks draw."""
 
+from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from genrotda.study.dots import ALARM, SOURCE, TARGET, style
+from genrotda.study.dots import ALARM, GREY, SOURCE, TARGET, as_label, style
 
 
 def panels(
@@ -19,9 +20,13 @@ def panels(
 
 
 def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
-    """One line for each column of methods."""
+    """One line for each column of methods. Those without a colour differ in marker and dashes."""
+    patterns = zip(cycle("oPs^Xd*"), cycle(["--", ":", "-."]))
     for method, values in table.items():
-        ax.plot(values.dropna(), label=method, **style(str(method)))
+        look = style(str(method))
+        if look["color"] == GREY:
+            look["marker"], look["ls"] = next(patterns)
+        ax.plot(values.dropna(), label=as_label(method), **look)
     ax.set(xlabel=xlabel, ylabel=ylabel)
 
 

@@ -48,7 +48,7 @@ def error_chart(table: pd.DataFrame, start: dict[str, Any], label: str) -> dict[
     colours = {"domain": methods, "range": [style(method)["color"] for method in methods]}
     room = 0.05 * (table.mae.max() - table.mae.min())
     fixed = {"domain": [float(table.mae.min() - room), float(table.mae.max() + room)]}
-    return _chart(table.round(4), start, label) | {
+    return _chart(table.round(5), start, label) | {
         "mark": {"type": "point", "filled": True, "size": 200, "opacity": 1, "tooltip": True},
         "encoding": {
             "x": {

@@ -41,6 +41,7 @@ _HEADERS = {
     "paper_says": "The paper says",
 }
 _SIGNED = {"difference", "bias", "growth"}
+_WITHOUT_UNIT = {"r2", "r2_seed_sd", "bias", "covered", "covered_busy"}  # so large errors keep them
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method
@@ -78,15 +79,19 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     table = rounded(table)  # as in the CSV, so that both round alike
 
     signed = _SIGNED | ({"low", "high"} if "difference" in table else set())
+    decimals = {name: max(digits, 3) if name in _WITHOUT_UNIT else digits for name in table}
     cells = pd.DataFrame(
-        {name: _as_text(table[name], digits, name in keys, name in signed) for name in table}
+        {
+            name: _as_text(table[name], decimals[name], name in keys, name in signed)
+            for name in table
+        }
     )
     if "task" in cells and all(task in caption for task in cells.task):
         del cells["task"]  # the caption names it already
     cells = _with_intervals(cells)
     bold = pd.DataFrame(False, cells.index, cells.columns)
     for name in best:
-        bold[name] = _is_best(table, name, keys, digits)
+        bold[name] = _is_best(table, name, keys, decimals[name])
     if bold.any(axis=None):
         caption += " Bold is the best value; a small lead may be chance."
 

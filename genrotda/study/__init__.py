@@ -3,11 +3,13 @@
 settings.py      every parameter of the notebooks
 features.py      A and T of each station-hour
 tasks.py         two periods -> a task -> a sample for each seed
-months.py        the study's months, and the tasks that they give
+origin.py        reads the study's months
+months.py        the tasks that they give
 dots.py          how a comparison is drawn
 comparison.py    the result of `compare`: its scores and intervals
 jobs.py          fit and score on one sample: here, on other cores, or on a cluster
 compare.py       `compare`
+mine.py          the user's file of methods
 claims.py        the paper's findings, and our verdicts
 readings.py      other readings of the paper
 toys.py          made-up problems and planted shifts
@@ -24,6 +26,7 @@ _NAMES = {
         *("SCORES", "Comparison", "Interval"),
         *("score", "scores_of", "interval_over_days", "sides"),
     ],
+    "mine": ["own_methods"],
     "readings": ["CLOSEST", "READINGS", "Reading"],
     "toys": ["drifting_sensor", "shifted_clouds", "plant", "thinned", "without_shift"],
 }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from genrotda.method.parameters import METHODS, OT_METHODS
 from genrotda.study.comparison import Comparison, Interval
+from genrotda.study.months import digits_for
 
 PAPER = {
     "Main results": "On March 2025 → 2026, Gen-ROTDA has the lowest MAE, and Gen-OTDA the lowest "
@@ -139,6 +140,7 @@ def weigh(
     widened for their number. The result shows the comparison that decides.
     """
     others = [other for other in tables if other != name]
+    form = f"z.{max(digits_for(margin), 2)}f"
     rows = []
     for other in others:
         gaps = tables[name] - tables[other]
@@ -146,7 +148,7 @@ def weigh(
         if _outcome(interval, side, bound, margin) != YES:
             interval = result.interval(gaps, comparisons=len(others))
         own = tables[name].where(gaps.notna()).mean().mean()  # on the seeds that both have
-        values = f"{name} ({own:z.4f}) minus {other} ({own - interval.difference:z.4f})"
+        values = f"{name} ({own:{form}}) minus {other} ({own - interval.difference:{form}})"
         rows.append(
             {
                 "measured": f"{what}: {values}",

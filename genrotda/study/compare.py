@@ -16,6 +16,7 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from genrotda.method.estimator import GenROTDA
+from genrotda.method.generator import LossWeights
 from genrotda.method.parameters import METHODS, checked
 from genrotda.project import PACKAGE, cache_root, code_hash, load_result, store_result
 from genrotda.study import jobs
@@ -177,10 +178,27 @@ def _fits(name: str, task: Task, methods: Mapping[str, Any], seeds: int) -> Iter
     for method, given in methods.items():
         estimator = _as_estimator(method, given, task)
         is_known = type(task) is Task and not has_own_code(estimator)
+        used = _settings_in_use(estimator) if type(estimator) is GenROTDA else estimator
         for seed in range(seeds):
-            inputs = (rows, estimator, task.first_seed + seed) if is_known else (name, method, seed)
+            inputs = (rows, used, task.first_seed + seed) if is_known else (name, method, seed)
             key = f"{jobs.FITTING_CODE}/{joblib.hash(inputs)}"
             yield _Fit(name, method, seed, estimator, is_known, key)
+
+
+def _settings_in_use(model: GenROTDA) -> dict[str, Any]:
+    """Only these go into the key. So another `keep_mass` does not fit Fine-tuning again."""
+    unused = set()
+    if not model.generator:
+        unused |= {"generator_steps", *(f"{term}_weight" for term in LossWeights._fields)}
+    if not model.transport:
+        unused |= {"keep_mass", "reg"}
+    if model.transport == "exact":
+        unused |= {"reg"}
+    if not model.generator and not model.transport:
+        unused |= {"align_to"}
+    if model.train_on in ("source", "nothing"):
+        unused |= {"target_weight"}
+    return {name: value for name, value in model.get_params(False).items() if name not in unused}
 
 
 def _run(

@@ -1,5 +1,6 @@
 """How a comparison is drawn: one theme, one look for each method, and dots with intervals."""
 
+import re
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -64,6 +65,11 @@ def style(method: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker}
 
 
+def as_label(name: object) -> str:
+    """Matplotlib would take $ for mathematics, and leave a name with a first _ out of a legend."""
+    return re.sub(r"^_", " _", str(name).replace("$", r"\$"))
+
+
 def dots(
     ax: Axes, table: pd.DataFrame | pd.Series, xlabel: str, zero: bool = True, method: str = ""
 ) -> None:
@@ -79,7 +85,7 @@ def dots(
         ax.plot(value, place, markersize=10, **look)
     if zero and isinstance(table, pd.DataFrame):
         ax.axvline(0, color="black", lw=0.8)
-    ax.set_yticks(range(len(values)), [str(name) for name in values.index])
+    ax.set_yticks(range(len(values)), [as_label(name) for name in values.index])
     ax.set(xlabel=xlabel, ylim=(len(values) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
@@ -96,10 +102,11 @@ def _interval_line(ax: Axes, height: float, low: float, high: float, colour: str
 
 def differences_figure(table: pd.DataFrame, reference: str, score: str) -> Figure:
     """Paired differences as a whole figure. The caller's matplotlib settings stay as they are."""
-    with plt.rc_context({"text.parse_math": False}):  # a method's name is text, even with a $
+    with plt.rc_context():
         use_theme()
         figure = Figure(figsize=(8.5, 1.6 + 0.36 * len(table)))
         ax = figure.subplots()
+        reference = as_label(reference)
         unit = "trips²" if score == "mse" else "trips"
         dots(ax, table, f"{score.upper()} minus {reference}'s ({unit})\nbelow 0 is better")
         intervals = "with 95% intervals"

@@ -82,7 +82,7 @@ class _SharedSteps:
         self, source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float, method: str
     ) -> Coupling:
         """Trimming comes after the plan is solved. So a trimmed plan has the whole one in it."""
-        key = joblib.hash([source, target, reg])
+        key = joblib.hash([source, target, reg, method == "exact"])
         if keep_mass == 1 and key in self.results:
             return self.results[key]
         coupling = couple(source, target, keep_mass, reg, method)

@@ -1,27 +1,19 @@
-"""The study's months, from a folder, the bucket or a simulated city, and their tasks."""
+"""The study's months, and the tasks that they give."""
 
 import calendar
-import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from genrotda import project
-from genrotda.data import simulate
-from genrotda.data.demand import read_demand
-from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
-from genrotda.data.files import NoTripsError, list_files, named_month
+from genrotda.study.origin import CITIES, find_origin, stated_month
 from genrotda.study.settings import Settings
 from genrotda.study.tasks import Task, day_number, make_task
 
 Pair = tuple[str, str]  # the source's month and the target's, such as "2024-03"
-CITIES = {"jc": "Jersey City", "nyc": "New York"}
 # Winter to summer and back, then two smaller steps: one up and one down.
 ACROSS_SEASONS = [
     ("2025-01", "2025-07"),
@@ -29,7 +21,6 @@ ACROSS_SEASONS = [
     ("2025-03", "2025-06"),
     ("2025-08", "2025-11"),
 ]
-_READING_CODE = project.code_hash("data/*.py")  # now: a kernel can outlive an edit
 
 
 class Months:
@@ -44,20 +35,26 @@ class Months:
     """
 
     def __init__(self, settings: Settings, also_fetch: Sequence[str] = ()) -> None:
-        self.settings = settings
         self.origin = find_origin(settings, [*settings.main_months, *also_fetch])
+        if self.origin.by_contents:
+            named = filter(None, map(stated_month, self.origin.files()))
+            usable, _ = self.origin.read(sorted({*self.origin.by_contents, *named}))
+            settings = for_months(list(usable), settings)
+        self.settings = settings
         self.simulated = self.origin.simulated
         self.city = self.origin.city
+        if settings.name:
+            self.city = f"Simulated {settings.name}" if self.simulated else settings.name
         self.place = f"{self.city}, {calendar.month_name[settings.month]}"
-        self.demand, self.missing = read_months(self.origin, settings.main_months, settings)
+        self.demand, self.missing = self.origin.read(settings.main_months)
         self._tasks: dict[str, Task] = {}
 
         pairs = _year_pairs(list(self.demand))
         if not pairs:
+            found = ", ".join(self.origin.by_contents or self.demand) or "none of those asked for"
             raise ValueError(
                 "The experiments need one month in two years at most two apart, and the data has "
-                f"{', '.join(self.demand) or 'none of those asked for'}. "
-                "See the parameters years and month."
+                f"{found}. See the parameters years and month."
             )
         main = max(pairs, key=lambda pair: (-_years_apart(*pair), pair))  # the latest adjacent one
         pairs.sort(key=lambda pair: pair == main)
@@ -92,6 +89,29 @@ class Months:
         return early.trips.mean() / source.trips.mean()
 
     @cached_property
+    def _small_error(self) -> float:
+        """Half a percent of a plain forecast's MAE before the test days, as 0.001, 0.002, 0.005, …
+
+        That forecast is each station's mean at that hour of the day, so it favours no method.
+        """
+        rows = pd.concat([self.main.labelled, self.main.unlabelled])
+        usual = rows.groupby(["station_id", rows.hour.dt.hour]).trips.transform("mean")
+        error = max((rows.trips - usual).abs().mean(), 0.001)
+        steps = [float(f"{digit}e{power}") for power in range(-6, 6) for digit in (1, 2, 5)]
+        return min(steps, key=lambda step: abs(np.log(step / (0.005 * error))))
+
+    @property
+    def margin(self) -> float:
+        """The smallest difference that matters. In another city, it follows the errors' size."""
+        is_set = "margin" in self.settings.model_fields_set
+        return self.settings.margin if is_set or self.is_our_city else self._small_error
+
+    @property
+    def digits(self) -> int:
+        """The decimals that suit errors of this size: 4 where they are near one trip."""
+        return digits_for(self._small_error)
+
+    @cached_property
     def lesson(self) -> Task:
         """The task to teach on: the one whose demand changed most."""
         return self.task(max(self.pairs, key=lambda name: abs(np.log(self.growth(name)))))
@@ -109,7 +129,13 @@ class Months:
     @property
     def has_papers_task(self) -> bool:
         """Whether the main task is the paper's."""
-        return self.label() in [f"{city}, March 2025 → 2026" for city in CITIES.values()]
+        is_citi_bike = self.origin.city in CITIES.values()
+        return is_citi_bike and self.pairs[self.main_name] == ("2025-03", "2026-03")
+
+    @property
+    def is_our_city(self) -> bool:
+        """Whether this is the data on which we chose our settings."""
+        return self.origin.city == CITIES["jc"]
 
     @property
     def beside_the_paper(self) -> str:
@@ -135,9 +161,7 @@ class Pairs(Months):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, also_fetch=settings.other_months)
-        # By default, a large file of the user's is not read 22 more times.
-        named_only = settings.more_months is None
-        demand, missing = read_months(self.origin, settings.other_months, settings, named_only)
+        demand, missing = self.origin.read(self.settings.other_months)
         self.demand |= demand
         self.missing |= missing
 
@@ -193,6 +217,24 @@ class Pairs(Months):
         return f"{self.city}, a panel of {_counted(list(self.panel))}"
 
 
+def for_months(months: list[str], settings: Settings) -> Settings:
+    """`settings`, with the choice of months filled in from these, wherever it was left open."""
+    is_set = settings.model_fields_set
+    years = settings.years if "years" in is_set else sorted({int(month[:4]) for month in months})
+    months = [month for month in months if int(month[:4]) in years]
+    pairs_of_month = Counter(int(target[5:]) for _, target in _year_pairs(months))
+    main = settings.month
+    if "month" not in is_set and pairs_of_month and main not in pairs_of_month:
+        [(main, _)] = pairs_of_month.most_common(1)
+    more = months if settings.more_months is None else settings.more_months
+    return settings.model_copy(update={"years": years, "month": main, "more_months": more})
+
+
+def digits_for(margin: float) -> int:
+    """One decimal more than the margin needs."""
+    return max(1 - int(np.floor(np.log10(margin))), 1)
+
+
 def _counted(pairs: list[str]) -> str:
     return "1 pair" if len(pairs) == 1 else f"{len(pairs)} pairs"
 
@@ -212,107 +254,3 @@ def _name_of(pair: Pair) -> str:
     """Such as "Mar 2024 → 2025", or "Jan 2025 → Jul 2025"."""
     source, target = (f"{calendar.month_abbr[int(month[5:])]} {month[:4]}" for month in pair)
     return f"{source} → {target[4:] if source[:3] == target[:3] else target}"
-
-
-@dataclass
-class Origin:
-    """The folder or file that the months are read from."""
-
-    path: Path
-    system: str
-    simulated: bool
-    missing: dict[str, str] = field(default_factory=dict)  # the months that the bucket lacks
-
-    def files(self, month: str | None = None) -> list[Path]:
-        """The files that may hold `month`; of two Citi Bike systems, those of ours."""
-        files = list_files(self.path)
-        if set(CITIES) <= {system_of(file.name) for file in files}:
-            files = [file for file in files if system_of(file.name) in (None, self.system)]
-        if month is None:
-            return files
-        # A neighbouring month's file is left out, so a month is the same beside any others.
-        return [
-            file
-            for file in files
-            if _stated_month(file) in (None, month)
-            and bundle_year(file.name) in (None, int(month[:4]))
-        ]
-
-    @property
-    def city(self) -> str:
-        if self.simulated:
-            return "Simulated city"
-        found = {system_of(file.name) for file in self.files()} - {None}
-        return CITIES[str(found.pop())] if found else "Your data"
-
-
-def _stated_month(file: Path) -> str | None:
-    """The month in a Citi Bike file's name, or in that of counts such as JC-202501-counts.csv."""
-    if counts := re.match(r"JC-(20\d\d)(\d\d)-[a-z]", file.name):
-        return f"{counts[1]}-{counts[2]}"
-    month = named_month(file.name)
-    return str(month) if month else None
-
-
-def downloads_of(system: str) -> Path:
-    return project.cache_root() / "downloads" / system
-
-
-def find_origin(settings: Settings, months: list[str]) -> Origin:
-    """`data` if given; else the download; the simulated city if asked for, or if offline."""
-    system = settings.system
-    if settings.data and settings.simulated:
-        raise ValueError("Choose data or simulated, not both.")
-    if path := settings.path("data"):
-        simulated = all(simulate.is_simulated(file.name) for file in list_files(path))
-        return Origin(path, system, simulated)
-    if not settings.simulated:
-        folder = downloads_of(system)
-        try:
-            return Origin(folder, system, False, download(system, months, folder))
-        except BucketUnreachableError as cause:
-            print(f"Nothing is cached and {cause}. Running on a SIMULATED city instead.")
-    version = project.file_hash(Path(simulate.__file__))[:12]
-    folder = project.cache_root() / "simulated" / f"{system}-{version}"
-    for month in months:
-        simulate.write_simulated_month(folder, month, *simulate.SIZES[system])
-    return Origin(folder, system, True)
-
-
-def read_months(
-    origin: Origin, months: list[str], settings: Settings, named_only: bool = False
-) -> tuple[dict[str, pd.DataFrame], dict[str, str]]:
-    """The demand table of each usable month, and for the others the reason."""
-    found, missing = {}, {}
-    for month in tqdm(months, "Reading months", leave=False, delay=5):
-        files = origin.files(month)
-        if named_only and month not in map(_stated_month, files):
-            missing[month] = origin.missing.get(month, "no file is named for the month")
-            continue
-        demand = _read_month(files, month, settings)
-        if demand.empty:
-            missing[month] = origin.missing.get(month, "no trips in the data")
-            continue
-        days = demand.hour.dt.day
-        if days.min() > 6 or days.max() < settings.test_from:
-            missing[month] = f"trips on days {days.min()} to {days.max()} only"
-        else:
-            found[month] = demand
-    return found, missing
-
-
-def _read_month(files: list[Path], month: str, settings: Settings) -> pd.DataFrame:
-    """Empty if the files have no trip in that month."""
-    if not files:
-        return pd.DataFrame()
-    options: dict = {"min_seconds": settings.min_seconds, "timezone": settings.timezone or None}
-    contents = [(file.name, project.file_hash(file)) for file in files]
-    key = f"{_READING_CODE}/{joblib.hash([month, contents, options])}"
-    demand = project.load_result(key)
-    if demand is None:
-        try:
-            demand = read_demand(files, month, **options)
-        except NoTripsError:
-            demand = pd.DataFrame()
-        project.store_result(key, demand)
-    return demand

@@ -11,8 +11,6 @@ from sklearn.ensemble import RandomForestRegressor
 from genrotda.method.parameters import METHODS
 from genrotda.study.tasks import Task
 
-_GENERATOR = {"identity_weight", "label_weight", "supervised_weight", "generator_steps"}
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -38,20 +36,7 @@ class Reading:
 
     def methods(self, usual: Mapping[str, dict[str, Any]] = METHODS) -> dict[str, dict[str, Any]]:
         """The methods under this reading. What defines a method stays as it is."""
-        return {name: own | self._for(METHODS[name]) for name, own in usual.items()}
-
-    def _for(self, defining: dict[str, Any]) -> dict[str, Any]:
-        """Settings that a method does not use are left out, so that the cache knows its fit."""
-        has_generator = defining.get("generator", True)
-        has_transport = defining.get("transport", "trim") is not None
-        unused = set(defining)
-        if not has_generator:
-            unused |= _GENERATOR
-        if not has_transport:
-            unused |= {"reg"}
-        if not has_generator and not has_transport:
-            unused |= {"align_to"}
-        return {name: value for name, value in self.settings.items() if name not in unused}
+        return {name: own | self.settings | METHODS[name] for name, own in usual.items()}
 
 
 _FOREST = RandomForestRegressor(30, min_samples_leaf=8, max_features=0.3, max_samples=0.7)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from genrotda.method import parameters
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg
-from genrotda.project import project_root
+from genrotda.project import project_root, tag
 
 Rows = Annotated[int, Field(ge=20)]
 Seeds = Annotated[int, Field(ge=1, le=1000)]
@@ -86,6 +86,8 @@ class Settings(Protocol):
     """All that a run depends on."""
 
     # The data
+    name: str = Field(default="", max_length=60, pattern=r"^[^\n]*$")
+    """The place, for titles and captions; empty takes it from Citi Bike's file names."""
     data: str = ""
     """A folder of trip files; empty downloads them."""
     simulated: bool = False
@@ -93,15 +95,23 @@ class Settings(Protocol):
     system: Literal["jc", "nyc"] = "jc"
     """Jersey City and Hoboken (jc) or New York (nyc); also the size of the simulated city."""
     month: int = Field(default=3, ge=1, le=12)
-    """The month that is compared between years."""
+    """The month of the main task. If it is not set and has no pair, that with the most pairs."""
     years: list[Year] = Field(default=[2021, 2022, 2023, 2024, 2025, 2026], min_length=2)
-    """The years to look for."""
+    """The years to look for. If it is not set, another city's files give all their years."""
     more_months: list[SomeMonth] | None = None
-    """Further months for notebooks 06 to 09, 12 and 13; by default, Jersey City's 22 in `years`."""
+    """Further months, for more pairs. By default, Jersey City's 22, or all of another city's."""
     timezone: str = ""
     """The city's time zone, for files in UTC."""
     min_seconds: NonNegative = 60.0
     """Shorter trips are dropped."""
+    stations: str = ""
+    """A file of station_id, lat and lng, if the trips have no positions."""
+    columns: dict[str, str | list[str]] = {}
+    """Your column, or list of columns, for each role, if the layout is unknown."""
+    dayfirst: bool | None = None
+    """Whether 01/02/2025 is in February, if the file leaves it open."""
+    encoding: str = ""
+    """The encoding of CSV files that are not UTF-8, such as cp1252."""
 
     # The method
     generator_steps: Count = parameters.GENERATOR_STEPS
@@ -114,6 +124,8 @@ class Settings(Protocol):
     """What a labelled target row counts in step 4, against 1 for a source row."""
 
     # The experiments
+    methods: str = ""
+    """A Python file, which is run as code. Its dict METHODS joins the nine in 05 to 08."""
     seeds: Seeds = 10
     """How often the samples are drawn again on the main task."""
     pair_seeds: Seeds = 3
@@ -127,7 +139,7 @@ class Settings(Protocol):
     abnormal_shares: list[Share] = Field(default=[0.05, 0.1, 0.15, 0.2], min_length=1)
     """The shares of abnormal rows in notebook 07; 0 and 0.2 always run."""
     margin: Positive = 0.005
-    """The smallest difference in MAE or RMSE that matters, in trips."""
+    """The smallest difference that matters, in trips. In another city, it follows the errors."""
     quick: bool = False
     """Fewer points on each curve, and fewer variants. A batch run takes less of all else too."""
 
@@ -140,14 +152,6 @@ class Settings(Protocol):
     """Take only this month of the earlier period, such as 2025-02."""
     after_month: Month = ""
     """Take only this month of the later period."""
-    stations: str = ""
-    """A file of station_id, lat and lng, if the counts have no positions."""
-    columns: dict[str, str | list[str]] = {}
-    """Your column, or list of columns, for each role, if the layout is unknown."""
-    dayfirst: bool | None = None
-    """Whether 01/02/2025 is in February, if the file leaves it open."""
-    encoding: str = ""
-    """The encoding of CSV files that are not UTF-8, such as cp1252."""
     weather: str = ""
     """A file of hourly weather for the forecast: past days, and the day ahead."""
     holidays: str | list[str] = ""
@@ -187,6 +191,12 @@ class Settings(Protocol):
         return sorted(set(wanted) - set(self.main_months))
 
     @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords for `read_demand`."""
+        options = self.model_dump(include={"min_seconds", "columns", "dayfirst", "encoding"})
+        return options | {"timezone": self.timezone or None, "stations": self.path("stations")}
+
+    @property
     def workers(self) -> dict[str, Any]:
         """The keywords that tell `compare` where to fit."""
         return self.model_dump(include={"n_jobs", "scheduler"})
@@ -196,22 +206,22 @@ class Settings(Protocol):
         """The keywords for `GenROTDA`."""
         return self.model_dump(include={"generator_steps", "keep_mass", "reg", "target_weight"})
 
-    def applied_to(self, methods: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        """The methods, with these settings wherever they have none of their own."""
-        return {name: self.method | own for name, own in methods.items()}
+    def applied_to(self, methods: dict[str, Any]) -> dict[str, Any]:
+        """The methods, with these settings wherever a dict has none of its own."""
+        return {
+            name: self.method | own if isinstance(own, dict) else own
+            for name, own in methods.items()
+        }
 
 
 DEFAULT = Settings()
-PATHS = ("data", "out", "before", "after", "stations", "weather")
-# These say where things lie or run. They change no result, and stay out of the outputs.
+PATHS = ("data", "out", "before", "after", "stations", "weather", "methods")
+# These say where things lie or run, and stay out of the outputs.
 LOCAL = {*PATHS, "scheduler", "n_jobs"}
 # Only notebook 11 reads these.
-OWN_DATA = {
-    *("before_month", "after_month", "columns", "dayfirst", "encoding"),
-    *("holidays", "backtest_days"),
-}
+OWN_DATA = {"before_month", "after_month", "holidays", "backtest_days"}
 # What --quick sets, unless it is given too.
-QUICK = {
+QUICK: dict[str, Any] = {
     "seeds": 2,
     "pair_seeds": 2,
     "more_months": [],
@@ -249,6 +259,10 @@ def read_parameters(namespace: dict[str, Any]) -> Settings:
 
     for name, value in settings.model_dump(exclude_defaults=True, exclude=LOCAL).items():
         print(f"This run has {name} = {value!r}")
+    if not settings.out and parameters_in(injected):  # so that papermill's runs keep their outputs
+        out = f"runs/interactive-{tag(settings.model_dump())}"
+        print(f"Its figures and tables go to {out}")
+        return settings.model_copy(update={"out": out})
     return settings
 
 

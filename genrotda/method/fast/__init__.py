@@ -2,7 +2,7 @@
 
 `robust_transport` gives the result of `method/transport.py`, faster and for any number of rows.
 `coupling.py` makes many rows few, and adds our partial and unbalanced forms and our shield.
-`sinkhorn.py` solves for those rows. `bins.py` speeds up step 4.
+`sinkhorn.py` solves for those rows. `whole.py` has the exact plan. `bins.py` speeds up step 4.
 """
 
 import numpy as np
@@ -32,11 +32,12 @@ def robust_transport(
     source, target : arrays of shape (n, d) and (m, d)
         The columns of two DataFrames are matched by name.
     keep_mass : float in (0, 1]
-        The share of the mass that is used. At 1, every method is plain Sinkhorn transport.
+        The share of the mass that is used. At 1, nothing is dropped.
     reg : float
         Entropic regularisation; more gives a more blurred plan.
     method : str
         "trim" is the paper's: solve for all the mass, then drop the most expensive entries.
+        "exact" does the same with POT's exact plan, which has no `reg` and is held whole.
         "partial" (ours) solves for the cheapest `keep_mass` only. "unbalanced" (ours) softens
         both marginals until `keep_mass` moves.
 

@@ -8,9 +8,10 @@ Once one side's potential g is known, the plan's line for any row x on the other
 So the whole plan is never stored, and x may be a row that the plan was not solved on.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -106,12 +107,22 @@ class Coupling:
 
 
 def couple(
-    source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float, method: str
-) -> Coupling:
-    """Solve the plan between two checked arrays. At `keep_mass` 1, all methods are the same."""
+    source: np.ndarray,
+    target: np.ndarray,
+    keep_mass: float,
+    reg: float,
+    method: str,
+    rule: Callable | None = None,
+) -> Any:
+    """Solve the plan between two checked arrays. The result has `move` and `trust`."""
     keep_mass = checked("keep_mass", keep_mass, KeepMass)
     reg = checked("reg", reg, Reg)
     method = checked("method", method, Transport)
+    if method == "exact" or rule:
+        from genrotda.method.fast.whole import whole_plan  # only now: POT is slow to import
+
+        return whole_plan(source, target, keep_mass, reg, method, rule)
+
     unit = cost_unit(source, target)
     sources, _ = merge_equal(source)
     targets, _ = merge_equal(target)

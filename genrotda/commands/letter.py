@@ -1,0 +1,42 @@
+"""`report --html`: the experiments of a run as one file to send. It needs no network."""
+
+from pathlib import Path
+
+import nbformat
+from nbconvert import HTMLExporter
+
+from genrotda.commands.folder import Manifest
+from genrotda.commands.notebooks import read_executed
+from genrotda.commands.site import LINK, below_the_title, mathjax_file, run_note
+
+# nbconvert's own page, but with no script from the network.
+_TEMPLATE = """{% extends "lab/index.html.j2" %}
+{% block html_head_js %}{% endblock %}
+{% block html_head_js_mermaidjs %}{% endblock %}
+{% block html_head_js_mathjax %}
+<script>MathJax = {tex: {inlineMath: [["$", "$"]]}, options: {ignoreHtmlClass: "result-table|run-note"}}</script>
+<script>{{ resources.mathjax | safe }}</script>
+<style>main {max-width: 62em; margin: auto} .jp-InputPrompt, .jp-OutputPrompt {display: none}</style>
+{% endblock %}"""  # noqa: E501
+
+
+def write_letter(out: Path, manifest: Manifest, file: Path) -> None:
+    """Notebooks 05 to 09, as far as the run has them, without their code."""
+    letter = nbformat.v4.new_notebook(metadata={"title": "Gen-ROTDA's experiments"})
+    for name in sorted(name for name in manifest if "05" <= name[:2] <= "09"):
+        cells = read_executed(out / "notebooks" / f"{name}.ipynb").cells
+        cells[0].source = below_the_title(cells[0].source, run_note(manifest[name]))
+        letter.cells += [cell for cell in cells if not cell.source.startswith("**Next:**")]
+    if not letter.cells:
+        raise ValueError(f"{out} has none of the notebooks 05 to 09.")
+    for number, cell in enumerate(letter.cells):
+        cell.id = f"cell-{number}"
+        cell.source = LINK.sub(r"\1", cell.source)  # the pages that they lead to are not sent
+        for output in cell.get("outputs", []):
+            if text := output.get("data", {}).get("text/markdown"):
+                output.data["text/markdown"] = LINK.sub(r"\1", text)
+
+    exporter = HTMLExporter(raw_template=_TEMPLATE, exclude_input=True)
+    html, _ = exporter.from_notebook_node(letter, {"mathjax": mathjax_file().read_text("utf-8")})
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(html, "utf-8")
