@@ -145,8 +145,11 @@ page.table(account, "row_account", caption, months.place)
 dropped = account.drop(["rows read", "rows counted", "trips counted"]).sum(axis=1)
 read = account.loc["rows read"].sum()
 assert read == dropped.sum() + account.loc["rows counted"].sum()
+read -= dropped.pop("another month")  # one file may hold many months
 reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped[dropped > 0].items())
-say(f"Of {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'none at all'}).")
+say(
+    f"Of these months' {read:,} rows, {dropped.sum() / read:.1%} were left out ({reasons or 'none at all'})."
+)
 
 # %% [markdown]
 # ## The demand table

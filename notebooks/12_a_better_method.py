@@ -440,7 +440,7 @@ say(f"""On the early pairs, with 20% abnormal rows
 of each guard's worst kind, the MAE rises by {worst[OURS]:.{digits}f} with our guard, by
 {worst["the paper's trimming"]:.{digits}f} with trimming, and by {worst["no guard"]:.{digits}f} with none. On all pairs, ours lets it rise by
 {on_all.difference.max():.{digits}f}. Trimming sees only
-a row's lags, and a row of zeros looks like any quiet station. Our guard knows which station and hour the row is
+a row's lags, and a row of zeros can look like any quiet station. Our guard knows which station and hour the row is
 from. But a fault that stays within the factor of 4 passes it, and the labelled rows are never checked.""")
 
 # %% [markdown]

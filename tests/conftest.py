@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,14 @@ def run_all(*arguments, root=ROOT, cwd=None):
     return subprocess.run(
         command, capture_output=True, text=True, timeout=900, cwd=cwd, env=environment
     )
+
+
+def blocks(page, language):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    assert {kind for kind, _ in found} <= {"python", "bash", "yaml", "text"}, (
+        "a block has no language"
+    )
+    return [code for kind, code in found if kind == language]
 
 
 def wait_until(condition, seconds=60):

@@ -12,7 +12,7 @@ import joblib
 import pandas as pd
 import pytest
 import sklearn
-from conftest import ROOT, run_all
+from conftest import ROOT, blocks, run_all
 
 from genrotda.commands import parse
 from genrotda.data.simulate import simulate_demand, write_simulated_month
@@ -66,10 +66,8 @@ def test_the_committed_run_is_full_and_real():
     assert not any(run["simulated"] or run["parameters"].get("quick") for run in manifest.values())
 
 
-def blocks(page, language):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    assert {kind for kind, _ in found} <= {"python", "bash", "text"}, "a block has no language"
-    return [code for kind, code in found if kind == language]
+# commands/test_own_study.py runs the code of own-study.md.
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.stem != "own-study"]
 
 
 @pytest.fixture
@@ -92,6 +90,7 @@ def readers_files(tmp_path, monkeypatch):
         demand = simulate_demand(month, stations=5, trips=3000)
         demand.to_csv(name, index=False)
     demand[["station_id", "lat", "lng"]].drop_duplicates().to_csv("stations.csv", index=False)
+    Path("study.yml").write_text(*blocks(ROOT / "docs/own-study.md", "yaml"))
     Path("open-meteo.csv").write_text(open_meteo_export(), "utf-8")
 
 
@@ -111,7 +110,7 @@ def open_meteo_export():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_the_python_runs(page, readers_files):
     script = {"__name__": "__main__"}
     with sklearn.config_context(), joblib.parallel_config("sequential"):  # skada changes the config

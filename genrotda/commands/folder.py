@@ -83,6 +83,8 @@ def differences(manifest: Manifest) -> dict[str, list[list[str]]]:
         facts = record["parameters"] | {"the code's version": record["versions"]}
         if record["inputs"]:
             facts["the data"] = data_of(record["inputs"])
+        if "methods" in record:
+            facts["your methods"] = record["methods"]
         for name, value in facts.items():
             value = float(value) if isinstance(value, int) else value  # 60 is 60.0
             text = json.dumps(value, sort_keys=True)

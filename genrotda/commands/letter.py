@@ -1,5 +1,6 @@
 """`report --html`: the experiments of a run as one file to send. It needs no network."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -21,22 +22,29 @@ _TEMPLATE = """{% extends "lab/index.html.j2" %}
 
 
 def write_letter(out: Path, manifest: Manifest, file: Path) -> None:
-    """Notebooks 05 to 09, as far as the run has them, without their code."""
+    """Notebooks 05 to 09, as far as the run has them, without their code and exercises."""
     letter = nbformat.v4.new_notebook(metadata={"title": "Gen-ROTDA's experiments"})
     for name in sorted(name for name in manifest if "05" <= name[:2] <= "09"):
         cells = read_executed(out / "notebooks" / f"{name}.ipynb").cells
         cells[0].source = below_the_title(cells[0].source, run_note(manifest[name]))
-        letter.cells += [cell for cell in cells if not cell.source.startswith("**Next:**")]
+        letter.cells += [cell for cell in cells if not _is_for_students(cell)]
     if not letter.cells:
         raise ValueError(f"{out} has none of the notebooks 05 to 09.")
     for number, cell in enumerate(letter.cells):
         cell.id = f"cell-{number}"
         cell.source = LINK.sub(r"\1", cell.source)  # the pages that they lead to are not sent
+        if cell.cell_type == "code":  # the note below the title has the printed parameters
+            cell.outputs = [output for output in cell.outputs if "data" in output]
         for output in cell.get("outputs", []):
-            if text := output.get("data", {}).get("text/markdown"):
+            if text := output.data.get("text/markdown"):
                 output.data["text/markdown"] = LINK.sub(r"\1", text)
 
     exporter = HTMLExporter(raw_template=_TEMPLATE, exclude_input=True)
     html, _ = exporter.from_notebook_node(letter, {"mathjax": mathjax_file().read_text("utf-8")})
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(html, "utf-8")
+
+
+def _is_for_students(cell: nbformat.NotebookNode) -> bool:
+    is_exercise = re.match(r"## Exercises|\*\*(\d\.|Next:)\*\*", cell.source)
+    return bool(is_exercise) or "solution" in cell.metadata.get("tags", [])

@@ -299,9 +299,9 @@ def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
 
 def _going_in(plan: Plan, source: Path) -> Record:
     settings = Settings.checked(**own_parameters(source) | plan.given)
-    code = {"genrotda code": _CODE}
-    if settings.methods:
-        code["your methods"] = file_hash(Path(settings.methods))
+    methods = {}
+    if "own_methods(" in source.read_text("utf-8"):
+        methods["methods"] = settings.methods and file_hash(Path(settings.methods))
     inputs = plan.inputs if _reads_months(source, settings) else []
     if own_data := _reads_own_data(source, settings):
         paths = filter(None, [settings.before, settings.after, settings.stations, settings.weather])
@@ -312,7 +312,8 @@ def _going_in(plan: Plan, source: Path) -> Record:
         "own data": own_data,
         "simulated": plan.simulated,
         "parameters": settings.model_dump(exclude=LOCAL),
-        "versions": versions() | code,
+        "versions": versions() | {"genrotda code": _CODE},
+        **methods,
     }
 
 

@@ -68,7 +68,7 @@ def _folder_for(name: str, plan: Plan) -> Path:
 def _errors(out: Path, notebook: str) -> pd.DataFrame:
     """A row for each method, with the `experiment` that scored it."""
     file = out / "figures" / "tables" / f"{_TABLES[notebook]}.csv"
-    table = pd.read_csv(file, converters={"method": str, "variant": str})
+    table = pd.read_csv(file, keep_default_na=False, na_values=[""])
     table = table.rename(columns={"variant": "method", "20%": "mae"})
     table["experiment"] = _TABLES[notebook]
     if "kind" in table:

@@ -218,5 +218,5 @@ def with_interval(gap: Any, digits: int = 3) -> str:
 def as_text(value: object) -> str:
     """`value`, such that Markdown, HTML and MathJax show it as written."""
     return re.sub(
-        r"[^\w ,.→-]|_|(?<!\w)-", lambda found: f"<span>&#{ord(found[0])};</span>", str(value)
+        r"[^\w ,.'→-]|_|(?<!\w)-", lambda found: f"<span>&#{ord(found[0])};</span>", str(value)
     )

@@ -41,7 +41,8 @@ _HEADERS = {
     "paper_says": "The paper says",
 }
 _SIGNED = {"difference", "bias", "growth"}
-_WITHOUT_UNIT = {"r2", "r2_seed_sd", "bias", "covered", "covered_busy"}  # so large errors keep them
+# These do not grow with the errors, so they keep their decimals.
+_LEAST_DIGITS = {"paper_mae": 4, "r2": 3, "r2_seed_sd": 3, "bias": 3}
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method
@@ -79,7 +80,7 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     table = rounded(table)  # as in the CSV, so that both round alike
 
     signed = _SIGNED | ({"low", "high"} if "difference" in table else set())
-    decimals = {name: max(digits, 3) if name in _WITHOUT_UNIT else digits for name in table}
+    decimals = {name: max(digits, _LEAST_DIGITS.get(name, 0)) for name in table}
     cells = pd.DataFrame(
         {
             name: _as_text(table[name], decimals[name], name in keys, name in signed)

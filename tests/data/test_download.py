@@ -11,7 +11,8 @@ import pytest
 
 from genrotda.data import download as downloading
 from genrotda.data.download import BucketUnreachableError, download
-from genrotda.study.months import Months, find_origin, read_months
+from genrotda.study.months import Months
+from genrotda.study.origin import find_origin
 from genrotda.study.settings import Settings
 
 
@@ -118,7 +119,7 @@ def test_of_two_files_for_a_month_the_newer_is_taken(bucket, tmp_path, ending):
 def test_new_york_in_october_is_found_inside_a_bundle(bucket):
     months = ["2023-10", "2024-10", "2025-10"]
     origin = find_origin(Settings(system="nyc"), months)
-    found, missing = read_months(origin, months, Settings(system="nyc"))
+    found, missing = origin.read(months)
     assert {month: demand.trips.sum() for month, demand in found.items()} == {
         "2023-10": 28,
         "2024-10": 28,

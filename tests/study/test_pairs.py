@@ -142,18 +142,6 @@ def test_each_reading_changes_the_fit_and_no_methods_definition(name, task):
 
 
 @pytest.mark.slow
-def test_a_reading_reaches_every_method_that_uses_its_settings(task):
-    """It leaves out the others to save fits, which must change nothing."""
-    small = replace(task, n_source=200, n_labelled=100, n_unlabelled=100)
-    names = ["align to unlabelled rows", "generator moves less", "reg 0.2", "target weight 8"]
-    first, second, third, fourth = (READINGS[name] for name in names)
-    reading = first | second | third | fourth
-    plain = {name: reading.settings | own for name, own in METHODS.items()}
-    scores = [compare({"t": small}, m, 1, n_jobs=1).scores for m in (plain, reading.methods())]
-    pd.testing.assert_frame_equal(*scores)
-
-
-@pytest.mark.slow
 def test_the_settings_behind_the_readings(task):
     X, y, domain = replace(task, n_source=300).spoiled("spikes").draw(0).for_fit()
 

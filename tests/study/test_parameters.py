@@ -59,7 +59,17 @@ def test_a_mistake_stops_the_notebook(run, cells, message):
 
 def test_papermills_cell_wins_and_may_set_what_the_first_does_not_show(run):
     injected = '# Parameters\nseeds = 5\nyears = "[2024,2025]"\n'
-    assert changed(run(FIRST, injected, SET_UP)) == {"seeds": 5, "reg": 0.1, "years": [2024, 2025]}
+    found = changed(run(FIRST, injected, SET_UP))
+    assert found.pop("out").startswith("runs/interactive-")
+    assert found == {"seeds": 5, "reg": 0.1, "years": [2024, 2025]}
+
+
+def test_papermills_runs_do_not_overwrite_each_other(run):
+    def out(line):
+        return run(FIRST, f"# Parameters\n{line}\n", SET_UP)["settings"].out
+
+    assert out("keep_mass = 0.6") == out("keep_mass = 0.6") != out("keep_mass = 0.7")
+    assert out("out = 'mine'") == "mine"
 
 
 def test_a_readers_variables_stay_and_are_no_parameters(run):

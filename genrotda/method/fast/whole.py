@@ -51,10 +51,10 @@ def whole_plan(
             f"past the limit of {MAX_PAIRS:,}. Use fewer rows, or the paper's transport."
         )
     cost = cdist(sources.rows, targets.rows, "sqeuclidean")
-    cost /= cost_unit(source, target)
-    if method == "exact":
+    if method == "exact":  # before the division, whose last digits could decide between ties
         plan = ot.emd(sources.shares, targets.shares, cost, numItermax=2**62)
-    else:
+    cost /= cost_unit(source, target)
+    if method != "exact":
         _, plan = solve(Problem(sources.shares, targets.shares, cost, reg))
         plan *= targets.shares / plan.sum(axis=0)
 
@@ -64,7 +64,8 @@ def whole_plan(
         sources, row = Weighted(source, ot.unif(len(source))), np.arange(len(source))
         targets = Weighted(target, ot.unif(len(target)))
     elif keep_mass < 1:
-        plan[cost > cost_threshold(plan, cost, keep_mass)] = 0
+        used = plan > 0  # an exact plan has few entries
+        plan[cost > cost_threshold(plan[used], cost[used], keep_mass)] = 0
 
     moved = barycentres(plan, sources.rows, targets.rows)
     sent = plan.sum(axis=1) / sources.shares
