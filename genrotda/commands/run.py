@@ -219,7 +219,7 @@ def is_finished(out: Path, plan: Plan) -> bool:
     return not plan.given.get("methods")
 
 
-def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
+def run_into(out: Path, plan: Plan, is_check: bool = False, site: bool = True) -> None:
     """Run the plan, and publish all of it or nothing.
 
     A check takes nothing from the cache. It may join another check, which read other months.
@@ -247,7 +247,7 @@ def run_into(out: Path, plan: Plan, is_check: bool = False) -> None:
 
         records = _run_notebooks(plan, staging, lanes)
         try:
-            _publish(staging, records)
+            _publish(staging, records, site=site)
         except (OSError, ValueError) as error:
             raise ValueError(f"Nothing was published, and {out} is as it was. {error}") from error
 
@@ -328,7 +328,9 @@ def _explain(error: BaseException, name: str, staging: Path) -> str:
     return f"{name} failed: {error.ename}: {error.evalue}\nIts traceback is in {failed}."
 
 
-def _publish(staging: Path, records: Manifest, binder: str | None = None) -> None:
+def _publish(
+    staging: Path, records: Manifest, binder: str | None = None, site: bool = True
+) -> None:
     """Replace the site, and the outputs of the notebooks in `records`. The others' stay."""
     out, built = staging.parent, staging / "built"
     manifest = read_manifest(out) | records
@@ -337,8 +339,9 @@ def _publish(staging: Path, records: Manifest, binder: str | None = None) -> Non
     for name in records:
         new |= files_in(staging / name)
 
-    build_site(manifest, stay | new, built / "report", binder)
-    _write_json({"genrotda": sorted(files_in(built / "report"))}, built / LISTING)
+    if site:
+        build_site(manifest, stay | new, built / "report", binder)
+        _write_json({"genrotda": sorted(files_in(built / "report"))}, built / LISTING)
     if records:
         _write_json(manifest, built / MANIFEST)
     new |= files_in(built)
@@ -357,5 +360,5 @@ def _publish(staging: Path, records: Manifest, binder: str | None = None) -> Non
 
 def _write_json(content: dict[str, Any], file: Path) -> None:
     text = json.dumps(content, indent=1, sort_keys=True, ensure_ascii=False)
-    file.parent.mkdir(exist_ok=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text + "\n", "utf-8")

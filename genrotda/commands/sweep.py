@@ -46,7 +46,7 @@ def sweep(options: Namespace) -> None:
         if is_finished(its_out, plan):
             print(f"{its_out} is finished already.")
         else:
-            run_into(its_out, plan)
+            run_into(its_out, plan, site=False)  # a site can take as long as the notebook
         for stop, handler in handlers.items():  # a run's last moments cannot be interrupted
             if handler is signal.default_int_handler:
                 signal.signal(stop, handler)
