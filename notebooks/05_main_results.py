@@ -80,6 +80,8 @@ nine = table.loc[list(METHODS)]
 say(f"""**{outcome}:** the lowest MAE of the nine is {nine.mae.min():.{digits}f} ({nine.mae.idxmin()}) and Gen-ROTDA has
 {table.mae["Gen-ROTDA"]:.{digits}f}, while the lowest RMSE is {nine.rmse.min():.{digits}f} ({nine.rmse.idxmin()}) and Gen-OTDA has
 {table.rmse["Gen-OTDA"]:.{digits}f}.""")
+if mine:
+    say(f"Your own methods, which are not the paper's: {listed(map(show.as_text, mine))}.")
 
 # %% [markdown]
 # ## The nine methods

@@ -94,7 +94,7 @@ adaptation has {average["MMD adaptation"]:.{digits}f}.""")
 # ## All the pairs
 #
 # > **Our choice.** A few pairs cannot settle a small gap. So we add the same transfers in
-# > other months of the year.
+# > other months of the year, if the run has any.
 
 # %%
 by_pair = result.by_task()

@@ -84,7 +84,7 @@ alt = "MAE against the share of abnormal rows, for each method and three kinds."
 page.figure(figure, "07_robustness", "Robustness: a flat line is a robust method", alt)
 
 # %% [markdown]
-# This has fewer seeds than notebook 05, so its clean scores differ a little, and its lines are noisy. For the verdict, we put 20% abnormal rows into all the pairs of
+# By default, this has fewer seeds than notebook 05, so its clean scores differ a little, and its lines are noisy. For the verdict, we put 20% abnormal rows into all the pairs of
 # [notebook 06](06_multi_year.ipynb), and compare each method with itself on clean rows.
 
 # %%

@@ -22,7 +22,7 @@
 # > **Paper.** Trimming gives most of the gain over plain transport. The generator adds a little.
 #
 # We do not know the paper's figures. The gaps can be small, so we run all the pairs of
-# [notebook 06](06_multi_year.ipynb). We use fewer seeds than it does, so the scores differ a little.
+# [notebook 06](06_multi_year.ipynb). By default, we use fewer seeds than it does, so the scores differ a little.
 #
 # *Reads* the trip files. *Writes* the figures `08_*` and the tables `ablation` and `ablation_terms`.
 
@@ -94,6 +94,10 @@ findings = claims.ablation(result, pairs.margin)
 change = table.difference
 say(f"""**{claims.verdict(findings)}:** without trimming the MAE changes by {change["no trimming"]:+z.{digits}f}, and without
 the generator by {change["no generator"]:+z.{digits}f}.""")
+if mine:
+    say(
+        f"Your own methods are no ablations, and stand here for comparison: {listed(map(show.as_text, mine))}."
+    )
 
 # %% [markdown]
 # ## How the gain is divided

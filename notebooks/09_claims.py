@@ -155,7 +155,7 @@ say(f"**{show.as_text(on_all)}.** {clean.evidence} The margin is {pairs.margin:g
 # %% [markdown]
 # ## Other months of the paper's years
 #
-# These are our pairs of 2025 → 2026. A month other than March is not the paper's task, so it is only other evidence.
+# We add any pairs of 2025 → 2026 that the data has. A month other than March is not the paper's task, so it is only other evidence.
 # Errors follow the demand, which changes with the season. So compare the order of the methods with the paper's, and not
 # the size of the errors.
 
@@ -165,10 +165,12 @@ latest = compare(pairs.tasks_of(names), nine, settings.seeds, **settings.workers
 scores = latest.scores.drop(columns="seed").groupby(["task", "method"], sort=False).mean()
 
 # %%
-caption = "The errors of the nine methods in the paper's years. MAE and RMSE are in trips."
-page.table(scores, "papers_years", caption, best=study.SCORES, digits=digits - 1)
+which = "in the paper's years"
 if not pairs.papers_years:
     say("This data has none, so the table shows the main task in their place.")
+    which = "on the main task"
+caption = f"The errors of the nine methods {which}. MAE and RMSE are in trips."
+page.table(scores, "papers_years", caption, best=study.SCORES, digits=digits - 1)
 papers_order = ["Gen-ROTDA", "Sinkhorn OTDA", "Source-only"]
 for name in names:
     alone = latest.select(name)
@@ -181,7 +183,7 @@ from the lowest up, we have {ranking(alone.summary().mae[papers_order], digits)}
 # Our protocol fills the gaps in the paper's summary. Another way to fill them is another *reading*
 # (interpretation), and might give other results. So we change each open choice in turn, for all methods alike.
 #
-# | Open choice | Ours | Other readings |
+# | Open choice | Our default | Other readings |
 # |---|---|---|
 # | The features that are moved | the lags $T$ | *residual features*, $T - a(A)$: "residual" is the paper's own word for them |
 # | What the predictor sees | $T$, the place and time $A$, and the anchor's value | $T$ alone |
@@ -193,7 +195,7 @@ from the lowest up, we have {ranking(alone.summary().mae[papers_order], digits)}
 # | The generator | `identity_weight` 0.1; label terms 0.1 | either of them at 1 |
 # | `reg` | 0.05 | 0.015, or 0.2 |
 #
-# The paper could differ from us in several choices at once. So `benchmarks/readings.py` tried many
+# The paper could differ from us in several choices at once. So we tried many
 # mixtures, and we add the one that came closest to the paper's main result. **It was found by searching** on the test
 # days of three pairs of the published study, so it makes the paper look too good there;
 # [Other readings](../docs/readings.md) has more.

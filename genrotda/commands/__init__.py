@@ -152,6 +152,8 @@ def _study_in(file: Path, quick: bool) -> dict[str, Any]:
         if not isinstance(values, dict):
             raise ValueError("Each line must be a name and its value, such as seeds: 3.")
         study = Settings.checked(**{str(name): values[name] for name in values})
+    except FileNotFoundError:
+        raise ValueError(f"The study {file} does not exist.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ValueError(f"In {file}: {error}") from None
     values = study.model_dump(exclude_unset=True)

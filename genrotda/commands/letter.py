@@ -23,10 +23,13 @@ _TEMPLATE = """{% extends "lab/index.html.j2" %}
 
 def write_letter(out: Path, manifest: Manifest, file: Path) -> None:
     """Notebooks 05 to 09, as far as the run has them, without their code and exercises."""
-    letter = nbformat.v4.new_notebook(metadata={"title": "Gen-ROTDA's experiments"})
+    letter = nbformat.v4.new_notebook()
     for name in sorted(name for name in manifest if "05" <= name[:2] <= "09"):
         cells = read_executed(out / "notebooks" / f"{name}.ipynb").cells
-        cells[0].source = below_the_title(cells[0].source, run_note(manifest[name]))
+        opening, _, _ = cells[0].source.partition("*Reads*")
+        cells[0].source = below_the_title(opening, run_note(manifest[name]))
+        place = manifest[name]["parameters"].get("name") or "the paper's experiments"
+        letter.metadata.title = f"Gen-ROTDA: {place}"
         letter.cells += [cell for cell in cells if not _is_for_students(cell)]
     if not letter.cells:
         raise ValueError(f"{out} has none of the notebooks 05 to 09.")
@@ -46,5 +49,5 @@ def write_letter(out: Path, manifest: Manifest, file: Path) -> None:
 
 
 def _is_for_students(cell: nbformat.NotebookNode) -> bool:
-    is_exercise = re.match(r"## Exercises|\*\*(\d\.|Next:)\*\*", cell.source)
+    is_exercise = re.match(r"## Exercises|## Try it|\*\*(\d\.|Next:)\*\*", cell.source)
     return bool(is_exercise) or "solution" in cell.metadata.get("tags", [])

@@ -93,8 +93,8 @@ def report(options: Namespace) -> None:
     clear_abandoned(out)
     if not read_manifest(out):
         raise ValueError(
-            f"{out} has no {MANIFEST}. Name the folder of a run with --out. For a notebook that "
-            "papermill itself ran, use: jupyter nbconvert --to html NOTEBOOK."
+            f"{out} has no {MANIFEST}. Name the folder of one run with --out; a sweep has one "
+            "for each value. After papermill itself, use: jupyter nbconvert --to html NOTEBOOK."
         )
     if options.html:
         write_letter(out, read_manifest(out), options.html.expanduser())

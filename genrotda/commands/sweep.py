@@ -78,12 +78,12 @@ def _errors(out: Path, notebook: str) -> pd.DataFrame:
 
 def _show(page: show.Page, name: str, table: pd.DataFrame) -> None:
     page.table(table, "sweep", f"Each method's errors, in trips, for each value of {name}.")
-    by_experiment = table.groupby("experiment", sort=False).mae
-    figure, axes = show.panels(1, 1 + 3.6 * len(by_experiment), len(by_experiment), squeeze=False)
+    close = table.drop(["Anchor-only", "Target-only"], level="method", errors="ignore")
+    by_experiment = close.groupby("experiment", sort=False).mae
+    figure, axes = show.panels(1, 4 * len(by_experiment), len(by_experiment), squeeze=False)
     for ax, (experiment, mae) in zip(axes.flat, by_experiment, strict=True):
         show.lines(ax, mae.unstack(sort=False), name, "MAE (trips)")
-        ax.set_title(experiment)
-    lines = {line.get_label(): line for ax in axes.flat for line in ax.lines}
-    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=3)
-    alt = f"The figure sweep.png shows each method's MAE against {name}."
-    page.figure(figure, "sweep", f"The MAE for each value of {name}", alt)
+        ax.set_title(experiment.replace("_", " ").capitalize())
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    alt = f"sweep.png shows the MAE against {name}, for all but Anchor-only and Target-only."
+    page.figure(figure, "sweep", f"The MAE for each value of {name}", alt, wide=True)

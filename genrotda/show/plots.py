@@ -20,12 +20,13 @@ def panels(
 
 
 def lines(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> None:
-    """One line for each column of methods. Those without a colour differ in marker and dashes."""
-    patterns = zip(cycle("oPs^Xd*"), cycle(["--", ":", "-."]))
+    """One line for each column of methods. Those without a look of their own get one."""
+    spare = zip(cycle(["#009E73", "#CC79A7", GREY, "#117733", "#AA4499"]), cycle("oPs^Xd*"))
     for method, values in table.items():
         look = style(str(method))
         if look["color"] == GREY:
-            look["marker"], look["ls"] = next(patterns)
+            look["color"], look["marker"] = next(spare)
+            look["ls"] = "--"
         ax.plot(values.dropna(), label=as_label(method), **look)
     ax.set(xlabel=xlabel, ylabel=ylabel)
 

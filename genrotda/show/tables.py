@@ -41,8 +41,7 @@ _HEADERS = {
     "paper_says": "The paper says",
 }
 _SIGNED = {"difference", "bias", "growth"}
-# These do not grow with the errors, so they keep their decimals.
-_LEAST_DIGITS = {"paper_mae": 4, "r2": 3, "r2_seed_sd": 3, "bias": 3}
+_WITHOUT_UNIT = {"r2", "r2_seed_sd", "bias"}
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method
@@ -80,7 +79,7 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     table = rounded(table)  # as in the CSV, so that both round alike
 
     signed = _SIGNED | ({"low", "high"} if "difference" in table else set())
-    decimals = {name: max(digits, _LEAST_DIGITS.get(name, 0)) for name in table}
+    decimals = {name: _decimals(name, digits) for name in table}
     cells = pd.DataFrame(
         {
             name: _as_text(table[name], decimals[name], name in keys, name in signed)
@@ -99,6 +98,13 @@ def readable(table: pd.DataFrame, caption: str, digits: int, best: Iterable[str]
     numeric = [is_numeric_dtype(table[name]) for name in cells]
     headers = [_header(name, table) for name in cells]
     return Readable(cells.set_axis(headers, axis=1), bold, numeric, caption)
+
+
+def _decimals(name: str, digits: int) -> int:
+    """`digits` follows the size of the errors, and these columns do not."""
+    if name == "paper_mae":
+        return 4
+    return min(max(digits, 3), 4) if name in _WITHOUT_UNIT else digits
 
 
 def _as_text(values: pd.Series, digits: int, is_key: bool, signed: bool) -> pd.Series:

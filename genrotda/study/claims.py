@@ -198,5 +198,5 @@ def reasons(findings: pd.DataFrame) -> str:
     sentences = [f"{question} {answer}." for question, answer in answers.items()]
     if harmless := len(findings) - len(answers):
         share = f"{harmless} of the {len(findings)} kinds of abnormal row"
-        sentences.append(f"With {share}, no method is clearly hurt, so that is no evidence.")
+        sentences.append(f"With {share}, no OT method is clearly hurt, so that is no evidence.")
     return " ".join(sentences)

@@ -134,7 +134,8 @@ def _as_estimator(name: str, method: Any, task: Task) -> Any:
     if isinstance(method, type) or not (hasattr(method, "fit") and hasattr(method, "predict")):
         raise ValueError(
             f"The method {name!r} must be a dict of settings, such as METHODS['ROTDA'], or an "
-            "object with fit and predict. For a class, pass Mine(), not Mine."
+            "object with fit and predict. For a class, pass Mine(), not Mine. For a step, pass "
+            "{'transport': function}."
         )
     try:
         inspect.signature(method.fit).bind("X", "y", sample_domain="domains")

@@ -93,6 +93,8 @@ class Origin:
             try:
                 result = read(**options)
             except NoTripsError:
+                if not any(map(_is_dated, self.files())):  # then there is no trip at all
+                    raise
                 result = {}
             project.store_result(key, result)
         return result

@@ -141,7 +141,7 @@ class Settings(Protocol):
     margin: Positive = 0.005
     """The smallest difference that matters, in trips. In another city, it follows the errors."""
     quick: bool = False
-    """Fewer points on each curve, and fewer variants. A batch run takes less of all else too."""
+    """Fewer points on each curve, and fewer variants. --quick also lowers seeds and rows."""
 
     # Your own data, in notebook 11
     before: str = ""
@@ -259,8 +259,11 @@ def read_parameters(namespace: dict[str, Any]) -> Settings:
 
     for name, value in settings.model_dump(exclude_defaults=True, exclude=LOCAL).items():
         print(f"This run has {name} = {value!r}")
-    if not settings.out and parameters_in(injected):  # so that papermill's runs keep their outputs
-        out = f"runs/interactive-{tag(settings.model_dump())}"
+    # papermill's runs must not overwrite each other, nor a notebook the results of a batch run.
+    folder = settings.path("out")
+    holds_a_run = folder and (folder / "figures" / "manifest.json").exists()
+    if holds_a_run or (not folder and parameters_in(injected)):
+        out = str(Path(settings.out, "runs", f"interactive-{tag(settings.model_dump())}"))
         print(f"Its figures and tables go to {out}")
         return settings.model_copy(update={"out": out})
     return settings

@@ -143,7 +143,10 @@ def test_from_a_folder_of_trips_to_four_tables_and_one_file(tmp_path, browser):
         table = {"Start Date": trips.started_at, "Start Station Id": trips.start_station_id}
         pd.DataFrame(table).assign(Duration=600).to_csv(tmp_path / f"trips/{year}.csv", index=False)
     name, odd = "Pitt <b>$1 & $2</b>", "_$x$ <i>*y*</i>"
-    write(tmp_path / "study.yml", blocks(PAGE, "yaml")[0] + "methods: mine.py\nstress_seeds: 1")
+    write(
+        tmp_path / "study.yml",
+        blocks(PAGE, "yaml")[0] + "methods: mine.py\nstress_seeds: 1\nout: results/",
+    )
     write(tmp_path / "mine.py", blocks(PAGE, "python")[0].replace("Median shift", odd))
     mine = {"Exact", odd, "Drop far targets"}
     options = "--only", "05,06,07,08", "--quick", "-p", "generator_steps", 3

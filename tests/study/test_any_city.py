@@ -87,6 +87,12 @@ def test_reading_options_reach_citi_bikes_files_unless_they_describe_your_own(tm
     assert Months(Settings(data=str(tmp_path), columns=COLUMNS, after="mine.csv")).demand
 
 
+def test_files_without_any_trip_say_why(save):
+    only_stations = save("station_id,lat,lng\na,1,2\n")
+    with pytest.raises(ValueError, match="lists stations, and no trips"):
+        Months(Settings(data=str(only_stations)))
+
+
 def test_a_name_is_never_put_on_a_download_of_another_city():
     with pytest.raises(ValueError, match="Set data"):
         Months(Settings(name="Oslo"))

@@ -64,12 +64,15 @@ def test_papermills_cell_wins_and_may_set_what_the_first_does_not_show(run):
     assert found == {"seeds": 5, "reg": 0.1, "years": [2024, 2025]}
 
 
-def test_papermills_runs_do_not_overwrite_each_other(run):
+def test_papermills_runs_do_not_overwrite_each_other(run, tmp_path):
     def out(line):
         return run(FIRST, f"# Parameters\n{line}\n", SET_UP)["settings"].out
 
     assert out("keep_mass = 0.6") == out("keep_mass = 0.6") != out("keep_mass = 0.7")
     assert out("out = 'mine'") == "mine"
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures/manifest.json").touch()
+    assert out(f"out = {str(tmp_path)!r}").startswith(f"{tmp_path}/runs/interactive-")
 
 
 def test_a_readers_variables_stay_and_are_no_parameters(run):
