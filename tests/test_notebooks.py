@@ -67,7 +67,9 @@ def test_other_cells_reach_parameters_only_through_the_settings(source):
     notebook = jupytext.read(source)
     cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"][1:]
     module = symtable.symtable("\n".join(cells), source.name, "exec")
-    assert global_names(module) & set(Settings.model_fields) == set()
+    assigned = {symbol.get_name() for symbol in module.get_symbols() if symbol.is_assigned()}
+    own = assigned & {"name", "methods"}  # too common to forbid, if the notebook sets them itself
+    assert (global_names(module) - own) & set(Settings.model_fields) == set()
 
 
 def global_names(scope):

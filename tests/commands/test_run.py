@@ -112,7 +112,7 @@ def test_a_wheel_runs_its_own_notebooks_into_a_folder_of_version_0_1(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "installed")
     carried = sorted(path.name for path in tmp_path.glob("installed/genrotda/notebooks/*"))
-    assert carried == sorted(path.name for path in ROOT.glob("notebooks/*.py"))
+    assert carried == [*sorted(path.name for path in ROOT.glob("notebooks/*.py")), "study.yml"]
     # With its own data, this notebook needs none of the study's months.
     tiny = NOTEBOOK + "\n# %%\nprint('from the', 'wheel')\n"
     write(tmp_path / "installed/genrotda/notebooks/11_your_own_data.py", tiny)

@@ -236,7 +236,7 @@ def test_set_up_plots_and_sentences_are_folded(code, is_folded, tmp_path):
 
 def test_a_page_shows_its_parameters():
     page = notebook_page(ROOT / "notebooks/09_claims.ipynb", MANIFEST["09_claims"], FILES)
-    [cell] = [cell for cell in page.cells if "margin: float" in cell.source]
+    [cell] = [cell for cell in page.cells if "panel_pairs: int" in cell.source]
     assert cell.metadata.tags == ["parameters"]
 
 
