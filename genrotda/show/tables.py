@@ -46,7 +46,7 @@ _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method
 
-_ROWS_ON_A_PAGE = 38
+_LINES_ON_A_PAGE = 38
 _LONG_TEXT = 36  # letters; a column with more breaks its lines
 _COMMANDS = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -168,10 +168,11 @@ def as_html(table: Readable, name: str) -> str:
 def as_latex(table: Readable, name: str) -> str:
     """One `table` environment or, for a long table, one for each page. It needs booktabs."""
     kinds, headers = "", []
+    header_width = 14 if table.cells.shape[1] <= 10 else 7
     for (header, texts), is_number in zip(table.cells.items(), table.numeric, strict=True):
         side = "r" if is_number else "l"
         kinds += "p{5cm}" if texts.str.len().max() > _LONG_TEXT else side
-        header_lines = map(_escaped, textwrap.wrap(header, 14, break_long_words=False))
+        header_lines = map(_escaped, textwrap.wrap(header, header_width, break_long_words=False))
         headers.append(rf"\shortstack[{side}]{{" + r"\\{}".join(header_lines) + "}")
     cells = table.cells.map(_escaped).set_axis(headers, axis=1)
     # At the start of a row, [ and * would be options of the line break before them.
@@ -180,8 +181,10 @@ def as_latex(table: Readable, name: str) -> str:
 
     pages = []
     caption = rf"\caption{{{_escaped(table.caption)}}}\label{{tab:{name}}}"
-    for start in range(0, max(len(cells), 1), _ROWS_ON_A_PAGE):
-        styler = cells[start : start + _ROWS_ON_A_PAGE].style.hide()
+    lines = table.cells.map(len).max(axis=1).map(lambda letters: letters // _LONG_TEXT + 1)
+    page = (lines.cumsum() - 1) // _LINES_ON_A_PAGE
+    for number in list(page.unique()) or [0]:
+        styler = cells[page == number].style.hide()
         tabular = styler.to_latex(column_format=kinds, hrules=True)
         pages.append(_ENVIRONMENT % (caption, tabular.strip()))
         caption = rf"Table~\ref{{tab:{name}}}, continued.\par"
