@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import jupytext
 import pandas as pd
 from nbclient.exceptions import DeadKernelError
@@ -269,7 +270,7 @@ def _check_known_outputs(out: Path, notebooks: list[Path]) -> None:
 def _run_notebooks(plan: Plan, staging: Path, lanes: int) -> Manifest:
     """The first notebook that fails stops the others, even one that started before it."""
     records: Manifest = {}
-    with side_by_side(partial(_run_one, plan, staging), plan.notebooks, lanes) as jobs:
+    with side_by_side(partial(_run_one, plan, staging, lanes), plan.notebooks, lanes) as jobs:
         try:
             for job in as_completed(jobs):
                 name = jobs[job].stem
@@ -283,14 +284,18 @@ def _run_notebooks(plan: Plan, staging: Path, lanes: int) -> Manifest:
     return records
 
 
-def _run_one(plan: Plan, staging: Path, source: Path) -> Record:
+def _run_one(plan: Plan, staging: Path, lanes: int, source: Path) -> Record:
     """Its record for the manifest. Its outputs are in `staging`, under its name."""
     print(f"[{plan.notebooks.index(source) + 1}/{len(plan.notebooks)}] {source.stem}", flush=True)
     began = time.monotonic()
     record = _going_in(plan, source)
     out = staging / source.stem
     result = out / "notebooks" / f"{source.stem}.ipynb"
-    execute(source, result, plan.given | {"out": str(out)})
+    parameters = plan.given | {"out": str(out)}
+    # Workers take seconds to start, so the lanes divide the cores, until one of them may fall idle.
+    if lanes > 1 and source not in plan.notebooks[-lanes:] and parameters.get("n_jobs", -1) == -1:
+        parameters["n_jobs"] = max(joblib.cpu_count() // lanes, 1)
+    execute(source, result, parameters)
     print(f"        {source.stem} took {time.monotonic() - began:.0f} s", flush=True)
     files = files_in(out)
     hashes = {name: file_hash(file) for name, file in files.items() if file != result}

@@ -77,6 +77,17 @@ def test_a_failure_does_not_wait_for_a_notebook_that_began_before_it(project):
     assert "04_d" not in project.executed
 
 
+@pytest.mark.parametrize(("n_jobs", "expected"), [(-1, ["4", "-1", "-1"]), (3, ["3", "3", "3"])])
+def test_the_lanes_divide_the_cores_until_the_last_notebooks(
+    project, monkeypatch, n_jobs, expected
+):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    for name in "01_a", "02_b", "03_c":
+        project.write_notebook(name, f'save("{name}.txt", str(n_jobs))')
+    project.run("-p", "n_jobs", n_jobs)
+    assert [file.read_text() for file in sorted(project.root.glob("*.txt"))] == expected
+
+
 def test_a_misspelled_name_in_a_first_cell_stops_the_run_before_it_starts(project):
     project.write_notebook("02_b", first_cell="n_labeled = 100\n")
     with pytest.raises(ValueError, match=r"first cell of 02_b\.py.*Did you mean n_labelled"):
