@@ -246,3 +246,8 @@ def test_the_note_names_the_run_and_a_files_name_stays_text():
     own = record | {"own data": True, "inputs": [{"name": "<img>\n\n# a.csv"}]}
     own["parameters"] = record["parameters"] | {"seeds": 3}
     assert "your own data: &lt;img&gt; # a.csv. Parameters: seeds = 3." in run_note(own)
+
+
+def test_the_menus_headings_are_plain_text():
+    page = front_page(MANIFEST, FILES, ["notebooks/05_main_results.ipynb"])
+    assert ":caption: The paper's experiments" in page
