@@ -67,9 +67,8 @@ workshop, where = pairs.tasks_of(early), f"{pairs.city}, {len(early)} early pair
 if settings.quick or not early:
     only = early[0] if early else pairs.main_name
     workshop, where = pairs.tasks_of([only]), f"{pairs.city}, {only}"
-history = (
-    "No part of `CountTransfer` was chosen on this data, so its early pairs are a fair test too."
-)
+history = """We made `CountTransfer` on Citi Bike's months up to 2024. On another system's data, the early
+pairs are a fair test too."""
 if pairs.is_our_city:
     history = """That is how we made `CountTransfer`. We chose everything in it on these early pairs, on six
 more across seasons, and on one March of a larger system."""
