@@ -14,8 +14,8 @@ def own_move(
     step: str, move: Callable, source: np.ndarray, target: np.ndarray, offered: dict[str, Any]
 ) -> np.ndarray:
     """`move(source, target)`, with those of `offered` that it names and has no default for."""
-    _, *further = inspect.signature(move).parameters.values()
-    names = [argument.name for argument in further[1:] if argument.default is argument.empty]
+    further = list(inspect.signature(move).parameters.values())[2:]  # after source and target
+    names = [argument.name for argument in further if argument.default is argument.empty]
     asked = {name: copy(offered[name]) for name in names if name in offered}
     return _checked(step, move(source.copy(), target.copy(), **asked), "source", source.shape)
 

@@ -25,7 +25,7 @@ def robust_transport(
 
     The plan P minimises <P, C> + reg * KL(P | uniform), where C_ij is the squared distance from
     source row i to target row j over twice the summed variance of the source's columns. A row
-    left with no mass stays where it is. Any number of rows takes bounded working memory.
+    left with no mass stays where it is. Except with "exact", working memory is bounded.
 
     Parameters
     ----------
