@@ -23,6 +23,7 @@ dependencies:
   - pyarrow>=21
   - pydantic>=2.8
   - pylatexenc>=2.10
+  - python-calamine>=0.3
   - pytorch-cpu>=2.4
   - requests>=2.32
   - scikit-learn>=1.6

@@ -7,8 +7,8 @@ venv=$root/.venv
 python=${PYTHON:-python3}
 supported='^3\.1[1-4] (Linux x86_64|Linux aarch64|Darwin arm64)$'
 needs="filelock furo holidays jupyterlab jupytext lazy_loader myst_nb nbconvert openpyxl ot pandas
-       papermill pyarrow pydantic pylatexenc requests seaborn sklearn sphinx-mathjax-offline tenacity
-       torch tqdm vl_convert"
+       papermill pyarrow pydantic pylatexenc python_calamine requests seaborn sklearn
+       sphinx-mathjax-offline tenacity torch tqdm vl_convert"
 [[ ${1:-} == test ]] && needs+=" distributed hatchling playwright pytest skada xdist"
 [[ ${1:-} == test || ${1:-} == docs ]] && needs+=" cogapp"
 

@@ -9,4 +9,5 @@ from .method.fast import target_trust as target_trust
 from .method.fast.sinkhorn import ConvergenceError as ConvergenceError
 from .method.inputs import target_folds as target_folds
 from .method.parameters import METHODS as METHODS
+from .method.parameters import REPAIRED as REPAIRED
 from .study.compare import compare as compare

@@ -170,6 +170,7 @@ without dropping any pair (*Gen-OTDA*) gives {errors["Gen-OTDA"]:.2f}. The whole
 # | [11 Your own data](11_your_own_data.ipynb) | On your files, what will tomorrow look like, and do the methods help? |
 # | [12 A better method](12_a_better_method.ipynb) | With the paper's few rows, can anything beat doing no adaptation? |
 # | [13 Why moving hurts](13_why_moving_hurts.ipynb) | When does moving raise the error, and what can be done about it? |
+# | [14 Other places](14_other_places.ipynb) | Do the findings hold in Münster, Pittsburgh and Oslo? |
 #
 # ## Notation
 #

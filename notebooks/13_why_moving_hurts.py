@@ -370,5 +370,4 @@ features. Where both come from the same counts, as in trip files, they change to
 are worth a try then, but check them on your own labelled rows: they do not remove the harm everywhere.""")
 
 # %% [markdown]
-# **Next:** this was the last notebook. In [the homework](../homework/homework.ipynb), you write the
-# four steps yourself.
+# **Next:** [14 Other places](14_other_places.ipynb)

@@ -289,7 +289,7 @@ def test_every_exercise_has_a_folded_solution_that_prints_a_number():
                 assert solution.metadata.jupyter.source_hidden
                 [printed] = solution.outputs
                 assert re.match(r"<details>.*\*\*.*\d", printed.data["text/markdown"], re.S)
-    assert exercises == 16
+    assert exercises == 17
 
 
 def test_each_notebook_ends_with_a_link_to_the_next():

@@ -84,7 +84,7 @@ def _parser() -> ArgumentParser:
     run.add_argument("--simulated", action="store_true", help="run on a simulated city")
     run.add_argument("-f", action="append", metavar="FILE", help="a study: parameters in YAML")
     run.add_argument("--sweep", nargs=2, metavar=("NAME", "VALUES"), help="run once for each value")
-    for command, what in (run, "set a parameter"), (check, "set n_jobs or scheduler"):
+    for command, what in (run, "set a parameter"), (check, "set places, n_jobs or scheduler"):
         command.add_argument("--data", metavar="DIR", help="read trips here instead of downloading")
         command.add_argument("--out", metavar="DIR", help="write the outputs here")
         command.add_argument("--only", metavar="05,07", help="run these notebooks only")

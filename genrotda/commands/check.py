@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ from genrotda.study.origin import downloads_of, find_origin
 from genrotda.study.settings import Settings
 
 _CELLS_SHOWN = 10
+_PLACES = "figures/tables/places.csv"
 
 
 def check(options: Namespace) -> None:
     root = project_root()
-    if fixed := sorted(set(options.given) - {"data", "out", "n_jobs", "scheduler"}):
+    if fixed := sorted(set(options.given) - {"data", "places", "out", "n_jobs", "scheduler"}):
         raise ValueError(f"A check keeps the committed parameters, so {fixed[0]} cannot be set.")
     out = Path(options.given.get("out") or root / "runs" / "check")
     if out.resolve() == root.resolve():
@@ -45,15 +47,22 @@ def check(options: Namespace) -> None:
     again = {name: written[name] for name in committed}
     outputs = map(Path, sorted(folder.outputs_of(committed) | folder.outputs_of(again)))
     tables = [output for output in outputs if output.match("figures/tables/*.csv")]
-    changes = {table.stem: table_changes(root / table, out / table) for table in tables}
+    left_out = _places_in(root) - _places_in(out) if Path(_PLACES) in tables else set()
+    changes = {table.stem: table_changes(root / table, out / table, left_out) for table in tables}
     for name, lines in changes.items():
         if len(lines) > _CELLS_SHOWN:
             lines = [*lines[:_CELLS_SHOWN], f"and {len(lines) - _CELLS_SHOWN:,} more cells"]
         print(f"{'DIFFERS  ' if lines else 'identical'}  {name}", *lines, sep="\n    ")
     print(f"\nThe new tables are in {out / 'figures' / 'tables'}.", flush=True)
+    if left_out:
+        print(f"NOT CHECKED, for lack of their data: the rows of {', '.join(sorted(left_out))}.")
     if differing := [name for name in changes if changes[name]]:
         sys.exit(f"{len(differing)} of {len(tables)} tables differ: {', '.join(differing)}.")
-    print(f"All {len(tables)} tables are identical.")
+    print(f"All {len(tables)} tables are identical{' in their other rows' * bool(left_out)}.")
+
+
+def _places_in(out: Path) -> set[str]:
+    return set(pd.read_csv(out / _PLACES, dtype=str).place) if (out / _PLACES).exists() else set()
 
 
 def _caveats(committed: folder.Manifest) -> str:
@@ -115,8 +124,11 @@ def _data_with(months: list[str], settings: Settings) -> str:
     return data
 
 
-def table_changes(committed: Path, again: Path) -> list[str]:
-    """A line for each cell in which two CSV files differ. Empty only if their bytes are equal."""
+def table_changes(committed: Path, again: Path, left_out: Collection[str] = ()) -> list[str]:
+    """A line for each cell in which two CSV files differ. Empty only if their bytes are equal.
+
+    The rows of the places that were `left_out` do not count.
+    """
     for path, which in (committed, "committed"), (again, "new"):
         if not path.is_file():
             return [f"there is no {which} table"]
@@ -126,6 +138,10 @@ def table_changes(committed: Path, again: Path) -> list[str]:
         old, new = (pd.read_csv(path, dtype=str, na_filter=False) for path in (committed, again))
     except ValueError:
         return ["it is not a readable table"]
+    if left_out and "place" in old:
+        old = old[~old.place.isin(left_out)].reset_index(drop=True)
+        if old.equals(new):
+            return []
     if list(old) != list(new):
         return [f"the columns were {list(old)}, and are now {list(new)}"]
     if len(old) != len(new):

@@ -259,6 +259,8 @@ def _data(record: Record) -> str:
         source = "a simulated city"
     if months := record.get("months"):  # early versions did not record them
         source += f", {len(months)} months from {months[0]} to {months[-1]}"
+    if "figures/tables/places.csv" in record["outputs"] and not record["simulated"]:
+        source += ", and on the other places that it names"
     return source
 
 

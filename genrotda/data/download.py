@@ -1,4 +1,4 @@
-"""Fetch Citi Bike's monthly files from its public bucket, once."""
+"""Fetch Citi Bike's monthly files from its public bucket, and other places' files, once."""
 
 import os
 import re
@@ -90,6 +90,26 @@ def download(system: str, months: list[str], folder: Path) -> dict[str, str]:
         except requests.RequestException as error:
             raise _cannot_get([month], f"its download keeps failing ({error})") from error
     return dict.fromkeys(missing, reason)
+
+
+def fetch(url: str, name: str, folder: Path) -> Path:
+    """`folder / name`, downloaded from `url` if it is not there. A mirror has it under `name`."""
+    path = folder / name
+    if path.exists():
+        return path
+    if mirror := os.environ.get("GENROTDA_BUCKET_URL"):
+        url = f"{mirror.rstrip('/')}/{name}"
+    try:
+        reply = requests.get(url, timeout=TIMEOUT)
+        reply.raise_for_status()
+    except requests.RequestException as error:
+        raise ConnectionError(f"{name} could not be downloaded") from error
+    if not reply.content or "html" in reply.headers.get("Content-Type", ""):  # such as a login page
+        raise ConnectionError(f"the download of {name} is not a table")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f".{path.name}.{os.getpid()}.part")
+    part.write_bytes(reply.content)
+    return part.replace(path)
 
 
 def _cannot_get(months: list[str], cause: str) -> ConnectionError:

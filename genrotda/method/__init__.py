@@ -6,9 +6,9 @@
     4. predictor.py    learn r, so that y = exp(a(A) + r) - 1
 
 `GenROTDA.fit` in `estimator.py` joins these four steps. `parameters.py` has the paper's nine
-methods, and `inputs.py` checks what a caller passes. The rest is ours: `rounding.py` makes a fit
-the same on every processor, `fast/` has quicker forms of steps 3 and 4, and `own_steps.py` calls
-a user's function in a step's place.
+methods, and `inputs.py` checks what a caller passes. The rest is ours: `repair.py` improves the
+method, `rounding.py` makes a fit the same on every processor, `fast/` has quicker forms of steps 3
+and 4, and `own_steps.py` calls a user's function in a step's place.
 """
 
 import lazy_loader

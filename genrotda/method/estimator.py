@@ -19,6 +19,7 @@ from genrotda.method.inputs import Clouds, Labelled
 from genrotda.method.own_steps import own_move
 from genrotda.method.parameters import Count, KeepMass, NonNegative, Positive, Reg, Transport
 from genrotda.method.predictor import fit_predictor, predictor_inputs
+from genrotda.method.repair import fit_feature_anchor, move_helps
 from genrotda.method.rounding import Scaler, log_labels
 
 _WEIGHTS = LossWeights()
@@ -30,6 +31,8 @@ _LATER_SETTINGS = {
     "shield": "auto",
     "residual_features": False,
     "trimming": None,
+    "feature_anchors": False,
+    "check_move": False,
 }
 
 
@@ -48,6 +51,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         The model of step 1. None is a random forest, and "none" makes a(A) zero.
     residual_features : bool
         Whether T - a(A) takes the place of T. This suits a T on the scale of log(1 + y).
+    feature_anchors : bool
+        Ours: whether T gains a column for each feature, with its distance from its usual value at
+        that place and time. A second random forest learns those values from the labelled rows.
     predictor : regressor or None
         The model of step 4. None is gradient boosting.
     predictor_sees : "all" or "transfer"
@@ -79,6 +85,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         The share of the transport plan's mass that is used.
     reg : float, above 0
         Entropic regularisation; more gives a more blurred plan.
+    check_move : bool
+        Ours: whether steps 2 and 3 are undone unless they clearly lower the MAE on the labelled
+        target rows.
     train_on : "both", "source", "target" or "nothing"
         The rows that the predictor is fitted on.
     target_weight : float, above 0
@@ -92,10 +101,12 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     ----------
     anchor_, generator_, predictor_
         The fitted steps. The last two are None if their step is off, or is your function.
+    feature_anchor_
+        The second forest, with `feature_anchors`.
     scaler_ : StandardScaler
         Standardises T on the source, and rounds it, so that all processors give the same fit.
     moved_ : array of shape (source rows, transfer features)
-        The source's standardised T after steps 2 and 3.
+        The source's standardised T after steps 2 and 3, or before them if `check_move` undid them.
     target_trust_ : array of shape (target rows,)
         The share of each target row's mass that the transport used.
     n_features_in_, feature_names_in_
@@ -114,6 +125,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         *,
         anchor: Any = None,
         residual_features: bool = False,
+        feature_anchors: bool = False,
         predictor: Any = None,
         predictor_sees: Literal["all", "transfer"] = "all",
         align_to: Literal["target", "unlabelled"] = "target",
@@ -128,6 +140,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         trimming: Callable | None = None,
         keep_mass: KeepMass = parameters.KEEP_MASS,
         reg: Reg = parameters.REG,
+        check_move: bool = False,
         train_on: Literal["both", "source", "target", "nothing"] = "both",
         target_weight: Positive = parameters.TARGET_WEIGHT,
         random_state: Any = 0,
@@ -137,6 +150,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.transfer_features = transfer_features
         self.anchor = anchor
         self.residual_features = residual_features
+        self.feature_anchors = feature_anchors
         self.predictor = predictor
         self.predictor_sees = predictor_sees
         self.align_to = align_to
@@ -151,6 +165,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.trimming = trimming
         self.keep_mass = keep_mass
         self.reg = reg
+        self.check_move = check_move
         self.train_on = train_on
         self.target_weight = target_weight
         self.random_state = random_state
@@ -166,10 +181,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         fit = check_memory(self.memory).cache(fit_anchor)
         self.anchor_, a_l = fit(self.anchor, A[rows.labelled], z_l, seed)
         a_s = self.anchor_.predict(A[rows.source])
-        if self.residual_features:
-            a = self.anchor_.predict(A).astype(float)
-            a[rows.labelled] = a_l  # as for r: from fits that did not see these rows
-            T = T - a[:, None]
+        T = self._fit_features(A, T, rows.labelled, a_l, seed)
         self.scaler_ = Scaler().fit(T[rows.source])
         T = self.scaler_.transform(T)
         source = Labelled(T[rows.source], A[rows.source], a_s, z_s - a_s)
@@ -195,6 +207,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             if self.keep_mass < 1:
                 self.target_trust_ = coupling.trust(T[rows.target])
 
+        if self.check_move and not self._move_helps(source, labelled, seed):
+            self.moved_ = source.transfer
+
         # 4. Residual predictor
         self.predictor_ = None
         if self.train_on != "nothing":
@@ -207,11 +222,10 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "predictor_")
         A, T = inputs.features_of(self, X, fitting=False)
         anchor = self.anchor_.predict(A)
-        if self.residual_features:
-            T = T - anchor[:, None]
         residual = 0.0
         if self.predictor_ is not None:
-            T = self.scaler_.transform(T)
+            usual = self.feature_anchor_.predict(A) if self.feature_anchors else None
+            T = self.scaler_.transform(self._features(T, anchor, usual))
             residual = self.predictor_.predict(predictor_inputs(T, A, anchor, self.predictor_sees))
         return np.maximum(np.expm1(anchor + residual), 0)
 
@@ -228,6 +242,33 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         labels = inputs.labels_of(y, len(predicted))
         scored, weights = inputs.rows_to_score(labels, sample_weight, sample_domain)
         return r2_score(labels[scored], predicted[scored], sample_weight=weights)
+
+    def _features(self, T: np.ndarray, anchor: np.ndarray, usual: np.ndarray | None) -> np.ndarray:
+        """T as steps 2 to 4 see it. By default, that is T itself."""
+        features = T - anchor[:, None] if self.residual_features else T
+        if usual is None:
+            return features
+        return np.hstack([features, T - usual.reshape(T.shape)])
+
+    def _fit_features(
+        self, A: np.ndarray, T: np.ndarray, labelled: np.ndarray, a_l: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """As for r, a labelled row's anchors come from fits that did not see that row."""
+        if not (self.residual_features or self.feature_anchors):
+            return T
+        anchor = self.anchor_.predict(A).astype(float)
+        anchor[labelled] = a_l
+        usual = None
+        if self.feature_anchors:
+            fit = check_memory(self.memory).cache(fit_anchor)
+            self.feature_anchor_, held_out = fit_feature_anchor(fit, A[labelled], T[labelled], seed)
+            usual = self.feature_anchor_.predict(A).copy()
+            usual[labelled] = held_out
+        return self._features(T, anchor, usual)
+
+    def _move_helps(self, source: Labelled, labelled: Labelled, seed: int) -> bool:
+        moved = source._replace(transfer=self.moved_)
+        return move_helps(self.predictor, source, moved, labelled, seed, self.predictor_sees)
 
     def _fit_generator(
         self, source: Labelled, labelled: Labelled, target: np.ndarray, seed: int
@@ -285,7 +326,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         stable, transfer = inputs.features_of(self, X, fitting=True)
         labels = inputs.labels_of(y, len(stable))
         source_only = self.anchor == "none" and not self.generator and self.train_on == "source"
-        min_labelled = 0 if source_only else 2
+        min_labelled = 0 if source_only and not (self.feature_anchors or self.check_move) else 2
         roles = inputs.roles_of(labels, sample_domain, min_labelled, self.align_to)
         return stable, transfer, labels, roles
 

@@ -22,6 +22,8 @@ OUR_METHODS: dict[str, dict[str, Any]] = {
     "Gen-partial (ours)": {"transport": "partial"},
     "Gen-unbalanced (ours)": {"transport": "unbalanced"},
 }
+# Ours, as in GenROTDA(A, T, **REPAIRED). Notebook 14 says how it was chosen, and scores it.
+REPAIRED: dict[str, Any] = {"residual_features": True, "feature_anchors": True, "check_move": True}
 OT_METHODS = ["Sinkhorn OTDA", "ROTDA", "Gen-OTDA", "Gen-ROTDA"]
 
 GENERATOR_STEPS = 150

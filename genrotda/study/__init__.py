@@ -21,10 +21,11 @@ _NAMES = {
     "settings": ["read_parameters"],
     "features": ["TRANSFER", "add_features"],
     "tasks": ["ABNORMAL_KINDS", "Sample", "Task", "active", "make_task", "spoil"],
+    "origin": ["place_file"],
     "months": ["Months", "Pairs"],
     "comparison": [
         *("SCORES", "Comparison", "Interval"),
-        *("score", "scores_of", "interval_over_days", "sides"),
+        *("score", "scores_of", "interval_over_days", "groups_of", "sides"),
     ],
     "mine": ["own_methods"],
     "readings": ["CLOSEST", "READINGS", "Reading"],

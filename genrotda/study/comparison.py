@@ -11,7 +11,7 @@ side.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -117,15 +117,13 @@ class Comparison:
         """One method's score, days by (task, seed). A column's mean is that fit's score."""
         if score not in PAIRED:
             raise ValueError(f"score must be one of {list(PAIRED)}, not {score!r}.")
-        days = self._days
-        if method not in days.method.unique():
-            raise ValueError(f"No method {method!r}; there are {list(days.method.unique())}.")
-        days = days[days.method == method]
+        known = list(self._by_day.columns.unique("method"))
+        if method not in known:
+            raise ValueError(f"No method {method!r}; there are {known}.")
 
         # Days differ in their rows, and tasks in their days. So each day holds the task's score,
         # plus how far it pulls on that score. With equal days, that is simply the day's score.
-        errors = days.pivot_table(PAIRED[score], "group", ["task", "seed"], fill_value=0)
-        rows = days.pivot_table("rows", "group", ["task", "seed"], fill_value=0)
+        errors, rows = self._by_day[PAIRED[score], method], self._by_day["rows", method]
         overall = errors.sum() / rows.sum()
         per_day = overall + (errors - overall * rows) / rows.mean()
         if score == "rmse":  # a small change in the MSE moves its root by change / (2 × root)
@@ -136,6 +134,11 @@ class Comparison:
     @cached_property
     def _days(self) -> pd.DataFrame:
         return self.sums[self.sums.by == "day"]
+
+    @cached_property
+    def _by_day(self) -> pd.DataFrame:
+        sums = ["rows", *set(PAIRED.values())]
+        return self._days.pivot_table(sums, "group", ["method", "task", "seed"], fill_value=0)
 
     def __repr__(self) -> str:
         return self.summary().round(4).to_string()
@@ -186,12 +189,12 @@ def interval_over_tasks(
     return _around(by_task.mean(), np.hypot(from_groups, from_seeds))
 
 
-def groups_of(lineages: Mapping[str, Lineage]) -> pd.Series:
-    """A number for each task. Tasks that are linked by shared months get the same one."""
-    seen = [lineage.station_months for lineage in lineages.values()]
+def groups_of(tasks: Mapping[str, Any]) -> pd.Series:
+    """A number for each `Task` or `Lineage`. Those that shared months link get the same one."""
+    seen = [task.station_months for task in tasks.values()]
     linked = np.array([[not one.isdisjoint(other) for one in seen] for other in seen])
     _, numbers = connected_components(linked, directed=False)
-    return pd.Series(numbers, index=list(lineages))
+    return pd.Series(numbers, index=list(tasks))
 
 
 def sides(differences: pd.DataFrame) -> tuple[pd.Index, pd.Index]:

@@ -26,6 +26,7 @@ _STYLES = {
     "Gen-partial (ours)": ("#009E73", "P"),
     "Gen-unbalanced (ours)": ("#CC79A7", "*"),
     "CountTransfer (ours)": ("#44AA99", "d"),
+    "Repaired (ours)": ("#AA4499", "H"),
     "Forecaster (ours)": ("#117733", "h"),
 }
 

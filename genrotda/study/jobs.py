@@ -62,6 +62,7 @@ class _SharedSteps:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.results: dict[str, Any] = {}
+        self.plans: dict[tuple[str, float], Coupling] = {}
 
     def cache(self, step: Callable[..., Any]) -> Callable[..., Any]:
         """`step`, but computed only once for the same inputs."""
@@ -82,13 +83,12 @@ class _SharedSteps:
         self, source: np.ndarray, target: np.ndarray, keep_mass: float, reg: float, method: str
     ) -> Coupling:
         """Trimming comes after the plan is solved. So a trimmed plan has the whole one in it."""
-        key = joblib.hash([source, target, reg, method == "exact"])
-        if keep_mass == 1 and key in self.results:
-            return self.results[key]
-        coupling = couple(source, target, keep_mass, reg, method)
-        if method == "trim":
-            self.results[key] = replace(coupling, threshold=np.inf)
-        return coupling
+        plan = joblib.hash([source, target, reg, method])
+        if (plan, keep_mass) not in self.plans:
+            self.plans[plan, keep_mass] = coupling = couple(source, target, keep_mass, reg, method)
+            if method == "trim":
+                self.plans[plan, 1] = replace(coupling, threshold=np.inf)
+        return self.plans[plan, keep_mass]
 
     def remembered(self, key: str, compute: Callable[[], Any]) -> Any:
         stored = f"{FITTING_CODE}/steps/{key}"

@@ -2,14 +2,14 @@
 
 import calendar
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from genrotda.study.origin import CITIES, find_origin, stated_month
+from genrotda.study.origin import CITIES, Origin, find_origin, stated_month
 from genrotda.study.settings import Settings
 from genrotda.study.tasks import Task, day_number, make_task
 
@@ -34,8 +34,8 @@ class Months:
     city, place : words for titles, such as "Jersey City" and "Jersey City, March"
     """
 
-    def __init__(self, settings: Settings, also_fetch: Sequence[str] = ()) -> None:
-        self.origin = find_origin(settings, [*settings.main_months, *also_fetch])
+    def __init__(self, settings: Settings, origin: Origin | None = None) -> None:
+        self.origin = origin or find_origin(settings, settings.main_months)
         if self.origin.by_contents:
             named = filter(None, map(stated_month, self.origin.files()))
             usable, _ = self.origin.read(sorted({*self.origin.by_contents, *named}))
@@ -159,8 +159,9 @@ class Pairs(Months):
     across_seasons : the names of a few pairs of different seasons
     """
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, also_fetch=settings.other_months)
+    def __init__(self, settings: Settings, origin: Origin | None = None) -> None:
+        wanted = [*settings.main_months, *settings.other_months]
+        super().__init__(settings, origin or find_origin(settings, wanted))
         demand, missing = self.origin.read(self.settings.other_months)
         self.demand |= demand
         self.missing |= missing
@@ -173,6 +174,13 @@ class Pairs(Months):
         self.papers_years = [name for name in self.same_month if name.endswith("2025 → 2026")]
         self.across_seasons = [_name_of(pair) for pair in across]
         self.pairs = {_name_of(pair): pair for pair in same + across}
+
+    @classmethod
+    def of(cls, name: str, demand: dict[str, pd.DataFrame], settings: Settings) -> Self:
+        """Another place under the same protocol, from the demand table of each of its months."""
+        protocol = settings.model_dump(exclude={"name", "month", "years", "more_months", "margin"})
+        its_own = Settings(name=name, **protocol)
+        return cls(its_own, Origin(None, its_own, simulated=False, given=demand))
 
     def tasks_of(self, names: list[str]) -> dict[str, Task]:
         return {name: self.task(name) for name in names}

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from genrotda import project
 from genrotda.data import simulate
 from genrotda.data.demand import read_demand, read_each_month
-from genrotda.data.download import BucketUnreachableError, bundle_year, download, system_of
+from genrotda.data.download import BucketUnreachableError, bundle_year, download, fetch, system_of
 from genrotda.data.files import NoTripsError, list_files, named_month
 from genrotda.study.settings import Settings
 
@@ -24,16 +24,17 @@ _READING_CODE = project.code_hash("data/*.py")  # now: a kernel can outlive an e
 
 @dataclass
 class Origin:
-    """The folder or file that the months are read from."""
+    """The folder or file that the months are read from; or the tables that the caller has read."""
 
-    path: Path
+    path: Path | None
     settings: Settings
     simulated: bool
     missing: dict[str, str] = field(default_factory=dict)  # the months that the bucket lacks
+    given: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def files(self, month: str | None = None) -> list[Path]:
         """The files that may hold `month`; of two Citi Bike systems, those of ours."""
-        files = list_files(self.path)
+        files = list_files(self.path) if self.path else []
         if set(CITIES) <= {system_of(file.name) for file in files}:
             files = [file for file in files if system_of(file.name) in (None, self.settings.system)]
         if month is None:
@@ -77,8 +78,10 @@ class Origin:
     def by_contents(self) -> dict[str, pd.DataFrame]:
         """Every month in the files that are not named as Citi Bike names them."""
         files = [file for file in self.files() if not _is_dated(file)]
+        if not files:
+            return self.given
         paths = self.path if files == self.files() else files  # a folder may hold other tables too
-        return self._cached(files, partial(read_each_month, paths), "each month") if files else {}
+        return self._cached(files, partial(read_each_month, paths), "each month")
 
     def _cached(self, files: list[Path], read: Callable[..., Any], what: str) -> Any:
         """Empty if the files have no such trips."""
@@ -114,6 +117,16 @@ def stated_month(file: Path) -> str | None:
 
 def downloads_of(system: str) -> Path:
     return project.cache_root() / "downloads" / system
+
+
+def place_file(settings: Settings, name: str, url: str = "") -> Path:
+    """A file of another place: from the folder `places` if it is there, or else from `url`."""
+    folder = settings.path("places") or project.project_root() / "places"
+    if (folder / name).is_file():
+        return folder / name
+    if not url:
+        raise FileNotFoundError(f"the folder of places lacks {name}")
+    return fetch(url, name, downloads_of("places"))
 
 
 def find_origin(settings: Settings, months: list[str]) -> Origin:

@@ -143,6 +143,12 @@ class Settings(Protocol):
     quick: bool = False
     """Fewer points on each curve, and fewer variants. --quick also lowers seeds and rows."""
 
+    # Other places, in notebook 14
+    places: str = ""
+    """A folder with pittsburgh/, and muenster/ and oslo/ if you have them; empty is places/."""
+    place_seeds: Seeds = 4
+    """Seeds for each place's main task."""
+
     # Your own data, in notebook 11
     before: str = ""
     """The earlier period: a file or a folder. The forecast does without it."""
@@ -215,7 +221,7 @@ class Settings(Protocol):
 
 
 DEFAULT = Settings()
-PATHS = ("data", "out", "before", "after", "stations", "weather", "methods")
+PATHS = ("data", "out", "before", "after", "stations", "weather", "methods", "places")
 # These say where things lie or run, and stay out of the outputs.
 LOCAL = {*PATHS, "scheduler", "n_jobs"}
 # Only notebook 11 reads these.
@@ -224,6 +230,7 @@ OWN_DATA = {"before_month", "after_month", "holidays", "backtest_days"}
 QUICK: dict[str, Any] = {
     "seeds": 2,
     "pair_seeds": 2,
+    "place_seeds": 2,
     "more_months": [],
     "panel_pairs": 1,
     "n_source": 600,

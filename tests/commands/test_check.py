@@ -99,8 +99,22 @@ def test_a_check_that_would_prove_nothing_is_refused(project, options, message):
         project.command("check", *options.split())
 
 
+def test_a_place_without_data_is_named_and_the_others_are_still_checked(project, capsys):
+    def with_table(rows):
+        project.write_notebook("02_b", f'save("figures/tables/places.csv", "place,mae\\n{rows}")')
+
+    with_table(r"Oslo,1\nMünster,2\n")
+    project.run("--out", project.root)
+    with_table(r"Münster,2\n")
+    project.command("check", "--data", "data", "-p", "places", "data")
+    assert "NOT CHECKED, for lack of their data: the rows of Oslo." in capsys.readouterr().out
+    with_table(r"Münster,3\n")
+    with pytest.raises(SystemExit, match="differ: places"):
+        project.command("check", "--data", "data")
+
+
 def test_a_notebook_needs_the_further_months_only_if_it_reads_them():
     months = ["2024-02", "2024-03", "2025-03"]
     sources = sorted(ROOT.glob("notebooks/*.py"))
     needed = [len(months_of(source, Settings(), months)) for source in sources]
-    assert needed == [0, 2, 2, 2, 2, 2, 3, 3, 3, 3, 2, 2, 3, 3]
+    assert needed == [0, 2, 2, 2, 2, 2, 3, 3, 3, 3, 2, 2, 3, 3, 3]

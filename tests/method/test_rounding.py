@@ -29,7 +29,7 @@ OLD_PROCESSOR = {
 FITS = """
 import pickle, sys
 import numpy as np
-from genrotda import CountTransfer, DemandForecaster, GenROTDA
+from genrotda import REPAIRED, CountTransfer, DemandForecaster, GenROTDA
 from genrotda.data.simulate import simulate_demand
 from genrotda.study.settings import Protocol
 from genrotda.study.tasks import make_task
@@ -42,6 +42,8 @@ for transport in None, "trim", "partial", "unbalanced":
     model = GenROTDA(task.stable, task.transfer, transport=transport, generator_steps=40)
     exact[transport] = model.fit(*sample).moved_
     close[transport] = model.predict(task.test)
+model = GenROTDA(task.stable, task.transfer, generator_steps=40, **REPAIRED).fit(*sample)
+exact["repaired"], close["repaired"] = model.moved_, model.predict(task.test)
 counts = CountTransfer().fit(*sample)
 close["spread"] = counts.spread_
 close["counts"] = counts.predict(task.test)

@@ -26,6 +26,7 @@ def made_up(mae, rmse=None, noise=0.002):
             "absolute": mae.get(method, 1) + chance,
             "squared": (rmse or {}).get(method, 1) ** 2 + chance,
         }
+        errors["absolute_whole"] = errors["absolute"]
         tables.append(cells.assign(task="t", method=method, by="day", rows=1, **errors))
     return Comparison(pd.concat(tables), pd.DataFrame(), {"t": Lineage(frozenset("t"), 0)})
 
