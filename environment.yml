@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - beautifulsoup4>=4.12
   - filelock>=3.16
   - furo>=2024.8
   - holidays>=0.60

@@ -30,7 +30,7 @@ $1
 The pinned versions need Python 3.11 to 3.14, on Linux (x86-64 or ARM64) or on macOS 14 or newer
 with Apple silicon.
   Another Python:  PYTHON=python3.13 ./run_all.sh
-  An Intel Mac:    use a Linux container, or try conda with environment.yml (docs/running.md)
+  An Intel Mac:    use a Linux container, or try conda with environment.yml (docs/run-the-study.md)
   Windows:         run this inside WSL
 END
     exit 1

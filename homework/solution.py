@@ -472,4 +472,4 @@ print("Passed")
 # 2. On real trips, [notebook 13](../notebooks/13_why_moving_hurts.ipynb) tests whether moving helps. What is true of
 #    this toy that is not true when a city's demand grows?
 # 3. Your functions can run in the paper's four experiments, on real trips:
-#    [see how](../docs/own-study.md#your-homework-in-the-experiments). Where does your method stand?
+#    [see how](../docs/study-your-city.md#your-homework-in-the-experiments). Where does your method stand?

@@ -55,10 +55,10 @@ page = show.Page(settings.out)
 
 # %%
 steps = {
-    "1. Anchor": "A small model of\nplace and time.\nKeep what it misses:\nthe residual.",
-    "2. Generator": "A small network\nmoves the source's\nfeatures towards\nthe target's.",
-    "3. Robust transport": "Pair source with\ntarget rows. Drop\nexpensive pairs.\nMove the source.",
-    "4. Predictor": "Learn the residual\nfrom the moved source\nand the few\ntarget labels.",
+    "1. Anchor": "Predict from place\nand time alone.\nWhat that misses is\nthe residual.",
+    "2. Generator": "A small network\nmoves last year's\nrows towards\nthis year's.",
+    "3. Robust transport": "Pair old with new\nrows, drop the\nfarthest pairs, and\nmove the old again.",
+    "4. Predictor": "Learn the residual\nfrom the moved rows\nand this year's\nfew known counts.",
 }
 figure, axes = show.panels(4, height=1.9)
 box = {"boxstyle": "round,pad=0.6", "fc": "#eef5fa", "ec": show.SOURCE}

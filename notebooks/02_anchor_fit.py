@@ -85,7 +85,7 @@ page.figure(figure, "02_counts", "The target's counts on the labelled days", alt
 #
 # > **Our choice.** `log_labels` computes $z$, and rounds it to four or five digits. Computers differ
 # > in the 16th digit of a logarithm, and that is enough to change the models below. With the rounding,
-# > [your computer gets the same results as ours](../docs/checking.md#the-same-digits-on-every-processor).
+# > [your computer gets the same results as ours](../docs/check-the-results.md#the-same-digits-on-every-processor).
 #
 # ## A forest, tree by tree
 #

@@ -81,7 +81,7 @@ say(f"""**{outcome}:** the lowest MAE of the nine is {nine.mae.min():.{digits}f}
 {table.mae["Gen-ROTDA"]:.{digits}f}, while the lowest RMSE is {nine.rmse.min():.{digits}f} ({nine.rmse.idxmin()}) and Gen-OTDA has
 {table.rmse["Gen-OTDA"]:.{digits}f}.""")
 if mine:
-    say(f"Your own methods, which are not the paper's: {listed(map(show.as_text, mine))}.")
+    say(f"Your own methods, which are not the paper's: {listed(mine)}.")
 
 # %% [markdown]
 # ## The nine methods
@@ -102,9 +102,9 @@ if mine:
 # | Gen-OTDA | as Fine-tuning; generator, then untrimmed transport |
 # | Gen-ROTDA | as Fine-tuning; generator, then trimmed transport |
 #
-# All nine share the rows and the predictor's settings, which we [chose once](../docs/paper-map.md#our-choices), and not on
+# All nine share the rows and the predictor's settings, which we [chose once](../docs/follow-the-paper.md#our-choices), and not on
 # the main task. All but Source-only share the anchor too.
-# [Your own study](../docs/own-study.md) shows how to add a tenth.
+# [Your own study](../docs/study-your-city.md) shows how to add a tenth.
 #
 # ## The scores
 #
@@ -154,7 +154,7 @@ page.figure(figure, "05_main_results", "Each method against Gen-ROTDA, with 95% 
 
 better, worse = study.sides(differences)
 say(f"""A difference is *clear* if its whole interval lies on one side of zero. Clearly better than Gen-ROTDA:
-{listed(map(show.as_text, better))}. Clearly worse: {listed(map(show.as_text, worse))}. *MAE, whole numbers* is each method's MAE after we round its
+{listed(better)}. Clearly worse: {listed(worse)}. *MAE, whole numbers* is each method's MAE after we round its
 predictions.""")
 
 # %% [markdown]
@@ -185,7 +185,7 @@ choice between those methods does not matter.""")
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
 winners = result.scores.pivot_table("mae", "seed", "method").idxmin(axis=1).value_counts()
-wins = listed(f"**{show.as_text(method)}** for {count}" for method, count in winners.items())
+wins = ", ".join(f"**{show.as_text(method)}** for {count}" for method, count in winners.items())
 answer(f"""Of the {winners.sum()} seeds, the winner is {wins}. Wherever there is more than one winner, the
 ranking of a single seed is partly chance.""")
 

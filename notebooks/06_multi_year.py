@@ -155,7 +155,7 @@ title = "Against Gen-ROTDA on average, with 95% intervals; grey is too small to 
 page.figure(figure, "06_average", title, alt)
 
 better, worse = study.sides(differences)
-say(f"""Clearly better than Gen-ROTDA: {listed(map(show.as_text, better))}. Clearly worse: {listed(map(show.as_text, worse))}. The grey band is our
+say(f"""Clearly better than Gen-ROTDA: {listed(better)}. Clearly worse: {listed(worse)}. The grey band is our
 `margin`: a difference under {pairs.margin:g} trips is too small to matter.""")
 
 # %% [markdown]

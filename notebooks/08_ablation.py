@@ -95,9 +95,7 @@ change = table.difference
 say(f"""**{claims.verdict(findings)}:** without trimming the MAE changes by {change["no trimming"]:+z.{digits}f}, and without
 the generator by {change["no generator"]:+z.{digits}f}.""")
 if mine:
-    say(
-        f"Your own methods are no ablations, and stand here for comparison: {listed(map(show.as_text, mine))}."
-    )
+    say(f"Your own methods are no ablations, and stand here for comparison: {listed(mine)}.")
 
 # %% [markdown]
 # ## How the gain is divided
@@ -123,9 +121,9 @@ say(f"""Trimming gains {with_interval(trimming, digits)}, and the generator gain
 # misses its true value is 5%.
 
 # %%
-better, worse = study.sides(table.rename(index='"{}"'.format))
+better, worse = study.sides(table)
 say(
-    f"Clearly worse than the whole method: {listed(map(show.as_text, worse))}. Clearly better: {listed(map(show.as_text, better))}."
+    f"Clearly worse than the whole method: {listed(worse, '; ')}. Clearly better: {listed(better, '; ')}."
 )
 
 # %% [markdown]
@@ -143,7 +141,7 @@ of_terms = with_changes(compare(pairs.tasks, methods, settings.variant_seeds, **
 # %%
 page.table(of_terms, "ablation_terms", caption)
 better, worse = study.sides(of_terms)
-say(f"""Clearly worse than the whole method: {listed(map(show.as_text, worse), "; ")}. Clearly better: {listed(map(show.as_text, better), "; ")}. The transport
+say(f"""Clearly worse than the whole method: {listed(worse, "; ")}. Clearly better: {listed(better, "; ")}. The transport
 comes after the generator, and moves the rows again. So it may undo some of what one term changes.""")
 
 # %% [markdown]

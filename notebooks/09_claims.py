@@ -71,6 +71,30 @@ findings = {
     },
 }
 
+# %% tags=["hide-input"]
+# One plain sentence for each experiment. The README and the site's first page repeat it.
+rises = {}
+for kind, result in spoiled.items():
+    each = [clean.interval(result.daily(name) - clean.daily(name)) for name in OT_METHODS]
+    rises[kind] = pd.DataFrame(each, OT_METHODS)
+worst = max(rises, key=lambda kind: rises[kind].difference.max())
+
+here, rise = main.summary().mae, rises[worst].difference
+best_other = here.drop("Gen-ROTDA").idxmin()
+average = transfers[order[0]].summary().mae
+best_ot = average[OT_METHODS].drop("Gen-ROTDA").idxmin()
+without = clean.summary().mae - clean.summary().mae["Gen-ROTDA"]
+we_find = {
+    "Main results": f"""On {pairs.label()}, Gen-ROTDA's MAE is {here["Gen-ROTDA"]:.{digits}f}. The best other method,
+        {best_other}, has {here[best_other]:.{digits}f}.""",
+    "Multi-year": f"""On {order[0]}, Gen-ROTDA's MAE averages {average["Gen-ROTDA"]:.{digits}f}. The best other OT
+        method has {average[best_ot]:.{digits}f}, and Fine-tuning {average["Fine-tuning"]:.{digits}f}.""",
+    "Robustness": f"""On {on_all}, 20% {worst} change Gen-ROTDA's MAE by {rise["Gen-ROTDA"]:+z.{digits}f}. Without
+        trimming, it is {rise["Gen-OTDA"]:+z.{digits}f}.""",
+    "Ablation": f"""On {on_all}, the MAE changes by {without["Gen-OTDA"]:+z.{digits}f} without trimming, and by
+        {without["ROTDA"]:+z.{digits}f} without the generator.""",
+}
+
 # %%
 rows = {}
 for experiment, samples in findings.items():
@@ -85,15 +109,12 @@ for experiment, samples in findings.items():
         "we measure": f"{shown.measured}. {sample}.",
         **shown[["difference", "low", "high"]],
         "verdict": words,
+        "we find": " ".join(we_find[experiment].split()),
     }
 verdicts = pd.DataFrame.from_dict(rows, orient="index").rename_axis("experiment")
-page.table(verdicts, "claims", "The paper's four experiments, and ours. Errors are in trips.")
+caption = "The paper's four experiments, and ours. Errors are in trips."
+page.table(verdicts, "claims", caption, csv_only=["we find"])
 
-rises = {}
-for kind, result in spoiled.items():
-    each = [clean.interval(result.daily(name) - clean.daily(name)) for name in OT_METHODS]
-    rises[kind] = pd.DataFrame(each, OT_METHODS)
-worst = max(rises, key=lambda kind: rises[kind].difference.max())
 figure, ax = show.panels(height=2.3, width=6.5)
 show.dots(ax, rises[worst], "rise in MAE (trips), with 95% intervals")
 alt = "How much the most harmful abnormal rows raise the error, with trimming and without it."
@@ -198,7 +219,7 @@ from the lowest up, we have {ranking(alone.summary().mae[papers_order], digits)}
 # The paper could differ from us in several choices at once. So we tried many
 # mixtures, and we add the one that came closest to the paper's main result. **It was found by searching** on the test
 # days of three pairs of the published study, so it makes the paper look too good there;
-# [Other readings](../docs/readings.md) has more.
+# [the manual](../docs/follow-the-paper.md#other-readings) has more.
 #
 # Each reading runs on the *panel*: a small fixed set of pairs that share no month. A figure that shows a result
 # under every such choice is called a *specification curve*.

@@ -19,7 +19,7 @@
 # **An operator has every past count, not a few hundred labels. What should they use?**
 #
 # Nothing here is the paper's. We go from Gen-ROTDA to `DemandForecaster` one change at a time, always
-# on the same test rows. [Forecasting](../docs/forecasting.md) says on which data the forecaster was developed,
+# on the same test rows. [Forecasting](../docs/forecast-tomorrow.md) says on which data the forecaster was developed,
 # and has its results on later months.
 #
 # *Reads* the trip files. *Writes* the figures `10_*` and the tables `ladder`, `forecaster`,

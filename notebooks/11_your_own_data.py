@@ -181,7 +181,7 @@ page.figure(figure, "11_daily_totals", "Each day's total, forecast at the midnig
 # ## The next 24 hours
 #
 # This is the same forecast, from the end of your counts. `genrotda forecast` writes it every morning;
-# [Forecasting](../docs/forecasting.md) shows how, and how to reach 48 hours.
+# [Forecasting](../docs/forecast-tomorrow.md) shows how, and how to reach 48 hours.
 
 # %%
 forecaster.fit(demand, weather=hourly_weather)

@@ -63,7 +63,7 @@ every_pair = f"{pairs.city}, every pair"
 # %%
 early = [name for name in pairs.same_month if pairs.task(name).test.hour.min().year <= 2024]
 later = [name for name in pairs.same_month if name not in early]
-workshop, where = pairs.tasks_of(early), f"{pairs.city}, {len(early)} early pairs"
+workshop, where = pairs.tasks_of(early), f"{pairs.city}, the early pairs ({len(early)})"
 if settings.quick or not early:
     only = early[0] if early else pairs.main_name
     workshop, where = pairs.tasks_of([only]), f"{pairs.city}, {only}"

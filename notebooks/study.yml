@@ -1,5 +1,5 @@
 # The committed study: ./run_all.sh -f notebooks/study.yml does what ./run_all.sh does.
-# For your own, see docs/own-study.md. ./run_all.sh --help lists every parameter.
+# For your own, see docs/study-your-city.md. ./run_all.sh --help lists every parameter.
 
 # The place and its data
 name: Jersey City

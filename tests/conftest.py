@@ -85,8 +85,8 @@ def run_all(*arguments, root=ROOT, cwd=None):
 
 
 def blocks(page, language):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    assert {kind for kind, _ in found} <= {"python", "bash", "yaml", "text"}, (
+    found = re.findall(r"^```(\S*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    assert {kind for kind, _ in found} <= {"python", "bash", "yaml", "text", "{eval-rst}"}, (
         "a block has no language"
     )
     return [code for kind, code in found if kind == language]

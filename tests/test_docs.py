@@ -38,6 +38,7 @@ def test_the_figures_are_those_of_the_tables(tmp_path):
     for name in "README.md", "run_all.sh":
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / "figures/tables").mkdir(parents=True)
+    (tmp_path / "figures/manifest.json").write_bytes(committed("manifest.json").read())
     for record in json.load(committed("manifest.json")).values():
         for name in filter(re.compile(r"figures/tables/.*csv").match, record["outputs"]):
             (tmp_path / name).write_bytes(committed(name.removeprefix("figures/")).read())
@@ -46,13 +47,17 @@ def test_the_figures_are_those_of_the_tables(tmp_path):
         return [(tmp_path / page.relative_to(ROOT)).read_text("utf-8") for page in PAGES]
 
     expected = pages()
-    (tmp_path / "README.md").write_text(
-        README.replace("**It comes out.**", "**Doubted.**"), "utf-8"
-    )
+    (tmp_path / "README.md").write_text(README.replace("It comes out.", "Doubted."), "utf-8")
     assert pages() != expected
     done = run_all("docs", root=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     assert pages() == expected
+
+
+def test_the_readme_and_the_manual_stay_short():
+    manual = [page for page in ROOT.glob("docs/*.md") if page.stem != "reference"]
+    assert len(README.split()) <= 900
+    assert sum(len(page.read_text("utf-8").split()) for page in manual) <= 11_000
 
 
 def test_the_closest_reading_is_the_one_that_the_search_found():
@@ -66,8 +71,8 @@ def test_the_committed_run_is_full_and_real():
     assert not any(run["simulated"] or run["parameters"].get("quick") for run in manifest.values())
 
 
-# commands/test_own_study.py runs the code of own-study.md.
-WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.stem != "own-study"]
+# commands/test_own_study.py runs the code of study-your-city.md.
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.stem != "study-your-city"]
 
 
 @pytest.fixture
@@ -81,16 +86,11 @@ def readers_files(tmp_path, monkeypatch):
     months = {
         "last-year.csv": "2024-03",
         "this-year.csv": "2025-03",
-        "oslo-2021-12.csv": "2021-12",
-        "oslo-2022-12.csv": "2022-12",
-        "jc_202502_hourly_flows.csv": "2025-02",
-        "jc_202602_hourly_flows.csv": "2026-02",
     }
     for name, month in months.items():
         demand = simulate_demand(month, stations=5, trips=3000)
         demand.to_csv(name, index=False)
-    demand[["station_id", "lat", "lng"]].drop_duplicates().to_csv("stations.csv", index=False)
-    Path("study.yml").write_text(*blocks(ROOT / "docs/own-study.md", "yaml"))
+    Path("study.yml").write_text(*blocks(ROOT / "docs/study-your-city.md", "yaml"))
     Path("open-meteo.csv").write_text(open_meteo_export(), "utf-8")
 
 
@@ -116,7 +116,7 @@ def test_the_python_runs(page, readers_files):
     with sklearn.config_context(), joblib.parallel_config("sequential"):  # skada changes the config
         for code in blocks(page, "python"):
             exec(code.replace("seeds=10", "seeds=1"), script)
-    if page.name == "forecasting.md":
+    if page.name == "forecast-tomorrow.md":
         rainy = (
             pd.read_csv("weather.csv", parse_dates=["hour"])
             .query("rain_chance == 0.8 and rain_mm == 3")
@@ -126,7 +126,7 @@ def test_the_python_runs(page, readers_files):
         [cron] = [line for line in page.read_text("utf-8").splitlines() if "* * *" in line]
         forecast_command(cron.partition("genrotda forecast")[2].partition(">")[0].split())
         assert list(pd.read_csv("totals.csv").day) == ["2025-04-01", "2025-04-02"]
-    if page.name == "own-method.md":
+    if page.name == "compare-your-method.md":
         assert pd.read_csv("differences.csv", index_col="method").difference.abs()["CORAL"] < 0.2
         assert Path("differences.png").stat().st_size > 10_000
 
@@ -154,9 +154,8 @@ def test_the_commands_run(readers_files, tmp_path):
         given = parse(["run", *options]).given
         if "after" in given:
             own_data.append([*options, "--quick", "-p", "seeds", 1, "--out", f"out{len(own_data)}"])
-    assert len(own_data) == 4
-    # One with a single period, and one with two. Those between are variants of the last.
-    runs = [run_all(*options, cwd=tmp_path) for options in (own_data[0], own_data[-1])]
+    assert len(own_data) == 2  # one with a single period, and one with two
+    runs = [run_all(*options, cwd=tmp_path) for options in own_data]
     assert [done.stderr for done in runs if done.returncode] == []
     assert len(list(tmp_path.glob("out*/figures/forecast/next_24_hours.csv"))) == 2
     assert len(list(tmp_path.glob("out*/figures/tables/own_backtest.csv"))) == 1

@@ -320,7 +320,10 @@ def test_own_counts_without_positions(tmp_path):
 
     first_page = (tmp_path / "report/index.html").read_text()
     assert "your own data: old.csv, new.csv" in first_page
-    assert "There is no verdict here" in first_page
+    assert re.search(
+        r"<h1>Your forecast.*11_next_24_hours.png.*Forecaster \(ours\)", first_page, re.S
+    )
+    assert "verdict" not in first_page
     assert not list(tmp_path.glob("report/**/next_24_hours.csv"))
 
     job = [*files[2::3], "--columns", columns, "--days", 3, "--totals", tmp_path / "days.csv"]

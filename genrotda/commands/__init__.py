@@ -4,7 +4,8 @@ run.py, check.py        run the notebooks; and compare their tables with the com
 sweep.py                runs them for each value of a parameter
 notebooks.py            executes one
 staging.py, folder.py   put a run's outputs into place, all or none, and replace no user's file
-site.py, letter.py      build the site, and one HTML file to send
+site.py, front.py       build the site, and its first page
+letter.py               builds one HTML file to send
 grade.py                makes the students' notebook, and grades it
 """
 

@@ -7,8 +7,9 @@ import nbformat
 from nbconvert import HTMLExporter
 
 from genrotda.commands.folder import Manifest
+from genrotda.commands.front import run_note
 from genrotda.commands.notebooks import read_executed
-from genrotda.commands.site import LINK, below_the_title, mathjax_file, run_note
+from genrotda.commands.site import LINK, below_the_title, mathjax_file
 
 # nbconvert's own page, but with no script from the network.
 _TEMPLATE = """{% extends "lab/index.html.j2" %}

@@ -12,35 +12,23 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
-import jinja2
 import nbformat
-import pandas as pd
 import vl_convert
+from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 
-from genrotda.commands.folder import Manifest, Record, differences, unusual
+from genrotda.commands.folder import Manifest, Record
+from genrotda.commands.front import Files, front_page, is_simulated, note, picture, run_note
 from genrotda.commands.notebooks import read_executed
-from genrotda.data.download import system_of
 from genrotda.project import file_hash, material
 from genrotda.show.page import VEGA_LITE
-from genrotda.study.origin import CITIES
 
-Files = dict[str, Path]  # where each output lies, by its name in the manifest
 _HERE = Path(__file__).parent
 _HOMEWORK = "homework/homework.ipynb"
 _MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg.js"  # this one file holds its fonts too
 LINK = re.compile(r"!?\[([^\[\]]*)\]\((?!\w+:|#)([^)#\s]+)[^)\s]*\)")
 # Set-up, plots, captions and sentence templates. The tag hide-input folds any other cell.
 _FOLDED = re.compile(r"\b(read_parameters|say|page\.figure|page\.table|show\.panels)\(")
-# Each section of the menu takes the pages that start with these words, and that are still left.
-_MENU = {
-    "Learn the method": [f"notebooks/0{number}" for number in range(5)],
-    "The paper's experiments": ["notebooks/0"],
-    "Beyond the paper (ours)": ["notebooks/"],
-    "Teach it": ["homework/", "docs/teaching", "docs/glossary"],
-    "Manual": ["README", "docs/running", "docs/site", "docs/", "CHANGELOG"],
-}
-_RISE_ALT = "How much 20% abnormal rows raise the error, with trimming and without it."
 _MANUAL_NOTE = (
     "A page of the manual. Any results on it are from the published runs, "
     "whichever run the notebooks' pages show."
@@ -62,7 +50,7 @@ def build_site(manifest: Manifest, files: Files, site: Path, binder: str | None 
         files = files | {_HOMEWORK: homework}
         notebooks[_HOMEWORK] = nbformat.read(homework, 4)
         first = notebooks[_HOMEWORK].cells[0]
-        first.source = below_the_title(first.source, _note(_MANUAL_NOTE))
+        first.source = below_the_title(first.source, note(_MANUAL_NOTE))
         first.source += '\n\n<p><a href="homework.ipynb" download>Download this notebook</a></p>'
     if binder:
         for name, page in notebooks.items():
@@ -76,9 +64,10 @@ def build_site(manifest: Manifest, files: Files, site: Path, binder: str | None 
         texts = _manual(pages)
         texts["index.md"] = front_page(manifest, files, [*notebooks, *texts])
         _write_pages(texts, notebooks, pages)
-        _add_downloads(files, built, pages / "static")
         _add_scripts(notebooks, pages / "static")
-        run_sphinx(pages, built, "Gen-ROTDA, re-run" + " (simulated)" * _is_simulated(manifest))
+        run_sphinx(pages, built, "Gen-ROTDA, re-run" + " (simulated)" * is_simulated(manifest))
+        _add_downloads(files, built)
+        _add_search_texts(built)
         shutil.copytree(built, site)
 
 
@@ -98,7 +87,7 @@ def _manual(pages: Path) -> dict[str, str]:
     manual = [root / "README.md", *root.glob("docs/*.md"), root / "CHANGELOG.md"]
     for page in sorted(filter(Path.exists, manual)):
         text = page.read_text("utf-8")
-        texts[page.relative_to(root).as_posix()] = below_the_title(text, _note(_MANUAL_NOTE))
+        texts[page.relative_to(root).as_posix()] = below_the_title(text, note(_MANUAL_NOTE))
         for _, target in LINK.findall(text):
             file = (page.parent / target).resolve()
             is_page = file.suffix in (".md", ".ipynb")
@@ -129,16 +118,33 @@ def _write_pages(texts: dict[str, str], notebooks: dict[str, NotebookNode], page
         nbformat.write(notebook, pages / name)
 
 
-def _add_downloads(files: Files, site: Path, static: Path) -> None:
+def _add_downloads(files: Files, site: Path) -> None:
     """Copy them into the site, and into the script from which `site.js` saves them."""
-    copies = {}
-    for name, file in sorted(files.items()):
+    for name, file in files.items():
         # Not the forecasts: they hold station-hours, which the data's licence may keep private.
         if name.startswith(("figures/tables/", "homework/")) or name.endswith((".png", ".pdf")):
             _write(site / name, file.read_bytes())
-            if file.parent.name != "phone":
-                copies[file.name] = base64.b64encode(file.read_bytes()).decode()
-    (static / "downloads.js").write_text(f"window.downloads = {json.dumps(copies)};", "utf-8")
+    # Sphinx puts the files that the manual links to into _downloads.
+    folders = "figures/*.*", "figures/tables/*", "homework/*.ipynb", "_downloads/*/*"
+    offered = sorted(file for pattern in folders for file in site.glob(pattern))
+    copies = {file: base64.b64encode(file.read_bytes()).decode() for file in offered}
+    _write_script(site, "downloads", copies)
+
+
+def _add_search_texts(site: Path) -> None:
+    """A page that is opened as a file may not read the others, so the search gets their text."""
+    texts = {}
+    for page in sorted(site.rglob("*.html")):
+        if article := BeautifulSoup(page.read_bytes(), "html.parser").article:
+            for noise in article.select("h1, .run-note, .headerlink, .downloads"):
+                noise.decompose()
+            texts[page] = " ".join(article.get_text().split())
+    _write_script(site, "texts", texts)
+
+
+def _write_script(site: Path, name: str, contents: dict[Path, str]) -> None:
+    by_address = {file.relative_to(site).as_posix(): text for file, text in contents.items()}
+    _write(site / f"_static/{name}.js", f"window.{name} = {json.dumps(by_address)};".encode())
 
 
 def mathjax_file() -> Path:
@@ -174,11 +180,12 @@ def notebook_page(path: Path, record: Record, files: Files) -> NotebookNode:
     for output in _outputs(notebook):
         file = _file_of(output, files)
         if "genrotda" in output.metadata and not file:
-            warning = _note(_CHANGED_NOTE, alarm=True)
+            warning = note(_CHANGED_NOTE, alarm=True)
         if "image/png" in output.data:
             output.data = {"text/html": _figure(output, file)}
         elif file:
-            output.data["text/html"] += _downloads(file, {"CSV": ".csv", "LaTeX": ".tex"})
+            html = output.data["text/html"] + _downloads(file, {"CSV": ".csv", "LaTeX": ".tex"})
+            output.data["text/html"] = f'<div id="table-{escape(file.stem)}">{html}</div>'
 
     cells = notebook.cells
     if not (cells and cells[0].cell_type == "markdown" and cells[0].source.startswith("# ")):
@@ -204,7 +211,7 @@ def _figure(output: NotebookNode, file: PurePosixPath | None) -> str:
     alt = output.metadata.get("image/png", {}).get("alt", "Figure")
     html = f'<img src="data:image/png;base64,{output.data["image/png"]}" alt="{escape(alt)}">'
     if file:
-        html = _picture(f"../{file}", alt)
+        html = picture(f"../{file}", alt)
         if output.metadata.genrotda.wide:
             html = f'<div class="scrolls wide">{html}</div>'
     if chart := output.data.get(VEGA_LITE):  # site.js draws it, in the picture's place
@@ -214,102 +221,12 @@ def _figure(output: NotebookNode, file: PurePosixPath | None) -> str:
     return f'<div class="result-figure">{html}</div>'
 
 
-def _picture(address: str, alt: str) -> str:
-    """A narrow screen gets the picture whose panels stand below each other."""
-    folder, _, name = quote(address).rpartition("/")
-    return (
-        f'<picture><source media="(max-width: 640px)" srcset="{folder}/phone/{name}">'
-        f'<img src="{folder}/{name}" alt="{escape(alt)}"></picture>'
-    )
-
-
 def _downloads(file: PurePosixPath, suffixes: dict[str, str]) -> str:
     stem = quote(f"../{file.with_suffix('')}")
     links = [f'<a href="{stem}{suffix}" download>{form}</a>' for form, suffix in suffixes.items()]
     return f'<p class="downloads">Download: {" ".join(links)}</p>'
 
 
-def run_note(record: Record) -> str:
-    """Such as "This page shows a full run on Citi Bike's trips in Jersey City, ..."."""
-    changed = unusual(record["parameters"])
-    changed.pop("simulated", None)
-    changed.pop("name", None)
-    is_quick = changed.pop("quick", False)
-    size = "a quick run, with few seeds and small samples," if is_quick else "a full run"
-    values = ", ".join(f"{name} = {value}" for name, value in sorted(changed.items()))
-    how = f"Parameters: {values}." if changed else "Default parameters."
-    text = f"This page shows {size} on {_data(record)}. {how}"
-    if record["simulated"]:
-        text = f"These results are simulated, and say nothing about real demand. {text}"
-    return _note(text, alarm=record["simulated"])
-
-
-def _data(record: Record) -> str:
-    names = [file["name"] for file in record["inputs"]]
-    if not names:
-        return "a simulated toy"
-    if record.get("own data"):
-        return f"your own data: {', '.join(names[:3])}{', and more' * (len(names) > 3)}"
-
-    cities = {CITIES[system] for system in map(system_of, names) if system}
-    source = f"Citi Bike's trips in {' and '.join(sorted(cities))}" if cities else "your own data"
-    if place := record["parameters"].get("name"):
-        source = f"data from {place}"
-    if record["simulated"]:
-        source = "a simulated city"
-    if months := record.get("months"):  # early versions did not record them
-        source += f", {len(months)} months from {months[0]} to {months[-1]}"
-    if "figures/tables/places.csv" in record["outputs"] and not record["simulated"]:
-        source += ", and on the other places that it names"
-    return source
-
-
-def _note(text: str, alarm: bool = False) -> str:
-    """On one line: after an empty line, Markdown would no longer take it as plain text."""
-    return f'<p class="run-note{" alarm" * alarm}">{escape(" ".join(text.split()))}</p>'
-
-
 def below_the_title(page: str, *notes: str) -> str:
     title, _, body = page.partition("\n")
     return "\n\n".join([title, *notes, body])
-
-
-def _is_simulated(manifest: Manifest) -> bool:
-    return any(record["simulated"] for record in manifest.values())
-
-
-def front_page(manifest: Manifest, files: Files, pages: list[str]) -> str:
-    """The verdict in plain words, computed from the run's tables, and the menu of `pages`."""
-    fullest = max(manifest.values(), key=_months_read)
-    facts = {
-        "note": run_note(manifest.get("09_claims", fullest)),
-        "differences": differences(manifest),
-        "simulated": _is_simulated(manifest),
-        "menu": _menu(pages),
-    }
-    if "figures/09_central_claim.png" in files:
-        facts["picture"] = _picture("figures/09_central_claim.png", _RISE_ALT)
-    if file := files.get("figures/tables/claims.csv"):
-        facts["claims"] = pd.read_csv(file).to_dict("records")
-    if file := files.get("figures/tables/all_pairs.csv"):
-        facts["mae"] = pd.read_csv(file, index_col="method").mae.to_dict()
-    if file := files.get("figures/tables/count_summary.csv"):
-        errors = pd.read_csv(file, index_col=["pairs", "method"]).mae_whole["all same-month pairs"]
-        facts["saving"] = 1 - errors["CountTransfer (ours)"] / errors["Gen-ROTDA"]
-    return jinja2.Template((_HERE / "front.md").read_text("utf-8"), autoescape=True).render(facts)
-
-
-def _months_read(record: Record) -> int:
-    """Early versions recorded no months, only their files."""
-    return len(record["months"] if "months" in record else record["inputs"])
-
-
-def _menu(pages: list[str]) -> dict[str, list[str]]:
-    menu: dict[str, list[str]] = {}
-    left = list(pages)
-    for section, starts in _MENU.items():
-        for start in starts:
-            for page in [page for page in left if page.startswith(start)]:
-                menu.setdefault(section, []).append(page)
-                left.remove(page)
-    return menu

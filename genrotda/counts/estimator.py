@@ -32,8 +32,12 @@ _PENALTY = 100  # in trips, so that it counts for more when there are few
 class CountTransfer(RegressorMixin, BaseEstimator):
     """Predict a station's trips in the next hour, from the same few rows as `GenROTDA`. Ours.
 
-    X is a DataFrame with `station_id`, `hour`, and `lag_1`, `lag_2`, `lag_24`, `mean_3` and
-    `mean_24` as log(1 + trips). Other columns are ignored. Nothing here is random.
+    X is a DataFrame with `station_id`, `hour`, and the lags that `add_features` makes, each as
+    log(1 + trips): `lag_1`, `lag_2`, `lag_24`, `mean_3` and `mean_24`. Other columns are ignored.
+    `y` holds whole numbers. Nothing here is random.
+
+    To judge or tune it, test on later days, as `compare` does: within the same days, one row's lags
+    reveal another's label. Its anchor learns nothing after `fit`, so fit again as seasons change.
 
     Parameters
     ----------
@@ -46,12 +50,14 @@ class CountTransfer(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    stations_ : the station ids that `fit` saw, as text
-    timezone_ : the zone of its hours, as text; "None" if they had none
-    anchor_ : `Anchor`, the usual week of each of them; and last, that of any other station
-    residual_ : the Poisson regression on the signals
-    spread_ : the two numbers that set the negative binomial's width
-    target_trust_ : for each target row, 1 if it was used and 0 if it was left out
+    stations_, timezone_ : Index, str
+        The station ids that `fit` saw, and the time zone that `predict` must get too.
+    anchor_ : Anchor
+        Each station's usual week; and last, that of any station that `fit` never saw.
+    residual_, spread_ : PoissonRegressor, array
+        The regression on the signals, and two numbers that set the negative binomial's width.
+    target_trust_ : array
+        For each target row, 1 if it was used and 0 if it was left out.
     """
 
     # With scikit-learn's metadata routing on, ask for `sample_domain` without being told to.

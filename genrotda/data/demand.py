@@ -86,9 +86,11 @@ def read_demand(
         Your columns for each role, such as ``{"start": ["Date", "Hour"], "station_id": "Dock"}``.
         It applies to the files that have them.
     stations : a file, a GBFS feed or a DataFrame, optional
-        `station_id`, `lat` and `lng`. These positions come before those in the trips.
+        `station_id`, `lat` and `lng`. These positions come before those in the trips. Such a
+        file among `paths` is used too.
     timezone : str, optional
-        The city's zone, such as "Europe/Oslo". Needed when times are in UTC.
+        The city's zone, such as "Europe/Oslo". Needed when times are in UTC, or count from
+        1970. It also tells which hour daylight saving skips.
     dayfirst : bool, optional
         Whether 10/01/2016 is in January. Needed when nothing in the file settles it.
     encoding : str, optional
@@ -353,7 +355,7 @@ def _weather_in(source: Source, options: Options) -> pd.DataFrame:
             return pd.concat(parts)
     raise ValueError(
         f"needs the column hour, and any of {', '.join(WEATHER)}. "
-        "docs/forecasting.md shows how to make them from an Open-Meteo export."
+        "docs/forecast-tomorrow.md shows how to make them from an Open-Meteo export."
     )
 
 

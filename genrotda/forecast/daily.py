@@ -47,8 +47,8 @@ class Backtest:
     They are NaN where nothing was observed. `counts_end` says which forecast a row is from.
     """
 
-    hours: pd.DataFrame  # for each station and hour
-    days: pd.DataFrame  # for the whole city and each day
+    hours: pd.DataFrame  #: a row for each station and hour
+    days: pd.DataFrame  #: a row for each day, for the whole city
 
     @property
     def whole_days(self) -> pd.DataFrame:
@@ -77,7 +77,11 @@ def backtest(
     at: int = 0,
     n_jobs: int = 2,
 ) -> Backtest:
-    """On each of the last `days` days, fit on the counts before `at` o'clock, and forecast."""
+    """On each of the last `days` days, fit on the counts before `at` o'clock, and forecast.
+
+    `demand` and `weather` are as for `forecaster`, which need not be fitted. The days run in
+    `n_jobs` processes. Returns a `Backtest`.
+    """
     check_demand(demand, "demand")
     whole = inputs.with_closed_days(demand)
     starts = starts_of(whole, forecaster.horizon, days, at)

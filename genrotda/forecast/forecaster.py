@@ -31,13 +31,16 @@ class DemandForecaster(BaseEstimator):
     ----------
     horizon : int from 1 to 48
         How many hours ahead to look.
-    holidays : a country such as "US", a region such as "US-NJ", or a list of dates, optional
+    holidays : str or list of dates, optional
+        A country such as "US", a region such as "US-NJ", or the dates themselves.
 
     Attributes
     ----------
-    history_ : the counts given to `fit`; those before a table's first hour precede it
-    weather_ : the weather given to `fit`, up to the last count; or None
-    model_ : the fitted `Model`
+    history_, weather_ : DataFrame
+        The counts and the past weather of `fit`, so later calls need only what came since. A
+        pickled forecaster therefore holds your counts.
+    model_ : Model
+        The fitted model.
     """
 
     history_: pd.DataFrame

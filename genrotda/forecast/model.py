@@ -103,7 +103,7 @@ class Outlook:
     Instead we make the same forecast on earlier days, and see how far its totals were off.
     """
 
-    hours: pd.DataFrame  # the forecast for each station and hour
+    hours: pd.DataFrame  #: the forecast for each station and hour
     model: Model
     matrix: CountMatrix
     end: int  # the last counted hour

@@ -39,7 +39,11 @@ _LATER_SETTINGS = {
 class GenROTDA(RegressorMixin, BaseEstimator):
     """Predict a non-negative target in a new domain, from an old one and a few new labels.
 
-    The paper's nine methods are settings: ``GenROTDA(A, T, **METHODS["ROTDA"])``.
+    The paper's nine methods are settings: ``GenROTDA(A, T, **METHODS["ROTDA"])``. Its formula
+    undoes a logarithm, so predictions tend to be too low. Do not add them up to plan for a total.
+
+    Features must be finite numbers. Those that you name are found anywhere in a DataFrame, and
+    numbered ones need the same columns as in `fit`.
 
     Parameters
     ----------
@@ -55,7 +59,7 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         Ours: whether T gains a column for each feature, with its distance from its usual value at
         that place and time. A second random forest learns those values from the labelled rows.
     predictor : regressor or None
-        The model of step 4. None is gradient boosting.
+        The model of step 4. None is gradient boosting. If it takes no weights, rows are repeated.
     predictor_sees : "all" or "transfer"
         Its inputs: T, A and a(A), or T alone.
     align_to : "target" or "unlabelled"
@@ -80,7 +84,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         Your own ``move(source, target)`` gets arrays of standardised T, and returns the moved
         source. It may also name `seed`, `keep_mass`, `reg`, `r_source`, `labelled`, `r_labelled`.
     trimming : function or None
-        Your own ``trim(plan, cost, keep_mass)``, which returns the plan that is kept.
+        Your own ``trim(plan, cost, keep_mass)``, for "trim" or "exact". It gets the whole plan,
+        of at most 100 million pairs, and returns what is kept. None is the paper's rule.
     keep_mass : float in (0, 1]
         The share of the transport plan's mass that is used.
     reg : float, above 0
@@ -99,17 +104,17 @@ class GenROTDA(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    anchor_, generator_, predictor_
-        The fitted steps. The last two are None if their step is off, or is your function.
-    feature_anchor_
-        The second forest, with `feature_anchors`.
+    anchor_, feature_anchor_ : regressors
+        The fitted anchor; and with `feature_anchors`, the second forest.
+    generator_, predictor_ : the fitted steps 2 and 4
+        None if the step is off, or is your function.
     scaler_ : StandardScaler
         Standardises T on the source, and rounds it, so that all processors give the same fit.
     moved_ : array of shape (source rows, transfer features)
         The source's standardised T after steps 2 and 3, or before them if `check_move` undid them.
     target_trust_ : array of shape (target rows,)
         The share of each target row's mass that the transport used.
-    n_features_in_, feature_names_in_
+    n_features_in_, feature_names_in_ : int, array
         The columns of the X that `fit` saw; their names if it was a DataFrame.
     """
 
@@ -172,7 +177,10 @@ class GenROTDA(RegressorMixin, BaseEstimator):
         self.memory = memory
 
     def fit(self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
-        """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled)."""
+        """Fit on source rows (`sample_domain` > 0) and target rows (< 0; NaN `y` if unlabelled).
+
+        Every source row needs a label. So do at least two target rows, except for Source-only.
+        """
         A, T, y, rows = self._check_fit(X, y, sample_domain)
         seed = inputs.seed_of(self.random_state)
         z_s, z_l = log_labels(y[rows.source]), log_labels(y[rows.labelled])

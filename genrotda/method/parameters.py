@@ -18,12 +18,13 @@ METHODS: dict[str, dict[str, Any]] = {
     "Gen-OTDA": {"keep_mass": 1.0},
     "Gen-ROTDA": {},
 }
+"""The paper's nine methods by name, each as the settings of `GenROTDA` that make it."""
 OUR_METHODS: dict[str, dict[str, Any]] = {
     "Gen-partial (ours)": {"transport": "partial"},
     "Gen-unbalanced (ours)": {"transport": "unbalanced"},
 }
-# Ours, as in GenROTDA(A, T, **REPAIRED). Notebook 14 says how it was chosen, and scores it.
 REPAIRED: dict[str, Any] = {"residual_features": True, "feature_anchors": True, "check_move": True}
+"""Our repair, as in ``GenROTDA(A, T, **REPAIRED)``. Notebook 14 explains and scores it."""
 OT_METHODS = ["Sinkhorn OTDA", "ROTDA", "Gen-OTDA", "Gen-ROTDA"]
 
 GENERATOR_STEPS = 150

@@ -200,13 +200,14 @@ def answer(markdown: str) -> None:
 
 
 def listed(names: Iterable[object], separator: str = ", ") -> str:
-    return separator.join(map(str, names)) or "none"
+    """The names in a row, each `as_text`."""
+    return separator.join(map(as_text, names)) or "none"
 
 
 def ranking(scores: pd.Series, digits: int = 4) -> str:
     """The names with their scores, from the lowest up."""
     ordered = scores.sort_values(kind="stable")
-    return listed(f"{name} ({score:.{digits}f})" for name, score in ordered.items())
+    return ", ".join(f"{as_text(name)} ({score:.{digits}f})" for name, score in ordered.items())
 
 
 def with_interval(gap: Any, digits: int = 3) -> str:

@@ -41,7 +41,7 @@ _HEADERS = {
     "paper_says": "The paper says",
 }
 _SIGNED = {"difference", "bias", "growth"}
-_WITHOUT_UNIT = {"r2", "r2_seed_sd", "bias"}
+_WITHOUT_UNIT = {"r2", "r2_seed_sd", "bias", "covered", "covered_busy", "daily_covered"}
 _HIGH_IS_GOOD = {"r2", "precision", "recall"}
 _COMPARED = {"method", "step"}  # the rows that differ only in this are compared with each other
 _NO_FORECAST = "Counting noise"  # a floor, which cannot be the best method

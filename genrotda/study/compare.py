@@ -60,8 +60,10 @@ def compare(
         A Dask scheduler's address, to fit there instead.
     cache : bool
         Keep the errors of our and scikit-learn's estimators on disk. Your own code runs every time.
-    **protocol
-        min_trips, unlabelled_from, test_from, n_source, n_labelled and n_unlabelled.
+    **protocol : int
+        `unlabelled_from` (8) and `test_from` (15, up to 25) are days of the target. `n_source`
+        (4,000), `n_labelled` (500) and `n_unlabelled` (1,000) are the most rows that are drawn.
+        A station needs `min_trips` (10) in the source, or in the target before its test days.
 
     Returns
     -------

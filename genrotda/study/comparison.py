@@ -51,7 +51,11 @@ class Comparison:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row for each task, method and seed, with mae, mae_whole, rmse, r2 and bias."""
+        """A row for each task, method and seed, with mae, mae_whole, rmse, r2 and bias.
+
+        `mae_whole` scores `predict_median` if the method has it, or else `predict`, rounded.
+        `bias` is the predicted total over the true total, minus 1.
+        """
         return _scores_by(self._days, ["task", "method", "seed"]).reset_index()
 
     def summary(self) -> pd.DataFrame:

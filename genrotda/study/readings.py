@@ -28,6 +28,7 @@ class Reading:
         )
 
     def task(self, task: Task) -> Task:
+        """The task under this reading."""
         sizes: dict[str, Any] = {
             name: max(round(getattr(task, name) * factor), 2) for name, factor in self.sizes.items()
         }
@@ -63,6 +64,7 @@ READINGS = {
     "residual features": Reading({"residual_features": True}),
     **{name: reading for answers in CHOICES.values() for name, reading in answers.items()},
 }
+"""Each single change to our reading, by its name, such as "residual features"."""
 
 
 def mixture(names: Iterable[str]) -> Reading:
@@ -70,7 +72,6 @@ def mixture(names: Iterable[str]) -> Reading:
     return reduce(or_, [READINGS[name] for name in names], Reading())
 
 
-# Found by searching on test days, in benchmarks/readings.py: the best of 120 for the lowest MAE.
 CLOSEST = mixture(
     [
         "predictor sees T alone",
@@ -83,3 +84,4 @@ CLOSEST = mixture(
         "reg 0.2",
     ]
 )
+"""The best of 120 mixtures for Gen-ROTDA's MAE. It was found by searching on test days."""

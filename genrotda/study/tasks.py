@@ -152,7 +152,11 @@ def make_task(
     anchor_features: Sequence[str] | None = None,
     transfer_features: Sequence[str] | None = None,
 ) -> Task:
-    """Give two demand tables their features, and split the later one by time."""
+    """Give two demand tables their features, and split the later one by time.
+
+    Returns a `Task`, with the rows `source`, `labelled`, `unlabelled` and `test`, and the names of
+    the features A and T in `stable` and `transfer`.
+    """
     chosen = [*(anchor_features or []), *(transfer_features or [])]
     more_lags = [lag for lag in chosen if LAG_NAME.fullmatch(lag) and lag not in before]
     lags = list(dict.fromkeys(TRANSFER + more_lags))

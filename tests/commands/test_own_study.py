@@ -1,4 +1,4 @@
-"""A study file, a sweep, and docs/own-study.md from its start to its end."""
+"""A study file, a sweep, and docs/study-your-city.md from its start to its end."""
 
 import json
 import runpy
@@ -10,6 +10,7 @@ import jupytext
 import nbformat
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from conftest import ROOT, blocks, run_all
 from tiny_project import Project, write
 
@@ -18,7 +19,7 @@ from genrotda.commands import parse
 from genrotda.commands.folder import unusual
 from genrotda.data.simulate import write_simulated_month
 
-PAGE = ROOT / "docs/own-study.md"
+PAGE = ROOT / "docs/study-your-city.md"
 
 
 def given(*words):
@@ -170,6 +171,11 @@ def test_from_a_folder_of_trips_to_four_tables_and_one_file(tmp_path, browser):
         == 1
     )
     assert not any("Jersey" in file.read_text("utf-8") for file in out.glob("notebooks/*.ipynb"))
+
+    first_page = BeautifulSoup((out / "report/index.html").read_bytes(), "html.parser").article
+    assert first_page.h1.text.startswith(f"Your study: {name}")
+    assert first_page.img["src"] == "figures/05_scores.png"
+    assert len(first_page.select("a[href*='#table-']")) == 4
 
     assert run_all("report", "--out", out, "--html", tmp_path / "send.html").returncode == 0
     page, requests = browser.new_page(offline=True), []

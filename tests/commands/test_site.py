@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from inspect import signature
 from urllib.parse import unquote, urlsplit
 
 import nbformat
@@ -12,7 +13,9 @@ from bs4 import BeautifulSoup
 from conftest import ROOT, run_all
 from playwright.sync_api import expect
 
-from genrotda.commands.site import front_page, notebook_page, run_note
+import genrotda
+from genrotda.commands.front import front_page, run_note
+from genrotda.commands.site import notebook_page
 
 SCREENS = {"laptop": {"width": 1366, "height": 768}, "phone": {"width": 390, "height": 844}}
 MANIFEST = json.loads((ROOT / "figures/manifest.json").read_text("utf-8"))
@@ -42,18 +45,44 @@ def soup(path):
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
 
 
-def test_the_first_screen_has_the_verdict_its_limits_and_a_picture(site, tab):
+def test_the_first_page_opens_with_the_method_and_links_each_finding_to_its_table(site, tab):
     tab.goto((site / "index.html").as_uri())
-    for words in "What it proposes", "Does it hold?", "When to use it", "otherwise", "Limits.":
-        expect(tab.locator(".verdict strong", has_text=words)).to_be_in_viewport()
-    expect(tab.locator(".verdict img")).to_be_in_viewport(ratio=1)
-    mae = pd.read_csv(site / "figures/tables/all_pairs.csv", index_col="method").mae
-    moved, not_moved = f"{mae['Gen-ROTDA']:.3f} trips", f"against {mae['Fine-tuning']:.3f}"
-    expect(tab.locator(".verdict")).to_contain_text(re.compile(f"{moved}.*{not_moved}"))
-    whole = pd.read_csv(site / "figures/tables/count_summary.csv").mae_whole
-    gen_rotda, _, count_transfer = whole[:3]  # over all pairs
-    saved = f"whole numbers that is {(gen_rotda - count_transfer) / gen_rotda:.0%} lower"
-    expect(tab.locator(".verdict")).to_contain_text(saved)
+    expect(tab.locator("article img")).to_be_in_viewport()
+    findings = ["Main results", "Multi-year", "Robustness", "Ablation"]
+    expect(tab.locator("article h3")).to_contain_text(findings)
+    for number, name in enumerate(["main_results", "multi_year", "robustness", "ablation"]):
+        tab.goto((site / "index.html").as_uri())
+        tab.get_by_role("link", name="table", exact=True).nth(number).click()
+        expect(tab.locator(f"#table-{name} table")).to_be_in_viewport()
+
+
+def test_the_first_page_and_the_readme_tell_one_story_with_the_tables_numbers(site):
+    first, readme = (
+        [" ".join(item.text.split()) for item in soup(site / page).select("article li")]
+        for page in ("index.html", "README.html")
+    )
+    findings = [line for line in first if line.startswith("We find")]
+    assert len(findings) == 4
+    assert findings == [line for line in readme if line.startswith("We find")]
+
+    def table(name, *index):
+        return pd.read_csv(site / f"figures/tables/{name}.csv", index_col=list(index))
+
+    main, pairs = table("main_results", "method").mae, table("all_pairs", "method").mae
+    assert re.findall(r"0\.\d+", findings[0]) == [
+        f"{main[m]:.4f}" for m in ("Gen-ROTDA", main.idxmin())
+    ]
+    assert f"Fine-tuning {pairs['Fine-tuning']:.4f}" in findings[1]
+    rise = table("robustness_rise", "kind", "method").difference["spikes"]
+    assert re.findall(r"\+0\.\d+", findings[2]) == [
+        f"{rise[m]:+.4f}" for m in ("Gen-ROTDA", "Gen-OTDA")
+    ]
+    assert (
+        f"{table('ablation', 'variant').difference['no trimming']:+.4f} without trimming"
+        in findings[3]
+    )
+    saved = table("place_count_transfer", "place").difference["Münster"]
+    assert any(re.search(f"whole numbers.*{saved:+.1f}% in Münster", line) for line in first)
 
 
 @pytest.mark.parametrize("name", ["03_generator", "04_robust_ot", "07_robustness"])
@@ -106,6 +135,10 @@ def test_every_page_fits_the_screen_and_has_its_pictures_and_equations(site, tab
         expect(tab.locator("article .math:not(:has(svg))")).to_have_count(0)
         expect(tab.locator("[data-mml-node=merror]")).to_have_count(0)
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.name
+        equations = tab.locator("mjx-container[display] > svg").evaluate_all(
+            "all => all.map(svg => svg.getBoundingClientRect().width / svg.width.baseVal.value)"
+        )
+        assert all(scale > 0.95 for scale in equations), page  # a long one scrolls
         pictures = tab.locator(".result-figure img").evaluate_all(
             "all => all.map(image => image.width / image.naturalWidth)"
         )
@@ -124,7 +157,51 @@ def test_the_menu_the_search_and_the_next_link_lead_to_pages(site, tab):
     expect(tab.get_by_text("read_parameters(globals())")).to_be_hidden()
     expect(tab.locator("pre:visible", has_text=re.compile(r"say\(|panels\("))).to_have_count(0)
     tab.goto((site / "search.html").as_uri() + "?q=underflow")
-    expect(tab.locator("#search-results")).to_contain_text("04 Robust optimal transport")
+    found = tab.locator("#search-results li", has_text="04 Robust optimal transport")
+    expect(found.locator("p")).to_contain_text("underflow", ignore_case=True)
+
+
+def test_search_finds_each_public_name_first_in_the_reference(site, browser):
+    tab = browser.new_page(offline=True)
+    for name in genrotda.__all__:
+        tab.goto(f"{(site / 'search.html').as_uri()}?q={name}")
+        first = tab.locator("#search-results li").first
+        expect(first.locator("a")).to_have_attribute("href", re.compile(rf"reference.*\.{name}$"))
+    reference = soup(site / "docs/reference.html")
+    for name in "GenROTDA", "compare", "read_demand":
+        shown = reference.find(id=f"genrotda.{name}").select(".sig-param > .n")
+        assert [word.text for word in shown] == list(signature(getattr(genrotda, name)).parameters)
+
+
+def test_every_download_and_every_page_opens_by_a_click(site, browser):
+    """Of several links to one file, the first is clicked. A link's place in a page must exist."""
+    tab, clicked = browser.new_page(offline=True), set()
+    pages = {page: soup(page) for page in sorted(site.rglob("*.html"))}
+    for page, html in pages.items():
+        for link in html.select("a[href]"):
+            address = urlsplit(link["href"])
+            if address.scheme:
+                continue
+            target = (page.parent / unquote(address.path)).resolve() if address.path else page
+            if address.fragment:
+                assert pages[target].find(id=unquote(address.fragment)), (page.name, address)
+            if target in clicked or not address.path:
+                continue
+            clicked.add(target)
+            if tab.url != page.as_uri():
+                tab.goto(page.as_uri())
+            same = tab.locator(f'a[href="{link["href"]}"]').first
+            if link.has_attr("download"):
+                tab.wait_for_timeout(110)  # Chromium allows ten downloads a second
+                with tab.expect_download() as download:
+                    same.evaluate("link => link.click()")
+                assert download.value.suggested_filename == target.name
+                assert download.value.path().read_bytes() == target.read_bytes(), target.name
+            else:
+                same.evaluate("link => link.click()")
+                tab.wait_for_url(re.compile(re.escape(target.as_uri())))
+    assert set(site.glob("_downloads/*/*")) < clicked
+    assert len(clicked) > 200
 
 
 def test_every_link_leads_somewhere_and_every_output_is_offered(site):
@@ -200,11 +277,11 @@ def test_a_table_that_differs_from_its_file_is_not_offered():
 
 def test_the_first_page_follows_the_table_of_verdicts(tmp_path):
     table = "figures/tables/claims.csv"
-    changed = pd.read_csv(ROOT / table).assign(verdict="It does not come out. Why <not>? No.")
+    changed = pd.read_csv(ROOT / table).assign(verdict="It does not come out. Why not? No.")
+    changed["we find"] = "In <Oslo>, *no*."
     changed.to_csv(tmp_path / "claims.csv", index=False)
     text = first_page({table: tmp_path / "claims.csv"})
-    assert text.count("| **It does not come out.** Why &lt;not&gt;? No. |") == 4
-    assert "(notebooks/07_robustness.ipynb), its central claim: it does not come out." in text
+    assert text.count(r"**We find:** It does not come out. In \<Oslo\>, \*no\*.") == 4
 
 
 @pytest.mark.parametrize("more", [{}, {"case": "spikes", "holds": 1, "tie": 8, "fails": 10}])
@@ -212,8 +289,8 @@ def test_the_first_page_shows_the_numbered_claims_that_earlier_versions_stored(m
     stored = pd.DataFrame({"claim": range(1, 8), "paper_says": "It <wins>", "verdict": "supported"})
     stored.assign(**more).to_csv(tmp_path / "claims.csv", index=False)
     text = first_page({"figures/tables/claims.csv": tmp_path / "claims.csv"})
-    assert f"| 7 | It &lt;wins&gt;{' (spikes)' * bool(more)} | **supported** |" in text
-    assert text.count("| It &lt;wins&gt;") == 7
+    assert rf"**Claim 7:** It \<wins\>{' (spikes)' * bool(more)}: **supported**" in text
+    assert text.count(r"It \<wins\>") == 7
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,15 @@
 """Sphinx's settings for the site. Every page must work when it is opened as a file."""
 
 project = "genrotda"
-extensions = ["myst_nb"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+autodoc_typehints = "none"  # the docstrings give the types in words
+autodoc_member_order = "bysource"
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_rtype = False
+napoleon_use_param = False
+add_module_names = False
+default_role = "code"
 
 nb_execution_mode = "off"
 nb_render_markdown_format = "myst"
@@ -21,4 +29,4 @@ html_js_files = ["site.js"]
 html_copy_source = False
 html_show_copyright = False
 html_use_index = False
-html_show_search_summary = False  # a page that is opened as a file may not read the others
+html_show_search_summary = False  # it needs a server, so site.js adds the excerpts

@@ -25,7 +25,12 @@ def robust_transport(
 
     The plan P minimises <P, C> + reg * KL(P | uniform), where C_ij is the squared distance from
     source row i to target row j over twice the summed variance of the source's columns. A row
-    left with no mass stays where it is. Except with "exact", working memory is bounded.
+    left with no mass stays where it is. The columns are not standardised.
+
+    Equal rows are merged. Past 2²⁴ pairs of distinct rows, the plan is solved on an even sample and
+    extended to every row, so memory is bounded and the result is approximate. "exact" is refused
+    past 100 million such pairs. A plan whose row or column sums are off by over 0.1% of the mass
+    raises a `ConvergenceError`.
 
     Parameters
     ----------
@@ -39,11 +44,12 @@ def robust_transport(
         "trim" is the paper's: solve for all the mass, then drop the most expensive entries.
         "exact" does the same with POT's exact plan, which has no `reg` and is held whole.
         "partial" (ours) solves for the cheapest `keep_mass` only. "unbalanced" (ours) softens
-        both marginals until `keep_mass` moves.
+        both marginals until `keep_mass` moves. Both undo only a part of a true shift.
 
     Returns
     -------
-    array of shape (n, d), with the columns in the source's order
+    array of shape (n, d)
+        The moved rows, with the columns in the source's order.
     """
     source, target = _as_arrays(source, target)
     return couple(source, target, keep_mass, reg, method).move(source).rows

@@ -31,17 +31,53 @@ addEventListener("click", (event) => {
   event.preventDefault();
 
   load("downloads.js", () => {
-    const name = decodeURIComponent(link.pathname.split("/").pop());
+    const address = inSite(link);
     const copy = document.createElement("a");
-    copy.href = "data:application/octet-stream;base64," + window.downloads[name];
-    copy.download = name;
+    copy.href = "data:application/octet-stream;base64," + window.downloads[address];
+    copy.download = address.split("/").pop();
     copy.click();
   });
 });
 
+// Give each search result an excerpt, around the first word that was searched for.
+addEventListener("DOMContentLoaded", () => {
+  const results = document.getElementById("search-results");
+  if (!results) return;
+  const query = new URLSearchParams(location.search).get("q") ?? "";
+  const word = query.trim().toLowerCase().split(/\s+/)[0];
+
+  function addExcerpts() {
+    for (const item of results.querySelectorAll("li:not(:has(p))")) {
+      const link = item.querySelector("a");
+      const text = window.texts[inSite(link)] ?? "";
+      const signature = link.hash.startsWith("#genrotda.") ? text.indexOf(`${link.hash.split(".").pop()}(`) : -1;
+      const start = signature >= 0 ? signature : Math.max(text.toLowerCase().indexOf(word) - 80, 0);
+      const excerpt = item.appendChild(document.createElement("p"));
+      excerpt.className = "context";
+      excerpt.textContent = `${start ? "… " : ""}${text.slice(start, start + 240)} …`;
+    }
+  }
+  load("texts.js", () => {
+    addExcerpts();
+    new MutationObserver(addExcerpts).observe(results, { childList: true, subtree: true });
+  });
+});
+
+// A link's address from the site's folder, such as figures/05_scores.pdf.
+function inSite(link) {
+  const root = new URL(document.documentElement.dataset.content_root, location.href);
+  return decodeURIComponent(link.pathname.slice(root.pathname.length));
+}
+
+const loaded = new Set();
+
 function load(name, then) {
+  if (loaded.has(name)) return then();
   const script = document.createElement("script");
   script.src = document.documentElement.dataset.content_root + "_static/" + name;
-  script.onload = then;
+  script.onload = () => {
+    loaded.add(name);
+    then();
+  };
   document.head.append(script);
 }
