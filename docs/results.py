@@ -37,9 +37,9 @@ def bias() -> None:
     ours = _table("count_by_pair", "task", folder="figures").bias.filter(regex=r"→ \d")
     papers = _table("multi_year_scores", "method", folder="figures").bias["Gen-ROTDA"]
     _print_text(
-        f"""Mind the totals. On Jersey City's {len(papers)} pairs, Gen-ROTDA's bias runs from
-        {papers.min():+z.0%} to {papers.max():+z.0%}, and `CountTransfer`'s from {ours.min():+z.0%}
-        to {ours.max():+z.0%}."""
+        f"""The predicted totals can be far off. On Jersey City's {len(papers)} pairs, Gen-ROTDA's
+        bias runs from {papers.min():+z.0%} to {papers.max():+z.0%}, and `CountTransfer`'s from
+        {ours.min():+z.0%} to {ours.max():+z.0%}."""
     )
 
 
@@ -58,8 +58,8 @@ def oslo_daily() -> None:
     ours, last_week, _ = _table("oslo_daily", "method").daily_error
     _print_text(
         f"""A sudden fall is hard too. In notebook 11's backtest on Oslo's last 14 days of 2022,
-        without weather or holidays, daily totals were off by {ours:.0%} on average. Last week's
-        were off by {last_week:.0%}."""
+        without weather or holidays, daily totals were off by {ours:.0%} on average. Repeating
+        last week's counts was off by {last_week:.0%}."""
     )
 
 

@@ -184,12 +184,12 @@ page.table(show.describe(months.demand), "periods", caption, months.place, digit
 
 # %%
 earlier, later = months.tables(months.main_name)
-places = show.compare_stations(earlier, later)
+mapped = show.compare_stations(earlier, later)
 figure, ax = show.panels(height=5)
-show.station_map(ax, places)
+show.station_map(ax, mapped)
 alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
 page.figure(figure, "01_station_map", "Stations, with areas in proportion to their trips", alt)
-say(f"{show.overlap_note(places)} {months.main.position_note}")
+say(f"{show.overlap_note(mapped)} {months.main.position_note}")
 
 # %% [markdown]
 # Compare the marks' sizes: often a few stations carry much of the demand. A station that is new has no

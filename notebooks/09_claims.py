@@ -84,15 +84,20 @@ best_other = here.drop("Gen-ROTDA").idxmin()
 average = transfers[order[0]].summary().mae
 best_ot = average[OT_METHODS].drop("Gen-ROTDA").idxmin()
 without = clean.summary().mae - clean.summary().mae["Gen-ROTDA"]
+of_month = transfers[on_month].summary().mae[OT_METHODS]
+outcomes = findings["Robustness"][on_all].outcome
+harmless = [
+    kind for kind, outcome in zip(spoiled, outcomes, strict=True) if outcome == claims.NO_EVIDENCE
+]
 we_find = {
-    "Main results": f"""On {pairs.label()}, Gen-ROTDA's MAE is {here["Gen-ROTDA"]:.{digits}f}. The best other method,
-        {best_other}, has {here[best_other]:.{digits}f}.""",
-    "Multi-year": f"""On {order[0]}, Gen-ROTDA's MAE averages {average["Gen-ROTDA"]:.{digits}f}. The best other OT
-        method has {average[best_ot]:.{digits}f}, and Fine-tuning {average["Fine-tuning"]:.{digits}f}.""",
-    "Robustness": f"""On {on_all}, 20% {worst} change Gen-ROTDA's MAE by {rise["Gen-ROTDA"]:+z.{digits}f}. Without
-        trimming, it is {rise["Gen-OTDA"]:+z.{digits}f}.""",
-    "Ablation": f"""On {on_all}, the MAE changes by {without["Gen-OTDA"]:+z.{digits}f} without trimming, and by
-        {without["ROTDA"]:+z.{digits}f} without the generator.""",
+    "Main results": f"""Gen-ROTDA's MAE is {here["Gen-ROTDA"]:.{digits}f}. The best other method, {best_other}, has
+        {here[best_other]:.{digits}f} ({pairs.label()}).""",
+    "Multi-year": f"""Gen-ROTDA's MAE averages {average["Gen-ROTDA"]:.{digits}f}, {best_ot}'s {average[best_ot]:.{digits}f}, and Fine-tuning's
+        {average["Fine-tuning"]:.{digits}f} ({order[0]}). On the main task's month alone, the best OT method is {of_month.idxmin()}.""",
+    "Robustness": f"""With 20% abnormal rows ({worst}), the MAE changes by {rise["Gen-ROTDA"]:+z.{digits}f} with trimming, and by
+        {rise["Gen-OTDA"]:+z.{digits}f} without ({on_all}). Kinds that do no clear harm: {listed(harmless)}.""",
+    "Ablation": f"""The MAE changes by {without["Gen-OTDA"]:+z.{digits}f} without trimming, and by
+        {without["ROTDA"]:+z.{digits}f} without the generator ({on_all}).""",
 }
 
 # %%

@@ -214,9 +214,9 @@ figure, axes = show.panels(2, 4.6, sharex=True, sharey=True)
 titles = {"mae": "Fractions", "mae_whole": "Whole numbers"}
 for ax, (score, title) in zip(axes, titles.items(), strict=True):
     for kind, colour in {"information": show.SOURCE, "model": show.TARGET}.items():
-        places = np.flatnonzero(ladder.kind == kind)
-        start, end = ladder[score].iloc[places - 1], ladder[score].iloc[places]
-        ax.hlines(places, start, end, colour, lw=7, label=f"a change of {kind}")
+        rungs = np.flatnonzero(ladder.kind == kind)
+        start, end = ladder[score].iloc[rungs - 1], ladder[score].iloc[rungs]
+        ax.hlines(rungs, start, end, colour, lw=7, label=f"a change of {kind}")
     show.dots(ax, both[score].drop(far_behind), "MAE one hour ahead (trips)")
     ax.axhline(len(ladder) - 0.5, color="black", lw=0.8)
     ax.set_title(title)

@@ -242,13 +242,13 @@ if past is not None:
 
 # %%
 if past is not None:
-    places = show.compare_stations(past, current)
+    mapped = show.compare_stations(past, current)
     task = study.make_task(page.label, past, current, settings)
     figure, ax = show.panels(height=5)
-    show.station_map(ax, places)
+    show.station_map(ax, mapped)
     alt = "Stations by longitude and latitude, sized by trips and marked as kept, new or gone."
     page.figure(figure, "11_station_map", "Stations, with areas in proportion to their trips", alt)
-    say(f"{show.overlap_note(places)} In the comparison: {task.position_note}")
+    say(f"{show.overlap_note(mapped)} In the comparison: {task.position_note}")
 
 # %% [markdown]
 # Only stations with a position are drawn. Many "new" ones lying on top of "gone" ones mean that the

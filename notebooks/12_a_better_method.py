@@ -189,11 +189,11 @@ page.table(climb, "count_steps", caption, where, best=climb.columns, digits=digi
 
 # %%
 figure, axes = show.panels(2, 3.6, sharey=True)
-places = np.arange(1, len(climb))
+heights = np.arange(1, len(climb))
 for ax, score in zip(axes, ["mae", "rmse"], strict=True):
     before_it, after_it = climb[score].to_numpy()[:-1], climb[score].to_numpy()[1:]
     colours = np.where(after_it < before_it, show.SOURCE, show.ALARM)
-    ax.hlines(places, before_it, after_it, colours, lw=7)
+    ax.hlines(heights, before_it, after_it, colours, lw=7)
     show.dots(ax, climb[score], f"{score.upper()} (trips)")
 alt = "The MAE and the RMSE after each change, from Gen-ROTDA to CountTransfer."
 page.figure(figure, "12_steps", "To CountTransfer, step by step: blue helps, red hurts", alt, where)

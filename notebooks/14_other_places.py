@@ -23,7 +23,7 @@
 #
 # | Place | What is counted | Publisher |
 # |---|---|---|
-# | Münster | Bicycles that pass 7 to 23 roadside counters, in every March | [Stadt Münster](https://github.com/od-ms/radverkehr-zaehlstellen), [dl-de/by-2-0](https://www.govdata.de/dl-de/by-2-0) |
+# | Münster | Bicycles that pass 9 to 23 roadside counters, each March from 2021 to 2026 | [Stadt Münster](https://github.com/od-ms/radverkehr-zaehlstellen), [dl-de/by-2-0](https://www.govdata.de/dl-de/by-2-0) |
 # | Pittsburgh | Trips of a small system that grew several times over | [Bike Share Pittsburgh (POGOH)](https://data.wprdc.org/dataset/pogoh-trip-data) |
 # | Oslo | Trips of a large system, in its quiet winters | [Oslo Bysykkel](https://oslobysykkel.no/en/open-data) |
 #
@@ -37,6 +37,8 @@ place_seeds: int = 4  # seeds for each place's main task
 quick: bool = False  # only one pair of Münster, and fewer points on each curve
 
 # %%
+import sys
+
 import numpy as np
 import pandas as pd
 
@@ -52,8 +54,8 @@ page = show.Page(settings.out, simulated=home.simulated, digits=1)
 # %% [markdown]
 # ## The data
 #
-# Each function below gives one month's demand table, so copy the one that is most like your own files.
-# `study.place_file` takes a file from the folder `places`, or else downloads it once.
+# Each function below gives one month's demand table, so copy the one that is most like your own files, and put your own path in the place of
+# `study.place_file(...)`. That call takes a file from the folder `places`, or else downloads it once.
 # **We tested the downloads on a local server only, and not at these addresses.**
 #
 # Münster has a file for each counter and month. We name the counters, so that the study stays the same when the city adds one.
@@ -117,6 +119,8 @@ wanted = {
     ),
     "Oslo": (oslo, "2021-12 2022-12 2023-12 2022-01 2023-01 2024-01 2022-02 2024-02"),
 }
+
+# %%
 if settings.quick:
     wanted = {"Münster": (muenster, "2025-03 2026-03")}
     say("**A quick run takes one pair of Münster, and leaves out Pittsburgh and Oslo.**")
@@ -131,6 +135,8 @@ for name, (read, its_months) in wanted.items():
         cities.setdefault(name, study.Pairs.of(name, demand, settings))
     except OSError as error:
         say(f"**{name} is left out:** {show.as_text(error)}.")
+        advice = "If you have its files, name their folder in the parameter places."
+        print(f"{name} is left out: {error}. {advice}", file=sys.stderr)  # a batch run shows this
 page.label = ", ".join(cities)
 
 # %%
@@ -150,7 +156,7 @@ page.table(facts, "place_data", "The pairs of months, and the size of their coun
 # %% [markdown]
 # ### Look at the data first
 #
-# Münster publishes its counts raw, with their faults.
+# Münster publishes its counts raw, with their faults. If this run has Münster, the figure shows some.
 
 # %%
 if "Münster" in cities and "2025-03" in cities["Münster"].demand:
@@ -180,7 +186,7 @@ Münster gives no positions, so the anchor knows a counter only by the rank of i
 #
 # A count of 200 has larger errors than a count of 0.1. So from here on, we give each error **in percent of Fine-tuning's** on the
 # same pair and seed. To save time, each pair gets one seed. But where all pairs are linked by shared months, as Münster's are, an
-# interval needs several. Münster has the paper's own calendar: nine pairs of Marches, and 2025 → 2026 as the main task.
+# interval needs several. In a full run, Münster has the paper's own calendar: nine pairs of Marches, and 2025 → 2026 as the main task.
 
 # %%
 OURS = "CountTransfer (ours)"
@@ -215,7 +221,8 @@ def changes(result: study.Comparison, methods: list[str]) -> pd.DataFrame:
     table = pd.DataFrame([change(result, m) for m in methods], pd.Index(methods, name="method"))
     table["whole numbers"] = [change(result, m, "mae_whole").difference for m in methods]
     table["RMSE"] = [change(result, m, "rmse").difference for m in methods]
-    return table.join(result.summary().bias)
+    table["bias (%)"] = 100 * result.summary().bias
+    return table
 
 
 def side_by_side(tables: dict[str, pd.DataFrame], name: str, title: str, alt: str) -> None:
@@ -231,10 +238,10 @@ def side_by_side(tables: dict[str, pd.DataFrame], name: str, title: str, alt: st
 
 errors = {name: changes(result, [*ten, *no_anchor]) for name, result in results.items()}
 close = {
-    name: table.drop(["Anchor-only", "Target-only", "Fine-tuning", "No anchor"])
+    name: table.drop(["Anchor-only", "Target-only", "Fine-tuning"])
     for name, table in errors.items()
 }
-alt = "For each place, the MAE of seven methods relative to Fine-tuning's, with 95% intervals."
+alt = "For each place, the MAE of eight methods relative to Fine-tuning's, with 95% intervals."
 side_by_side(close, "14_places", "The MAE against Fine-tuning's, over all pairs", alt)
 caption = "Each method's MAE, MAE of whole numbers and RMSE, minus Fine-tuning's, in percent."
 page.table(pd.concat(errors, names=["place"]), "place_errors", caption, show=False)
@@ -243,7 +250,7 @@ each = [
     f"{with_interval(table.loc['Gen-ROTDA'], 1)} in {show.as_text(name)}"
     for name, table in errors.items()
 ]
-say(f"""**The scales differ.** Gen-ROTDA changes Fine-tuning's MAE, in percent, by {", ".join(each)}.
+say(f"""**The scales differ.** *No anchor* is Fine-tuning without step 1. Gen-ROTDA changes Fine-tuning's MAE, in percent, by {", ".join(each)}.
 `CountTransfer` predicts the mean. Where most counts are 0, the MAE favours predictions below the mean, so its dot can lie to the right.
 [The last section](#which-method-for-which-data) compares whole numbers.""")
 
@@ -266,7 +273,11 @@ main_tasks = pd.concat(
 )
 caption = "The errors on each place's main task, in trips."
 page.table(main_tasks, "place_main_results", caption, digits=3, show=False)
+if "Münster" in cities:
+    say(f"""On the paper's own years in Münster, {cities["Münster"].main_name}, the MAEs from the lowest up are:
+{show.ranking(on_main["Münster"].summary().mae, 1)}.""")
 
+# %%
 robustness, ablation = {}, {}
 missing = {
     "no trimming": "Gen-OTDA",
@@ -289,10 +300,12 @@ caption = "Ablation: the rise in Gen-ROTDA's MAE without a part, in percent. The
 page.table(pd.DataFrame(ablation).T.rename_axis("place"), "place_ablation", caption)
 
 # %% [markdown]
-# In the first table, a negative difference means that trimming protects the transport. In the second, a positive number means that the part is useful.
+# In the first table, a negative difference means that trimming protects the transport. But read the rises too. In our published run, Münster's
+# error rises much even with trimming, so the protection is only partial there. In Oslo, the means point the other way. In the second table, a
+# positive number means that the part is useful.
 #
-# The verdicts follow [the rules of notebook 09](09_claims.ipynb), which has more seeds, and so the last word on the first place. The paper claims its main
-# results for one task of Citi Bike, so no other place can refute them.
+# The verdicts follow [the rules of notebook 09](09_claims.ipynb), on differences in trips. For the first place, trust that notebook, which has more seeds.
+# *Main results* here asks the paper's question of each place's main task. The paper claims it for one task of Citi Bike, so a "no" refutes nothing.
 #
 # Pittsburgh has only four groups of pairs that share no month, and Oslo three. Their intervals are wide, so we also say how many of an
 # experiment's findings hold by their *means*. That is weaker evidence.
@@ -315,7 +328,11 @@ def in_words(judged: pd.DataFrame) -> str:
 
 
 verdicts = pd.DataFrame(findings).T.map(in_words).rename_axis("place")
-page.table(verdicts, "places", "Which of the paper's findings come out where.")
+page.table(
+    verdicts,
+    "places",
+    "Which of the paper's findings come out where, with fewer seeds than in notebook 09.",
+)
 
 evidence = {name: pd.concat(four, names=["experiment"]) for name, four in findings.items()}
 caption = "Each finding, with the comparison that decides it, in trips."
@@ -386,7 +403,8 @@ page.figure(figure, "14_thinning", title, alt, f"{page.label}; the thinning is s
 if thinning:
     full, *_, thinnest = (table.difference for table in thinning.values())
     say(f"""The curve is for Münster's *panel*: the pairs that share no month ({len(whole.panel)}). From the full counts to the thinnest, the effect of the anchor goes from
-{full["the anchor"]:+z.1f}% to {thinnest["the anchor"]:+z.1f}%, and that of moving from {full["moving"]:+z.1f}% to {thinnest["moving"]:+z.1f}%.""")
+{full["the anchor"]:+z.1f}% to {thinnest["the anchor"]:+z.1f}%, and that of moving from {full["moving"]:+z.1f}% to {thinnest["moving"]:+z.1f}%.
+So few pairs give a wide band, above all for moving.""")
 
 # %% [markdown]
 # ## A repair within the paper's frame
@@ -394,7 +412,7 @@ if thinning:
 # We keep the four steps, the rows and the predictor, and change two things. Together they are `GenROTDA(A, T, **REPAIRED)`.
 #
 # 1. **New features.** In place of the lags $T$, the steps get two kinds of residual. $T - a(A)$ contains the anchor's error, so the
-#    predictor can easily undo it. $T - u(A)$ says how unusual each lag is: $u$ is a second anchor, which learns the usual lags.
+#    predictor can easily undo it. This may be what the paper itself means by "residual features". $T - u(A)$ says how unusual each lag is: $u$ is a second anchor, which learns the usual lags.
 # 2. **Move only if it helps.** We fit the predictor on the source alone, once moved and once unmoved, and score both on the labelled target
 #    rows. The move is kept only if it lowers their MAE by more than two standard errors. This check is cheap, and no guarantee: the final fit
 #    also learns from the labelled rows, which can make a move needless.
@@ -412,7 +430,7 @@ repairs = {
 }
 repaired, fairest = {}, {}
 for name, city in cities.items():
-    result = run(city.tasks, two | repairs, settings.stress_seeds)
+    result = run(city.tasks, three | repairs, settings.stress_seeds)
     early = [pair for pair in city.same_month if int(pair[-4:]) <= 2024]
     later = [pair for pair in city.same_month if pair not in early]
     for when, chosen in {"early": early, "later": later}.items():
@@ -420,9 +438,9 @@ for name, city in cities.items():
             part = result.select(*chosen)
             mae = part.scores.pivot_table("mae", ["task", "seed"], "method")
             has_moved = mae[FIXED] != mae["New features, no move"]
-            table = changes(part, ["Gen-ROTDA", *repairs])
-            table["fits that moved (%)"] = [100, 0, 100, 100 * has_moved.mean()]
-            repaired[name, when] = table
+            table = changes(part, ["Gen-ROTDA", *no_anchor, *repairs])
+            table["fits that moved (%)"] = [100, 0, 0, 100, 100 * has_moved.mean()]
+            repaired[name, when] = table.assign(count=len(chosen))
             fairest[name] = when
 
 # %%
@@ -440,12 +458,23 @@ for name, when in fairest.items():
     step = repaired[name, when].difference
     features = step["New features, no move"]
     lines.append(f"""- **{show.as_text(name)},** {when} pairs: the features change the MAE by {features:+z.1f}%, and the moves that
-were kept by a further {step[FIXED] - features:+z.1f}%.""")
-worse = [f"{name}, {when}" for (name, when), table in repaired.items() if table.low[FIXED] > 0]
+were kept by a further {step[FIXED] - features:+z.1f}%. Simply dropping the anchor gives {step["No anchor"]:+z.1f}%.""")
+worse = [
+    f"{name}'s {when} pairs, by {table.difference[FIXED]:.1f}%"
+    for (name, when), table in repaired.items()
+    if table.low[FIXED] > 0
+]
 say(
     "\n".join(lines)
     + f"\n\nThe repaired method is clearly worse than Fine-tuning on: {listed(worse, '; ')}."
 )
+
+# %%
+if "Münster" in cities:
+    as_worded = {"Fine-tuning": two["Fine-tuning"], "Gen-ROTDA": {"residual_features": True}}
+    result = run(cities["Münster"].tasks, as_worded, settings.stress_seeds)
+    say(f"""To be fair to the paper: if it means $T - a(A)$, and always moves, Gen-ROTDA changes the MAE on all of Münster's pairs by
+{with_interval(change(result, "Gen-ROTDA"), 1)} percent.""")
 
 # %% [markdown]
 # ## Exercise
@@ -471,7 +500,7 @@ for name, result in results.items():
     advice[name] = {
         **change(result, OURS, "mae_whole")._asdict(),
         "RMSE": change(result, OURS, "rmse").difference,
-        "bias": bias.mean(),
+        "bias (%)": 100 * bias.mean(),
         "worst bias (%)": 100 * bias[bias.abs().idxmax()],
         "on the pair": bias.abs().idxmax(),
     }
@@ -480,32 +509,38 @@ caption = "CountTransfer's MAE of whole numbers, and its RMSE, minus Fine-tuning
 page.table(advice, "place_count_transfer", caption)
 
 # %% [markdown]
-# This advice is from our published run, with all four places.
+# This advice is from our published runs. Only one place has large counts, and none lies between 2 and 200 an hour.
 #
 # | Your data | Use | Because |
 # |---|---|---|
-# | Tens of counts an hour or more | `CountTransfer`. To stay with the paper's steps, `REPAIRED` | The plain anchor and the move both do much harm here |
+# | Large counts, as on Münster's counters | `CountTransfer`. Otherwise `REPAIRED`, or simply Fine-tuning with no anchor | The plain anchor and the move both do much harm here |
 # | About one count an hour | `CountTransfer`, or else Fine-tuning | Chance decides most of the error, so no method gains much |
 # | Nearly all zeros | Fine-tuning, or `CountTransfer` if demand is steady | Read the RMSE and the bias, since the MAE rewards predicting too little |
-# | A sensor that drifted while demand stayed | Gen-ROTDA, with `check_move=True` | Moving corrects that kind of shift: see [notebook 13](13_why_moving_hurts.ipynb) |
-# | Every past count | [The forecaster](10_beyond_the_paper.ipynb) | It sees the whole city's newest counts |
+# | A sensor that drifted while demand stayed | Gen-ROTDA | Moving corrects that kind of shift, which we simulated in [notebook 13](13_why_moving_hurts.ipynb) |
+# | All past counts | [The forecaster](10_beyond_the_paper.ipynb) | It sees the whole city's newest counts |
 #
 # **Where `CountTransfer` fails.** It learns the usual level before the test days, and then sees only a row's own lags. At a quiet station, those
-# cannot show a sudden fall in demand. So it predicts far too many trips at Christmas in Oslo, as the worst bias shows. It also reads the
+# cannot show a sudden fall in demand. So it predicts far too many trips at Christmas in Oslo. It also reads the
 # lags as extra labels, which the paper's setting does not allow, and it works only for hourly counts.
 #
 # ## The answer
 
 # %%
 lines = [
-    f"""- **{show.as_text(name)}:** {repaired[name, when].difference["Gen-ROTDA"]:+z.1f} for Gen-ROTDA, and {with_interval(repaired[name, when].loc[FIXED], 1)} when repaired, on the {when} pairs."""
+    f"""- **{show.as_text(name)}:** {with_interval(repaired[name, when].loc["Gen-ROTDA"], 1)} for Gen-ROTDA, and {with_interval(repaired[name, when].loc[FIXED], 1)} when repaired, on the {when} pairs."""
     for name, when in fairest.items()
 ]
 say("The MAE minus Fine-tuning's, in percent:\n\n" + "\n".join(lines))
 
 # %% [markdown]
-# In our published run, the size of the counts decides how much the paper's steps matter, and where they matter, they hurt. The repair removes that
-# harm, and with small counts it about equals Fine-tuning. But **its gain comes from the features, and next to none from the transport**: the check nearly always refuses the move.
+# In our published run:
+#
+# - **The findings travel only in part.** Gen-ROTDA is nowhere the best of the nine. Trimming helps in Münster too. Pittsburgh and Oslo have too few independent pairs to say.
+# - **With large counts, our version of the paper's steps hurts.** Thinning suggests that the size of the counts is the cause. A larger predictor removes
+#   most of the anchor's harm, but not that of moving. If the paper means $T - a(A)$ by its features, it does far less harm.
+# - **The repair only just meets our aim on counters,** and much of that gain only undoes the anchor's harm. With small counts it is within 1% of Fine-tuning,
+#   and once slightly worse.
+# - **In Münster, all its gain is from the features, and none from the transport.** The check refused every move there and in Jersey City, and most moves elsewhere.
 
 # %% [markdown]
 # **Next:** this was the last notebook. In [the homework](../homework/homework.ipynb), you write the

@@ -75,10 +75,11 @@ def run(tmp_path, until="", **parameters):
 def test_a_place_is_downloaded_once_and_one_that_cannot_be_had_is_named(mirror, tmp_path, capsys):
     add_muenster(mirror.folder, range(2021, 2027))
     cities = run(tmp_path, until="cities = ")["cities"]
-    printed = capsys.readouterr().out
+    printed, warned = capsys.readouterr()
     assert list(cities) == ["Home", "Münster"]
     assert "Pittsburgh is left out:** the folder of places lacks pittsburgh" in printed
     assert "Oslo is left out" in printed
+    assert "Oslo is left out" in warned
     assert str(tmp_path) not in printed
 
     muenster = cities["Münster"]

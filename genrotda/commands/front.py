@@ -24,7 +24,8 @@ _MENU = {
     "The paper's experiments": ["notebooks/0"],
     "Beyond the paper (ours)": ["notebooks/"],
     "Teach it": ["homework/", "docs/teach", "docs/glossary"],
-    "Manual": ["README", "docs/run", "docs/check", "docs/follow", "docs/", "CHANGELOG"],
+    "Manual": ["README", "docs/run", "docs/check", "docs/follow", "docs/plan"],
+    "Use it yourself": ["docs/read", "docs/study", "docs/com", "docs/for", "docs/", "CHANGELOG"],
 }
 
 
@@ -121,7 +122,11 @@ def run_note(record: Record) -> str:
     is_quick = changed.pop("quick", False)
     size = "a quick run, with few seeds and small samples," if is_quick else "a full run"
     values = ", ".join(f"{name} = {value}" for name, value in sorted(changed.items()))
-    how = f"Parameters: {values}." if changed else "Default parameters."
+    how = (
+        f"Parameters: {values}."
+        if changed
+        else f"{'Its usual' if is_quick else 'Default'} parameters."
+    )
     text = f"This page shows {size} on {_data(record)}. {how}"
     if record["simulated"]:
         text = f"These results are simulated, and say nothing about real demand. {text}"
@@ -144,7 +149,7 @@ def _data(record: Record) -> str:
     if months := record.get("months"):  # early versions did not record them
         source += f", {len(months)} months from {months[0]} to {months[-1]}"
     if "figures/tables/places.csv" in record["outputs"] and not record["simulated"]:
-        source += ", and on the other places that it names"
+        source += ", and on any other places that notebook 14 could read"
     return source
 
 

@@ -52,7 +52,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     transfer_features : list of column names, or of column numbers
         The features T, which the generator and the transport move.
     anchor : regressor, None or "none"
-        The model of step 1. None is a random forest, and "none" makes a(A) zero.
+        The model of step 1. None is a random forest with 6 rows or more in a leaf, and "none"
+        makes a(A) zero. A model without out-of-bag values is fitted five more times.
     residual_features : bool
         Whether T - a(A) takes the place of T. This suits a T on the scale of log(1 + y).
     feature_anchors : bool
@@ -111,7 +112,9 @@ class GenROTDA(RegressorMixin, BaseEstimator):
     scaler_ : StandardScaler
         Standardises T on the source, and rounds it, so that all processors give the same fit.
     moved_ : array of shape (source rows, transfer features)
-        The source's standardised T after steps 2 and 3, or before them if `check_move` undid them.
+        The source's standardised T after steps 2 and 3.
+    move_undone_ : bool
+        Whether `check_move` undid those steps. `moved_` is then the unmoved source.
     target_trust_ : array of shape (target rows,)
         The share of each target row's mass that the transport used.
     n_features_in_, feature_names_in_ : int, array
@@ -215,7 +218,8 @@ class GenROTDA(RegressorMixin, BaseEstimator):
             if self.keep_mass < 1:
                 self.target_trust_ = coupling.trust(T[rows.target])
 
-        if self.check_move and not self._move_helps(source, labelled, seed):
+        self.move_undone_ = self.check_move and not self._move_helps(source, labelled, seed)
+        if self.move_undone_:
             self.moved_ = source.transfer
 
         # 4. Residual predictor

@@ -24,7 +24,7 @@ OUR_METHODS: dict[str, dict[str, Any]] = {
     "Gen-unbalanced (ours)": {"transport": "unbalanced"},
 }
 REPAIRED: dict[str, Any] = {"residual_features": True, "feature_anchors": True, "check_move": True}
-"""Our repair, as in ``GenROTDA(A, T, **REPAIRED)``. Notebook 14 explains and scores it."""
+"""Our repair, as in ``GenROTDA(A, T, **REPAIRED)``: new features, and a move only if it helps."""
 OT_METHODS = ["Sinkhorn OTDA", "ROTDA", "Gen-OTDA", "Gen-ROTDA"]
 
 GENERATOR_STEPS = 150

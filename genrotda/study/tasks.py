@@ -77,7 +77,7 @@ class Task:
         return Sample(source, labelled, unlabelled, abnormal)
 
     def spoiled(self, kind: str, share: float = 0.2) -> Self:
-        """The same task, with this share of its unlabelled rows made abnormal."""
+        """The same task, with this share of unlabelled rows as "spikes", "noise" or "outages"."""
         return replace(self, abnormal_kind=kind, abnormal_share=share)
 
     def feature_shift(self) -> pd.Series:
@@ -155,7 +155,8 @@ def make_task(
     """Give two demand tables their features, and split the later one by time.
 
     Returns a `Task`, with the rows `source`, `labelled`, `unlabelled` and `test`, and the names of
-    the features A and T in `stable` and `transfer`.
+    the features A and T in `stable` and `transfer`. For other days or sizes, pass
+    ``protocol=Protocol(...)`` from `genrotda.study.settings`, with the keywords of `compare`.
     """
     chosen = [*(anchor_features or []), *(transfer_features or [])]
     more_lags = [lag for lag in chosen if LAG_NAME.fullmatch(lag) and lag not in before]

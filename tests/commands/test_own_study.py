@@ -175,7 +175,7 @@ def test_from_a_folder_of_trips_to_four_tables_and_one_file(tmp_path, browser):
     first_page = BeautifulSoup((out / "report/index.html").read_bytes(), "html.parser").article
     assert first_page.h1.text.startswith(f"Your study: {name}")
     assert first_page.img["src"] == "figures/05_scores.png"
-    assert len(first_page.select("a[href*='#table-']")) == 4
+    assert len(first_page.select("a[href*='#table-']")) == 6
 
     assert run_all("report", "--out", out, "--html", tmp_path / "send.html").returncode == 0
     page, requests = browser.new_page(offline=True), []

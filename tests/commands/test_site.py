@@ -50,9 +50,9 @@ def test_the_first_page_opens_with_the_method_and_links_each_finding_to_its_tabl
     expect(tab.locator("article img")).to_be_in_viewport()
     findings = ["Main results", "Multi-year", "Robustness", "Ablation"]
     expect(tab.locator("article h3")).to_contain_text(findings)
-    for number, name in enumerate(["main_results", "multi_year", "robustness", "ablation"]):
+    for name in "main_results", "multi_year", "all_pairs", "robustness_rise", "ablation", "places":
         tab.goto((site / "index.html").as_uri())
-        tab.get_by_role("link", name="table", exact=True).nth(number).click()
+        tab.get_by_role("link", name=name, exact=True).click()
         expect(tab.locator(f"#table-{name} table")).to_be_in_viewport()
 
 
@@ -72,7 +72,7 @@ def test_the_first_page_and_the_readme_tell_one_story_with_the_tables_numbers(si
     assert re.findall(r"0\.\d+", findings[0]) == [
         f"{main[m]:.4f}" for m in ("Gen-ROTDA", main.idxmin())
     ]
-    assert f"Fine-tuning {pairs['Fine-tuning']:.4f}" in findings[1]
+    assert f"Fine-tuning's {pairs['Fine-tuning']:.4f}" in findings[1]
     rise = table("robustness_rise", "kind", "method").difference["spikes"]
     assert re.findall(r"\+0\.\d+", findings[2]) == [
         f"{rise[m]:+.4f}" for m in ("Gen-ROTDA", "Gen-OTDA")
@@ -245,7 +245,7 @@ def test_every_shown_number_is_in_that_row_of_the_csv(site):
             numbers = saved.select_dtypes("number").to_numpy(float)
             aligned = re.findall(r"(\.col\d+) \{\s*text-align: right", table.style.string)
             on_the_right = ", ".join(aligned)
-            assert aligned
+            assert bool(aligned) == (numbers.size > 0)
             for row, values in zip(table.select("tbody tr"), numbers, strict=True):
                 shown = " ".join(cell.text for cell in row.select(f"td:is({on_the_right})"))
                 for number in re.findall(r"[-+]?[\d.]+", shown):
@@ -281,7 +281,7 @@ def test_the_first_page_follows_the_table_of_verdicts(tmp_path):
     changed["we find"] = "In <Oslo>, *no*."
     changed.to_csv(tmp_path / "claims.csv", index=False)
     text = first_page({table: tmp_path / "claims.csv"})
-    assert text.count(r"**We find:** It does not come out. In \<Oslo\>, \*no\*.") == 4
+    assert text.count(r"**We find:** Something else. In \<Oslo\>, \*no\*.") == 4
 
 
 @pytest.mark.parametrize("more", [{}, {"case": "spikes", "holds": 1, "tie": 8, "fails": 10}])

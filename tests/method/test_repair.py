@@ -18,6 +18,8 @@ def test_a_move_that_helps_is_kept_and_one_that_hurts_is_undone():
     np.testing.assert_array_equal(fitted(check_move=True).predict(TEST), fitted().predict(TEST))
     wrong_way = fitted(check_move=True, transport=lambda source, target: source - 3)
     np.testing.assert_array_equal(wrong_way.predict(TEST), fitted(transport=None).predict(TEST))
+    assert wrong_way.move_undone_
+    assert not fitted(check_move=True).move_undone_
 
 
 def test_a_gain_that_may_be_chance_is_not_enough():

@@ -1,5 +1,7 @@
 """Sphinx's settings for the site. Every page must work when it is opened as a file."""
 
+from pathlib import Path
+
 project = "genrotda"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
@@ -28,5 +30,6 @@ html_css_files = ["site.css"]
 html_js_files = ["site.js"]
 html_copy_source = False
 html_show_copyright = False
+html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_use_index = False
 html_show_search_summary = False  # it needs a server, so site.js adds the excerpts
