@@ -47,7 +47,7 @@ def test_the_figures_are_those_of_the_tables(tmp_path):
         return [(tmp_path / page.relative_to(ROOT)).read_text("utf-8") for page in PAGES]
 
     expected = pages()
-    (tmp_path / "README.md").write_text(README.replace("It comes out.", "Doubted."), "utf-8")
+    (tmp_path / "README.md").write_text(README.replace("We find:", "We doubt:"), "utf-8")
     assert pages() != expected
     done = run_all("docs", root=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
