@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
 
 from genrotda import METHODS, REPAIRED, GenROTDA
 from genrotda.data.simulate import simulate_demand
@@ -39,6 +40,19 @@ def test_each_feature_gains_its_distance_from_its_own_anchor(features):
     np.testing.assert_allclose(model.scaler_.inverse_transform(model.moved_), expected, atol=1e-3)
     assert usual.mean() == pytest.approx(2, abs=0.5)  # the target's sensors read 2 too high
     assert model.predict(TEST[:3]).shape == (3,)
+
+
+class Recorder(DummyRegressor):
+    def fit(self, X, y, sample_weight=None):
+        self.X_ = X
+        return super().fit(X, y, sample_weight)
+
+
+def test_a_labelled_rows_usual_values_come_from_trees_that_did_not_see_it():
+    model = fitted(feature_anchors=True, train_on="target", transport=None, predictor=Recorder())
+    features = model.scaler_.inverse_transform(model.predictor_.X_[:, :4])
+    usual = features[:, :2] - features[:, 2:]
+    np.testing.assert_allclose(usual, model.feature_anchor_.oob_prediction_, atol=1e-3)
 
 
 @pytest.mark.slow
